@@ -1,0 +1,81 @@
+"""Array aliases, and the checks that every constructor shares."""
+
+import operator
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+
+by_value = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
+
+
+def frozen_floats(values: ArrayLike, name: str, *, ndim: int) -> Floats:
+    """A finite, read-only copy, so that a frozen value cannot change through its arrays."""
+    shape = ("a number", "a list of numbers", "a table of numbers with equal rows")[ndim]
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be {shape}: {error}") from None
+    if array.ndim != ndim:
+        raise ValueError(f"{name} has shape {array.shape}, but must be {shape}.")
+    if not np.isfinite(array).all():
+        bad = array[~np.isfinite(array)][0]
+        raise ValueError(f"{name} holds {bad}; every value must be a finite number.")
+    array.flags.writeable = False
+    return array
+
+
+def array_field(name: str, *, ndim: int, **options: Any) -> Any:
+    """An attrs field that holds a finite, read-only array and compares by value."""
+    return attrs.field(
+        converter=lambda values: frozen_floats(values, name, ndim=ndim),
+        eq=by_value,
+        hash=False,
+        **options,
+    )
+
+
+def whole_number(value: Any, name: str, *, least: int = 1, most: float = np.inf) -> int:
+    """Accept 1e6 as well as 10**6, since that is how sizes are typed."""
+    is_whole = isinstance(value, int | np.integer) or (
+        isinstance(value, float) and value.is_integer()
+    )
+    if isinstance(value, bool) or not is_whole or not least <= value <= most:
+        limits = f"at least {least}" if np.isinf(most) else f"from {least} to {most:,.0f}"
+        raise ValueError(f"{name}={value!r} must be a whole number, {limits}.")
+    return int(value) if isinstance(value, float) else operator.index(value)
+
+
+def probability(value: Any, name: str) -> float:
+    """For ``epsilon`` and ``delta``, which mean nothing at 0 or 1."""
+    if not (isinstance(value, int | float | np.number) and 0 < value < 1):
+        raise ValueError(f"{name}={value!r} must be a number strictly between 0 and 1.")
+    return float(value)
+
+
+def flip_rate(value: Any, name: str) -> float:
+    if not (isinstance(value, int | float | np.number) and 0 <= value < 0.5):
+        raise ValueError(
+            f"{name}={value!r} must lie in [0, 0.5); at 0.5, labels carry no information."
+        )
+    return float(value)
+
+
+def binary_labels(labels: ArrayLike, name: str = "y") -> Ints:
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        raise ValueError(f"{name} has shape {array.shape}, but must be one label for each row.")
+    positive = array == 1
+    stray = ~(positive | (array == 0))
+    if stray.any():
+        raise ValueError(
+            f"{name} holds the label {array[stray].tolist()[0]!r}; labels must be 0 or 1. "
+            "Recode them, for example with y == positive_label."
+        )
+    return np.asarray(positive, dtype=np.int64)

@@ -1,0 +1,3 @@
+from sqlearn.cli.app import main
+
+main()

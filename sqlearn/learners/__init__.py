@@ -1,0 +1,1 @@
+"""Learners. Each sees an abstract oracle and nothing else."""

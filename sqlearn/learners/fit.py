@@ -1,0 +1,30 @@
+"""What every learner returns."""
+
+from typing import Generic, Literal, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+import attrs
+
+from oracles.concepts import Concept
+from oracles.interface import Oracle
+
+Hypothesis_co = TypeVar("Hypothesis_co", bound=Concept, covariant=True)
+Status: TypeAlias = Literal["converged", "budget exhausted", "iteration limit", "precision limit"]
+
+
+@attrs.frozen
+class Fit(Generic[Hypothesis_co]):
+    """A hypothesis, and what may be claimed for it. The oracle's ledger has the cost."""
+
+    hypothesis: Hypothesis_co
+    noise_rate: float | None = None
+    """The flip rate of the observed labels, fitted or disclosed; None if the learner has none."""
+    guaranteed: bool = False
+    """Whether this run earned the learner's error guarantee, given the oracle's promise."""
+    status: Status = "converged"
+    note: str = ""
+    """Why the guarantee was or was not earned."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    def learn(self, oracle: Oracle) -> Fit[Concept]: ...
