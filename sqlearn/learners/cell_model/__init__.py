@@ -1,0 +1,1 @@
+"""The values and numerics behind ``LikelihoodLearner``, one job a module."""

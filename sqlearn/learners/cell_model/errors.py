@@ -1,0 +1,32 @@
+"""Why counts may be refused. Each error carries what a caller needs to reword it with names."""
+
+
+class FeatureMismatch(ValueError):
+    """A feature's values in the fragments plainly disagree with the reference."""
+
+    def __init__(self, coordinate: int, problem: str) -> None:
+        super().__init__(coordinate, problem)
+        self.coordinate = coordinate
+        self.problem = problem
+        """The cause and the remedy, worded to follow the feature's name."""
+
+    def __str__(self) -> str:
+        return f"Feature {self.coordinate} {self.problem}"
+
+
+class OversampledCases(ValueError):
+    """The fragments match the reference only if one label was sampled more than the other."""
+
+    def __init__(self, sample_rate: float, implied_rate: float) -> None:
+        super().__init__(sample_rate, implied_rate)
+        self.sample_rate = sample_rate
+        self.implied_rate = implied_rate
+
+    def __str__(self) -> str:
+        return (
+            f"{self.sample_rate:.0%} of the labelled rows are positive, but their features match "
+            f"a reference in which about {self.implied_rate:.0%} are. One label looks oversampled, "
+            "so these rows cannot be fitted as a cohort. For a case-control study, give the "
+            "population's share of positives: --case-control --prevalence P (prevalence=P in "
+            "Python)."
+        )

@@ -1,0 +1,74 @@
+"""A fitted risk score: log odds as a sum of one effect for each feature."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, Ints
+from oracles.concepts import Halfspace
+
+Kind: TypeAlias = Literal["linear", "categorical", "banded"]
+EffectStatus: TypeAlias = Literal["fitted", "unobserved", "constant", "matched"]
+
+
+@attrs.frozen
+class Estimate:
+    """A value and its 95% interval. A value that was fixed, not estimated, has no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+@attrs.frozen
+class Effect:
+    """What one feature adds to the log odds, in the feature's own units."""
+
+    kind: Kind
+    weights: tuple[Estimate, ...]
+    """One slope if linear. Otherwise one for each level or band, with 0 at the baseline."""
+    edges: tuple[float, ...] = ()
+    """Where one level or band ends and the next begins. Bands are [low, high)."""
+    baseline: int | None = None
+    status: EffectStatus = "fitted"
+    """Unless "fitted", the data say nothing about this feature and its weights are 0."""
+
+    def log_odds(self, values: Floats) -> Floats:
+        """The term for each value; NaN where the value is NaN."""
+        weights = np.array([weight.value for weight in self.weights])
+        if self.kind == "linear":
+            return values * float(weights[0])
+        steps = weights[np.searchsorted(self.edges, values, side="right")]
+        return np.where(np.isnan(values), np.nan, steps)
+
+
+@attrs.frozen
+class RiskScore:
+    """The log odds of the true label, before any flip. As a concept: 1 where they are positive."""
+
+    intercept: float
+    effects: tuple[Effect, ...]
+    """One for each coordinate, in order."""
+
+    def log_odds(self, x: ArrayLike) -> Floats:
+        rows = np.asarray(x, dtype=np.float64)
+        if rows.shape[-1:] != (len(self.effects),) or np.isnan(rows).any():
+            raise ValueError(
+                f"x has shape {rows.shape} and {np.isnan(rows).sum()} NaN, but this score needs "
+                f"complete rows of {len(self.effects)} values."
+            )
+        total = np.full(rows.shape[:-1], self.intercept)
+        for coordinate, effect in enumerate(self.effects):
+            total += effect.log_odds(rows[..., coordinate])
+        return total
+
+    def predict(self, x: ArrayLike) -> Ints:
+        return (self.log_odds(x) > 0).astype(np.int64)
+
+    def simplest(self) -> "Halfspace | RiskScore":
+        """The same rule as a halfspace, if every effect is linear."""
+        if any(effect.kind != "linear" for effect in self.effects):
+            return self
+        return Halfspace([effect.weights[0].value for effect in self.effects], -self.intercept)
