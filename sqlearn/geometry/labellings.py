@@ -1,0 +1,88 @@
+"""One halfspace for each way in which halfspaces can label a set of points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, frozen_floats
+from sqlearn.geometry import point_sets
+from sqlearn.geometry.arrangement import Arrangement
+from sqlearn.geometry.limits import check_size
+
+_EPS = float(np.finfo(np.float64).eps)
+
+
+def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Weights and thresholds, one row for each linearly separable labelling of ``points``.
+
+    Guarantee
+        The labellings ``points @ weights[k] > thresholds[k]`` are all different, in whatever
+        order the products are summed, and both constant labellings are among them. Points may
+        repeat, or lie on common lines and planes. Points that do so to within the rounding of
+        their coordinates count as doing so exactly: a grid with spacing 0.1 has the labellings of
+        the integer grid, and 0.1 + 0.2 is never separated from 0.3.
+
+    Cost
+        For n distinct points that span d dimensions, ``comb(n, d) * (n + 2**d)`` operations on
+        arrays, or one sort if d = 1. Sizes past the limits in `sqlearn.geometry.limits` raise
+        ValueError.
+    """
+    points = frozen_floats(points, "points", ndim=2)
+    count, dimension = points.shape
+    # No points have just one labelling, the empty one.
+    constants = np.zeros((min(count, 1) + 1, dimension)), np.array([1.0, -1.0][: count + 1])
+    if not points.size:
+        return constants
+    order, starts = point_sets.runs(points)
+    weights, thresholds = _splits(points[order[starts]])
+    return (
+        np.concatenate([constants[0], weights, -weights]),
+        np.concatenate([constants[1], thresholds, -thresholds]),
+    )
+
+
+def _splits(points: Floats) -> tuple[Floats, Floats]:
+    """One halfspace for each way to split distinct points into two parts that are not empty."""
+    # In these units every coordinate is rounded by the same amount, and scaling adds no error.
+    exponents = np.frexp(np.abs(points).max(axis=0))[1]
+    units = np.ldexp(1.0, -np.clip(exponents, -1020, 1020))
+    scaled = points * units
+    # Twice what rounding can change in a dot product, for weights of unit 1-norm.
+    rounding = 2 * (points.shape[1] + 2) * _EPS
+    centre = scaled.mean(axis=0)
+    axes = _spanned_axes(scaled - centre, 4 * rounding)
+    if len(axes) > 1:
+        weights, thresholds = _general_splits(scaled, centre, axes, rounding)
+    else:
+        weights, thresholds = _collinear_splits(scaled, axes, rounding)
+    return weights * units, thresholds
+
+
+def _spanned_axes(centred: Floats, tolerance: float) -> Floats:
+    axes = np.linalg.svd(centred, full_matrices=False)[2]
+    return np.asarray(axes[np.ptp(centred @ axes.T, axis=0) > tolerance])
+
+
+def _collinear_splits(points: Floats, axes: Floats, rounding: float) -> tuple[Floats, Floats]:
+    """Cut in the middle of each gap. With no axis the points coincide, and there is no gap."""
+    positions = np.sort(points @ axes.T, axis=None)
+    gaps = np.diff(positions)
+    thresholds = (positions[:-1] + gaps / 2)[gaps > 2 * rounding * np.abs(axes).sum()]
+    return np.repeat(axes, len(thresholds), axis=0), thresholds
+
+
+def _general_splits(
+    points: Floats, centre: Floats, axes: Floats, rounding: float
+) -> tuple[Floats, Floats]:
+    check_size(len(points), len(axes))
+    ones = np.ones((len(points), 1))
+    arrangement = Arrangement(np.hstack([(points - centre) @ axes.T, ones]), 4 * rounding)
+    labellings, inside = arrangement.regions()
+    # Sorted first is the constant labelling, whose weights may cancel to nothing.
+    labellings, inside = labellings[1:], inside[1:]
+    weights = inside[:, :-1] @ axes
+    halfspaces = np.column_stack([weights, inside[:, -1] - weights @ centre])
+    halfspaces /= np.maximum(np.abs(weights).sum(axis=1, keepdims=True), _EPS)
+    columns = point_sets.padded_columns(np.hstack([points, ones]))
+    above, below = point_sets.sides(halfspaces, columns, rounding)
+    clear = (above == labellings).all(axis=1) & (point_sets.sizes(above | below) == len(points))
+    return halfspaces[clear, :-1], -halfspaces[clear, -1]
