@@ -1,0 +1,43 @@
+"""What the analyst may say about the study."""
+
+import attrs
+
+from oracles.arrays import flip_rate, probability
+from sqlearn.learners.fit import Learner
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    banded: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    """Features that get one weight a band."""
+    matched: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    """Features on which controls were matched to cases."""
+    case_control: bool = False
+    prevalence: float | None = None
+    """The population's share of positives, which a case-control study cannot reveal."""
+    noise_rate: float | None = None
+    """The chance that a label is flipped. None fits it."""
+    learner: Learner | None = None
+    """None is the likelihood learner."""
+    seed: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        if self.noise_rate is not None:
+            flip_rate(self.noise_rate, "noise_rate")
+        if self.prevalence is not None:
+            probability(self.prevalence, "prevalence")
+        if self.case_control and self.prevalence is None:
+            raise ValueError(
+                "A case-control study cannot reveal how common the outcome is. Give the "
+                "population's share of positives: --prevalence P (prevalence=P in Python)."
+            )
+        if not self.case_control and (self.prevalence is not None or self.matched):
+            raise ValueError(
+                "A prevalence and matched features describe a case-control study. Add "
+                "--case-control (case_control=True in Python), or leave them out."
+            )
+        if self.learner is not None and not isinstance(self.learner, Learner):
+            raise ValueError(
+                f"learner={self.learner!r} has no learn(oracle) method. Pass a statistical-query "
+                "learner, such as CoverLearner(epsilon=0.05)."
+            )
