@@ -1,6 +1,7 @@
 """Array aliases, and the checks that every constructor shares."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,6 +14,11 @@ Bools: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 by_value = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
+
+
+def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    """A converter for attrs fields; mypy cannot follow ``tuple`` itself there."""
+    return tuple(items)
 
 
 def frozen_floats(values: ArrayLike, name: str, *, ndim: int) -> Floats:

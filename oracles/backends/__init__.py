@@ -1,0 +1,15 @@
+"""Concrete oracles. No learner imports these."""
+
+from oracles.backends.counts import CountsOracle, CountTable
+from oracles.backends.exact import ExactOracle
+from oracles.backends.sampled import NoisyOracle, SampleOracle
+from oracles.backends.table import TableOracle
+
+__all__ = [
+    "CountTable",
+    "CountsOracle",
+    "ExactOracle",
+    "NoisyOracle",
+    "SampleOracle",
+    "TableOracle",
+]

@@ -1,0 +1,151 @@
+"""Answers from published counts."""
+
+import math
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, by_value, frozen_floats
+from oracles.backends.table import as_inputs
+from oracles.distributions import Distribution
+from oracles.interface import (
+    DEFAULT_DELTA,
+    Answer,
+    AnyQuery,
+    CellAnswer,
+    CellQuery,
+    Focus,
+    Oracle,
+    Partition,
+    Request,
+    Round,
+    UnanswerableQuery,
+    UniformUpTo,
+    Unmodelled,
+    View,
+)
+from oracles.interface.concentration import hoeffding_deviation
+from oracles.interface.partition import as_edges, as_focus, edges_key
+
+
+def _counts(counts: ArrayLike) -> Floats:
+    return frozen_floats(np.ravel(counts), "counts", ndim=1).reshape(np.shape(counts))
+
+
+@attrs.frozen
+class CountTable:
+    """Negatives and positives in each cell: ``counts`` has shape ``(*cells, 2)``."""
+
+    focus: Focus = attrs.field(converter=as_focus)
+    edges: tuple[Floats, ...] = attrs.field(converter=as_edges, eq=edges_key)
+    counts: Floats = attrs.field(converter=_counts, eq=by_value, hash=False)
+    partition: Partition = attrs.field(init=False, repr=False)
+
+    @partition.default
+    def _partition(self) -> Partition:
+        return Partition(self.focus, self.edges)
+
+    def __attrs_post_init__(self) -> None:
+        if self.counts.shape != (*self.partition.shape, 2):
+            raise ValueError(
+                f"counts has shape {self.counts.shape}, but these edges need "
+                f"{(*self.partition.shape, 2)}: a (negatives, positives) pair for each cell, "
+                "including the two unbounded ones."
+            )
+        if self.counts.min() < 0 or self.rows == 0:
+            raise ValueError(f"The counts for focus={self.focus} must not be negative or all zero.")
+
+    @property
+    def rows(self) -> float:
+        return float(self.counts.sum())
+
+
+class CountsOracle(Oracle):
+    """Answers cell queries whose edges are among those published, as often as asked.
+
+    Tables with the same focus are taken to count different rows, and add. ``shared_rows[i, j]``
+    is the number of rows counted in both tables i and j, if known.
+    """
+
+    def __init__(
+        self,
+        tables: Iterable[CountTable],
+        *,
+        reference: Distribution | ArrayLike,
+        shared_rows: ArrayLike | None = None,
+        bound: float | None = None,
+        delta: float = DEFAULT_DELTA,
+    ) -> None:
+        self._tables, inputs = tuple(tables), as_inputs(reference)
+        if not self._tables or max(max(t.focus) for t in self._tables) >= inputs.dimension:
+            raise ValueError(
+                f"Give at least one table, on coordinates 0 to {inputs.dimension - 1} of the "
+                f"reference; these have foci {[table.focus for table in self._tables]}."
+            )
+        sizes = np.array([table.rows for table in self._tables])
+        self._shared = None
+        if shared_rows is not None:
+            self._shared = frozen_floats(shared_rows, "shared_rows", ndim=2).copy()
+            if self._shared.shape != (len(sizes), len(sizes)):
+                raise ValueError(f"shared_rows must have {len(sizes)} rows and columns.")
+            np.fill_diagonal(self._shared, sizes)
+        self._rows = round(sizes.sum() if self._shared is None else _distinct_rows(self._shared))
+        noise = Unmodelled() if bound is None else UniformUpTo(bound)
+        views = [View(table.focus, table.edges) for table in self._tables]
+        super().__init__(inputs, views=views, noise=noise, delta=delta)
+
+    @property
+    def remaining(self) -> float:
+        return self._rows - self.ledger.samples
+
+    def answer_round(self, request: Request) -> Round[Answer]:
+        used = np.zeros((len(request.queries), len(self._tables)))
+        answers = []
+        for row, query in zip(used, request.queries, strict=True):
+            partition, sources = self._sources(query)
+            row[sources] = 1
+            answers.append(self._answer(partition, [self._tables[index] for index in sources]))
+        shared = self._shared
+        overlap = None if shared is None else lambda: used @ shared @ used.T
+        return Round(answers, int(self.remaining), overlap)
+
+    def _sources(self, query: AnyQuery) -> tuple[Partition, list[int]]:
+        """The tables of one focus, since a one-way and a two-way table may count the same rows."""
+        if not isinstance(query, CellQuery):
+            raise UnanswerableQuery("Counts hold no rows to run a function on; ask a CellQuery.")
+        by_focus: dict[Focus, list[int]] = {}
+        for index, table in enumerate(self._tables):
+            if table.partition.refines(query.partition):
+                by_focus.setdefault(table.focus, []).append(index)
+        if not by_focus:
+            raise UnanswerableQuery(
+                f"No table was counted at the edges asked for on focus={query.focus}. "
+                "Choose among the published edges, which oracle.views lists."
+            )
+        best = min(
+            by_focus, key=lambda f: (len(f), -sum(self._tables[i].rows for i in by_focus[f]))
+        )
+        return query.partition, by_focus[best]
+
+    def _answer(self, partition: Partition, tables: list[CountTable]) -> CellAnswer:
+        counts = np.sum(
+            [table.partition.merge(table.counts, partition) for table in tables], axis=0
+        )
+        rows = float(counts.sum())
+        # One union bound covers all that can be asked: each box of cells, with each label.
+        error = sum(table.rows / rows * self._uniform_error(table) for table in tables)
+        frequencies = counts / rows
+        return CellAnswer(
+            frequencies, error, self._rows, effective_size=rows, frequencies=frequencies
+        )
+
+    def _uniform_error(self, table: CountTable) -> float:
+        boxes = 2 * math.prod(cells * (cells + 1) // 2 for cells in table.partition.shape)
+        return hoeffding_deviation(1, table.rows, self.delta / (len(self._tables) * boxes))
+
+
+def _distinct_rows(shared: Floats) -> float:
+    """A lower bound (de Caen's), which is exact when tables are disjoint or coincide."""
+    return float((np.diag(shared) ** 2 / shared.sum(axis=1)).sum())

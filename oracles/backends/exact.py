@@ -1,0 +1,56 @@
+"""Answers by computation, with no examples."""
+
+import attrs
+
+from oracles.backends.visibility import subsets
+from oracles.concepts import Concept
+from oracles.distributions import Distribution
+from oracles.interface import DEFAULT_DELTA, Answer, CellAnswer, CellQuery, Query, SimpleOracle
+from oracles.noise import NoiseModel
+from oracles.noise.disclosure import disclose
+from oracles.world import World
+
+_FINE_CELLS = 2e-5  # The aim for cells without a closed form, when the best is asked for.
+
+
+class ExactOracle(SimpleOracle):
+    """Closed forms and finite sums where they exist; otherwise numerical integration.
+
+    A numerical answer states its error, which assumes that the function has no large feature
+    on a set too small for the points to meet. The options are those of `NoisyOracle`.
+    """
+
+    def __init__(
+        self,
+        inputs: Distribution,
+        target: Concept,
+        *,
+        rate: float | None = None,
+        model: NoiseModel | None = None,
+        bound: float | None = None,
+        corrected: bool = True,
+        visible: int | None = None,
+        delta: float = DEFAULT_DELTA,
+    ) -> None:
+        self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
+        self._noise = disclose(rate, model, bound, corrected)
+        views = subsets(inputs, visible)
+        super().__init__(self._world.inputs, views=views, noise=self._noise.declared, delta=delta)
+
+    def answer(self, query: Query, delta: float) -> Answer:
+        [term] = query.terms(self.inputs.dimension)
+        if self._noise.correction.undone is not None:  # Undone exactly, it leaves the clean mean.
+            return self._world.expect(term, tolerance=query.tolerance, delta=delta)
+        return self._noise.model.expect(self._world, term, tolerance=query.tolerance, delta=delta)
+
+    def answer_cells(self, query: CellQuery, delta: float) -> CellAnswer:
+        correction = self._noise.correction
+        aim = query.tolerance / correction.gain if query.tolerance else _FINE_CELLS
+        observed = self._noise.model.cells(self._world, query.partition, tolerance=aim)
+        return CellAnswer(
+            correction.cells(observed.value),
+            observed.tolerance * correction.gain,
+            effective_size=observed.effective_size,
+            frequencies=observed.value,
+            correction=correction.undone,
+        )

@@ -1,0 +1,136 @@
+"""Answers from simulated examples, clean or noisy, whole or in fragments."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Seed, whole_number
+from oracles.backends.batches import Batch
+from oracles.backends.sampling import MAX_SAMPLES, SamplingOracle
+from oracles.backends.simulated import DrawnCounts, DrawnRows
+from oracles.backends.visibility import subsets
+from oracles.concepts import Concept
+from oracles.distributions import Distribution
+from oracles.interface import DEFAULT_DELTA, CellQuery, Focus, Request, UnanswerableQuery
+from oracles.noise import NoiseModel
+from oracles.noise.disclosure import disclose
+from oracles.world import World
+
+MAX_DRAWN_ROWS = 10**8
+MAX_SHARED_VALUES = 2 * 10**7
+"""Rows times coordinates, up to which an example counts toward every cell query that it shows."""
+
+
+class NoisyOracle(SamplingOracle):
+    """Simulated examples with labels flipped at ``rate``, or corrupted by another ``model``.
+
+    Known noise is undone where it can be, so that answers are about clean labels; with
+    ``corrected=False`` it is left in. With ``bound``, only that limit on the rate is disclosed,
+    and answers are about the observed labels.
+
+    Each example shows ``visible`` coordinates, drawn uniformly, or all of them by default.
+    ``samples`` is a budget of examples; without it, each round draws what its tolerances need.
+    """
+
+    def __init__(
+        self,
+        inputs: Distribution,
+        target: Concept,
+        rate: float | None = None,
+        *,
+        model: NoiseModel | None = None,
+        bound: float | None = None,
+        corrected: bool = True,
+        visible: int | None = None,
+        samples: int | None = None,
+        delta: float = DEFAULT_DELTA,
+        rng: Seed = None,
+    ) -> None:
+        if rate is None and model is None:
+            raise ValueError("Give a flip rate (rate=) or a noise model (model=).")
+        self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
+        noise = disclose(rate, model, bound, corrected)
+        self._model, self._subsets = noise.model, subsets(inputs, visible)
+        self._rng = np.random.default_rng(rng)
+        super().__init__(
+            self._world.inputs,
+            views=self._subsets,
+            noise=noise.declared,
+            correction=noise.correction,
+            budget=math.inf
+            if samples is None
+            else whole_number(samples, "samples", most=MAX_SAMPLES),
+            delta=delta,
+        )
+
+    def _chances(self, foci: Sequence[Focus]) -> Floats:
+        return self._subsets.chances(foci)
+
+    def _examples_needed(self, request: Request) -> float:
+        needed = super()._examples_needed(request)
+        shares = self._allotment(request, needed)
+        if shares is None:
+            return needed if request.strict else min(needed, self._most_examples(request))
+        return needed * max(
+            self._subsets.chance(len(query.focus))
+            / sum(share for focus, share in shares.items() if set(query.focus).issubset(focus))
+            for query in request.queries
+            if isinstance(query, CellQuery)
+        )
+
+    def _take(self, size: int, request: Request) -> Batch:
+        if (shares := self._allotment(request, size)) is not None:
+            return DrawnCounts(self._world, self._model, shares, size, self._rng)
+        if size > math.ceil(self._most_examples(request)):
+            raise UnanswerableQuery(
+                f"This round would draw {size:.2g} examples, and a round may run functions on at "
+                f"most {MAX_DRAWN_ROWS:.0e}. Ask for a wider tolerance or a smaller share, or ask "
+                "only cell queries, whose cost does not grow with the examples."
+            )
+        return DrawnRows(self._world, self._model, self._subsets, size, self._rng)
+
+    def _most_examples(self, request: Request) -> float:
+        """1-RFA examples that show a coordinate which nobody asked about are never drawn."""
+        dimension = self.inputs.dimension
+        foci = {term.focus for query in request.queries for term in query.terms(dimension)}
+        skips = self._subsets.visible == 1 and () not in foci
+        return MAX_DRAWN_ROWS * (dimension / len(foci) if skips else 1)
+
+    def _allotment(self, request: Request, size: float) -> dict[Focus, float] | None:
+        """The share of examples counted on each focus, or None where rows are drawn instead.
+
+        An example that shows several of the foci counts toward each if rows are affordable.
+        Past that it counts toward just one, which wastes examples but no time.
+        """
+        asked = [query for query in request.queries if isinstance(query, CellQuery)]
+        if len(asked) < len(request.queries):
+            return None
+        foci = {frozenset(query.focus) for query in asked}
+        if math.isfinite(self.remaining):  # Later rounds may reuse these for any coordinate.
+            foci |= {frozenset([coordinate]) for coordinate in range(self.inputs.dimension)}
+        wide = [focus for focus in foci if len(focus) > 1]
+        largest = sorted(tuple(sorted(f)) for f in foci if not any(f < other for other in wide))
+        rivals = self._subsets.most_shown(largest)
+        if rivals > 1 and size * self.inputs.dimension <= MAX_SHARED_VALUES:
+            return None
+        return {focus: self._subsets.chance(len(focus)) / rivals for focus in largest}
+
+
+class SampleOracle(NoisyOracle):
+    """Simulated examples with clean labels. The options are those of `NoisyOracle`."""
+
+    def __init__(
+        self,
+        inputs: Distribution,
+        target: Concept,
+        *,
+        visible: int | None = None,
+        samples: int | None = None,
+        delta: float = DEFAULT_DELTA,
+        rng: Seed = None,
+    ) -> None:
+        super().__init__(
+            inputs, target, 0.0, visible=visible, samples=samples, delta=delta, rng=rng
+        )

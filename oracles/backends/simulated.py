@@ -1,0 +1,124 @@
+"""Simulated examples: rows where a function needs them, and multinomial counts for cells."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from oracles.arrays import Bools, Floats, Ints
+from oracles.backends.batches import Batch, Block, Counted, Rows, shared_columns
+from oracles.backends.visibility import Subsets
+from oracles.distributions.nodes import BLOCK_ROWS
+from oracles.interface import Focus, Partition
+from oracles.noise import NoiseModel
+from oracles.world import World
+
+_INTEGRATION_ERROR = 0.05  # Aimed for, in units of the sampling error 1 / sqrt(rows).
+
+
+class DrawnRows(Rows):
+    """Rows drawn block by block from seeds, so that they take no memory and can be read again."""
+
+    def __init__(
+        self, world: World, model: NoiseModel, views: Subsets, size: int, rng: np.random.Generator
+    ) -> None:
+        self.size, self._world, self._model, self._views = size, world, model, views
+        self._seed = int(rng.integers(2**63))
+        # Grouping 1-RFA examples by their coordinate lets a round skip those it does not need.
+        groups = views.dimension if views.visible == 1 else 1
+        self._groups = rng.multinomial(size, np.full(groups, 1 / groups))
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        if self._views.visible == self._views.dimension:
+            return np.full((len(foci), len(foci)), float(self.size))
+        if self._views.visible == 1:
+            shows = np.array([[set(f) <= {c} for c in range(len(self._groups))] for f in foci])
+            return np.asarray((shows * self._groups) @ shows.T, dtype=np.float64)
+        return np.asarray(sum(shared_columns(visible, foci) for visible, _ in self._parts(foci)))
+
+    def blocks(self, foci: Sequence[Focus], rows: int) -> Iterator[Block]:
+        for visible, rng in self._parts(foci):
+            clean = self._world.sample(visible.shape[1], rng=rng)
+            yield Block(*self._model.corrupt(*clean, self._world, rng=rng), visible)
+
+    def _parts(self, foci: Sequence[Focus]) -> Iterator[tuple[Bools, np.random.Generator]]:
+        dimension, shown = self._views.dimension, self._views.visible
+        for group, count in enumerate(self._groups):
+            if shown == 1 and (group,) not in foci and () not in foci:
+                continue
+            for start in range(0, count, BLOCK_ROWS):
+                rng = np.random.default_rng([self._seed, group, start])
+                first = (
+                    np.arange(dimension) == group if shown == 1 else np.arange(dimension) < shown
+                )
+                visible = np.broadcast_to(
+                    first[:, None], (dimension, min(BLOCK_ROWS, count - start))
+                )
+                yield rng.permuted(visible, axis=0) if 1 < shown < dimension else visible, rng
+
+
+class DrawnCounts(Batch):
+    """Examples known only by their counts, each allotted to one focus.
+
+    Asking for finer cells splits the counts by further multinomial draws, so all answers
+    together have the distribution that rows would give.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        model: NoiseModel,
+        shares: dict[Focus, float],
+        size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.size, self._world, self._model, self._rng = size, world, model, rng
+        sizes = rng.multinomial(size, [*shares.values(), max(1 - sum(shares.values()), 0)])
+        self._sizes = dict(zip(shares, sizes[:-1].tolist(), strict=True))
+        self._drawn: dict[Focus, tuple[Partition, Counted]] = {}
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        shows = np.array([[set(f) <= set(own) for own in self._sizes] for f in foci], dtype=float)
+        return np.asarray((shows * list(self._sizes.values())) @ shows.T)
+
+    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+        totals = [Counted(np.zeros((*partition.shape, 2))) for partition in partitions]
+        for focus in self._sizes:
+            served = [i for i, p in enumerate(partitions) if set(p.focus).issubset(focus)]
+            if served:
+                fine, counted = self._refine(focus, [partitions[index] for index in served])
+                for index in served:
+                    merged = fine.merge(counted.counts, partitions[index])
+                    bias = counted.bias * np.bincount(fine.parents(partitions[index])).max()
+                    totals[index] += Counted(merged, bias, counted.worth)
+        return totals
+
+    def _refine(self, focus: Focus, wanted: Sequence[Partition]) -> tuple[Partition, Counted]:
+        size, known = self._sizes[focus], self._drawn.get(focus)
+        fine = (known[0] if known else Partition(focus, [[]] * len(focus))).refined(wanted)
+        if known and fine == known[0]:
+            return known
+        aim = _INTEGRATION_ERROR / math.sqrt(size + 1)
+        law = self._model.cells(self._world, fine, tolerance=aim)
+        if known is None:
+            totals, parents, bias = np.array([size]), np.zeros(2 * fine.size, dtype=np.int64), 0.0
+        else:
+            coarse, earlier = known
+            totals, bias = earlier.counts.ravel().astype(np.int64), earlier.bias
+            parents = (2 * fine.parents(coarse)[:, None] + [0, 1]).ravel()
+        counts = _split(totals, parents, law.value.ravel(), self._rng).reshape(*fine.shape, 2)
+        self._drawn[focus] = fine, Counted(counts, bias + law.tolerance, law.effective_size)
+        return self._drawn[focus]
+
+
+def _split(counts: Ints, parents: Ints, probabilities: Floats, rng: np.random.Generator) -> Floats:
+    """Share each parent's count among its children, in proportion to their probabilities."""
+    order, children = np.argsort(parents, kind="stable"), np.bincount(parents)
+    # Children fill each row from the right, as the last column takes what rounding leaves.
+    columns = np.arange(len(parents)) - np.repeat(np.cumsum(children), children)
+    table = np.zeros((len(counts), children.max()))
+    table[parents[order], columns] = probabilities[order] + 1e-300
+    drawn = rng.multinomial(counts, table / table.sum(axis=1, keepdims=True))
+    result = np.empty(len(parents))
+    result[order] = drawn[parents[order], columns]
+    return result

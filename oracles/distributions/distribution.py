@@ -1,0 +1,266 @@
+"""The known input distribution: one numerical path, which subclasses replace by closed forms."""
+
+import abc
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, Seed, binary_labels, whole_number
+from oracles.concepts import Concept, Halfspace
+from oracles.distributions.nodes import Moments, Nodes, unit_points
+from oracles.interface import ROUNDING, Answer, Partition
+
+MAX_DIMENSION = 2_000
+DEFAULT_NODES = 2**16
+MAX_NODES = 2**22
+MAX_NODE_VALUES = 2**25
+INTEGRATION_DELTA = 1e-6
+_REPLICATES = 16
+_CACHED_NODE_VALUES = 2**22
+
+
+@attrs.frozen(eq=False)
+class Conditional:
+    """Pr(h = 1 | x_i) and its accuracy: a row for each halfspace, a column for each value."""
+
+    value: Floats
+    tolerance: Floats
+
+    @classmethod
+    def within(cls, value: Floats, tolerance: ArrayLike) -> "Conditional":
+        return cls(value, np.broadcast_to(np.asarray(tolerance, dtype=np.float64), value.shape))
+
+
+class Distribution(abc.ABC):
+    """A known distribution of inputs. Unlabelled points from it are free.
+
+    A subclass gives its moments and `from_unit_cube`. Where ``tolerance`` is an argument it is
+    an aim for the numerical path; the answer carries the tolerance that was reached.
+    """
+
+    @property
+    @abc.abstractmethod
+    def mean(self) -> Floats: ...
+
+    @property
+    @abc.abstractmethod
+    def covariance(self) -> Floats: ...
+
+    @abc.abstractmethod
+    def from_unit_cube(self, u: Floats) -> Floats:
+        """Map uniform points, with `unit_dimension` columns, to points of this distribution."""
+
+    @property
+    def dimension(self) -> int:
+        return len(self.mean)
+
+    @property
+    def unit_dimension(self) -> int:
+        return self.dimension
+
+    @property
+    def effective_size(self) -> float:
+        """The rows that a reference table is worth; infinite for a formula."""
+        return math.inf
+
+    @property
+    def support(self) -> Nodes | None:
+        """Every point with its probability, if there are few enough to list."""
+        return None
+
+    @property
+    def population(self) -> "Distribution":
+        """This distribution taken as exact, as a simulation draws from it."""
+        return self
+
+    def sample(self, size: int, *, rng: Seed = None) -> Floats:
+        shape = (whole_number(size, "size", least=0), self.unit_dimension)
+        return self.from_unit_cube(np.random.default_rng(rng).random(shape))
+
+    def nodes(self, size: int = DEFAULT_NODES, *, rng: Seed = 0) -> Nodes:
+        """The whole `support` if there is one, otherwise about ``size`` evenly spread points."""
+        return self.support or Nodes.equal(
+            self.from_unit_cube(unit_points(self.unit_dimension, size, rng))
+        )
+
+    def image(self, matrix: Floats) -> "Distribution | None":
+        """The distribution of ``matrix @ x``, where it has a closed form."""
+        return None
+
+    def quantile_edges(self, coordinate: int, cells: int) -> Floats:
+        """Edges that cut one coordinate into about this many equally likely cells."""
+        return self._quantile_nodes.quantile_edges(coordinate, cells)
+
+    def expect(
+        self,
+        function: Callable[[Floats], ArrayLike],
+        *,
+        bounds: tuple[float, float] | None = None,
+        tolerance: float | None = None,
+        delta: float = INTEGRATION_DELTA,
+    ) -> Answer:
+        """The mean of a vectorised function. Without ``bounds``, its range is taken as seen."""
+        return self.integrate(lambda nodes: nodes.moments(function, bounds), tolerance, delta)
+
+    def chow(self, halfspace: Halfspace) -> Answer:
+        """E[h (x, 1)], with h in {-1, +1}."""
+
+        def signed(x: Floats) -> Any:
+            return (2 * halfspace.predict(x) - 1)[:, None] * np.column_stack([x, np.ones(len(x))])
+
+        return self.expect(signed)
+
+    def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
+        """The probability that two concepts differ."""
+        return self.expect(
+            lambda x: a.predict(x) != b.predict(x), bounds=(0, 1), tolerance=tolerance
+        )
+
+    def cell_probabilities(self, partition: Partition) -> Answer:
+        always = self.positive_cells(np.zeros((1, self.dimension)), np.array([-1.0]), [partition])
+        return attrs.evolve(always, value=always.value.reshape(partition.shape))
+
+    def label_cells(
+        self, concept: Concept, partition: Partition, *, tolerance: float | None = None
+    ) -> Answer:
+        """The probability of each (cell, label) under any concept."""
+        if isinstance(concept, Halfspace) and self._has_closed_form([partition]):
+            weights = np.array([np.zeros(self.dimension), concept.weights])
+            both = self.positive_cells(weights, np.array([-1.0, concept.threshold]), [partition])
+            table = np.column_stack([both.value[0] - both.value[1], both.value[1]])
+            return Answer(np.maximum(table, 0).reshape(*partition.shape, 2), 2 * both.tolerance)
+
+        def tally(nodes: Nodes) -> Moments:
+            labels = binary_labels(concept.predict(nodes.points), "the concept's prediction")
+            columns = nodes.points[:, partition.focus]
+            return Moments.of_events(partition.count(columns, labels, nodes.weights))
+
+        return self.integrate(tally, tolerance)
+
+    def positive_cells(
+        self,
+        weights: Floats,
+        thresholds: Floats,
+        partitions: Sequence[Partition],
+        *,
+        tolerance: float | None = None,
+    ) -> Answer:
+        """Pr(h = 1, cell): a row for each halfspace, and the partitions' cells side by side."""
+        weights, thresholds = self._halfspaces(weights, thresholds)
+        if not self._has_closed_form(partitions):
+            return self.integrate(
+                lambda n: Moments.of_events(n.positive_cells(weights, thresholds, partitions)),
+                tolerance,
+            )
+        below = [
+            self._positive_below(weights, thresholds, p.focus[0], np.append(p.edges[0], np.inf))
+            for p in partitions
+        ]
+        cells = np.hstack([np.diff(answer.value, axis=1, prepend=0) for answer in below])
+        return Answer(np.maximum(cells, 0), 2 * max(answer.tolerance for answer in below))
+
+    def positive_given(
+        self, weights: Floats, thresholds: Floats, coordinate: int, values: ArrayLike
+    ) -> Conditional:
+        """Pr(h = 1 | x_i = value), for many halfspaces and values at once."""
+        weights, thresholds = self._halfspaces(weights, thresholds)
+        column = np.atleast_1d(np.asarray(values, dtype=np.float64))
+        return self._positive_given(weights, thresholds, coordinate, column)
+
+    def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats] | None:
+        """One coordinate's point mass and density at each value, where they are known."""
+        return None
+
+    def integrate(
+        self,
+        tally: Callable[[Nodes], Moments],
+        tolerance: float | None = None,
+        delta: float = INTEGRATION_DELTA,
+    ) -> Answer:
+        """The shared numerical path: a finite sum, or independent sets of Sobol points."""
+        if self.support is not None:
+            exact = tally(self.support)
+            return Answer(exact.mean, ROUNDING * max(exact.width, np.abs(exact.mean).max(), 1))
+        size = DEFAULT_NODES if tolerance is None else DEFAULT_NODES // 4
+        while True:
+            answer = _combine([tally(nodes) for nodes in self._replicates(size)], size, delta)
+            size *= 4
+            affordable = size <= MAX_NODES and size * self.unit_dimension <= MAX_NODE_VALUES
+            if tolerance is None or answer.tolerance <= tolerance or not affordable:
+                return answer
+
+    def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
+        """Whether `_positive_below` answers for these partitions."""
+        return False
+
+    def _positive_below(
+        self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats
+    ) -> Answer:
+        """Pr(h = 1, x_i < edge), for each halfspace and edge."""
+        raise NotImplementedError(f"{type(self).__name__} has no closed form.")
+
+    def _positive_given(
+        self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
+    ) -> Conditional:
+        """Condition on the value's cell. The change to the next cells shows what that blurs."""
+        cells = int(np.clip(self.effective_size / 100, 2, 64))
+        partition = Partition((coordinate,), [self.quantile_edges(coordinate, cells)])
+        weights = np.vstack([weights, np.zeros(self.dimension)])
+        joint = self.positive_cells(weights, np.append(thresholds, -1), [partition], tolerance=2e-4)
+        mass = np.maximum(joint.value[-1], ROUNDING)
+        rates = np.minimum(joint.value[:-1] / mass, 1)
+        steps = np.pad(np.abs(np.diff(rates, axis=1)), ((0, 0), (1, 1)))
+        error = np.maximum(steps[:, 1:], steps[:, :-1]) + 2 * joint.tolerance / mass
+        # Nothing lies beyond the outer cells to show how the rate moves inside them.
+        error[:, [0, -1]] = 1
+        located = partition.locate(values[:, None])
+        return Conditional(rates[:, located], np.minimum(error, 1)[:, located])
+
+    def _halfspaces(self, weights: ArrayLike, thresholds: ArrayLike) -> tuple[Floats, Floats]:
+        rows = np.atleast_2d(np.asarray(weights, dtype=np.float64))
+        offsets = np.atleast_1d(np.asarray(thresholds, dtype=np.float64))
+        if rows.shape != (len(offsets), self.dimension):
+            raise ValueError(
+                f"weights has shape {rows.shape}, but {len(offsets)} halfspaces on these inputs "
+                f"need shape {(len(offsets), self.dimension)}."
+            )
+        return rows, offsets
+
+    @functools.cached_property
+    def _quantile_nodes(self) -> Nodes:
+        return self.nodes(2**13)
+
+    @functools.cached_property
+    def _cached_replicates(self) -> dict[int, list[Nodes]]:
+        return {}
+
+    def _replicates(self, size: int) -> Iterable[Nodes]:
+        fresh = (self.nodes(size // _REPLICATES, rng=seed + 1) for seed in range(_REPLICATES))
+        if size * self.dimension > _CACHED_NODE_VALUES:
+            return fresh
+        if size not in self._cached_replicates:
+            self._cached_replicates[size] = list(fresh)
+        return self._cached_replicates[size]
+
+
+def check_dimension(dimension: int) -> None:
+    whole_number(dimension, "dimension", most=MAX_DIMENSION)
+
+
+def _combine(replicates: list[Moments], size: int, delta: float) -> Answer:
+    """Student's interval, plus room for an event so rare that every replicate missed it."""
+    from scipy.special import stdtrit
+
+    means = np.array([replicate.mean for replicate in replicates])
+    squared_error = means.var(axis=0, ddof=1) / len(means)
+    each = delta / (2 * squared_error.size)
+    spread = -stdtrit(len(means) - 1, each / 2) * math.sqrt(squared_error.max())
+    unseen = max(replicate.width for replicate in replicates) * math.log(1 / each) / size
+    variance = float(np.mean([replicate.variance.sum() for replicate in replicates]))
+    worth = variance / squared_error.sum() if squared_error.any() else math.inf
+    return Answer(means.mean(axis=0), spread + unseen + ROUNDING, effective_size=max(worth, size))

@@ -1,0 +1,162 @@
+"""Gaussian inputs, with closed forms through the bivariate normal distribution."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.special import ndtr, ndtri, owens_t
+
+from oracles.arrays import Floats, Seed, array_field, whole_number
+from oracles.concepts import Concept, Halfspace
+from oracles.distributions.distribution import Conditional, Distribution, check_dimension
+from oracles.interface import ROUNDING, Answer, Partition
+
+_FAR = 40.0  # Standard deviations past which the normal distribution function is 0 or 1.
+_PARALLEL = 3e-8  # Below this sine, rounding would cost more than treating it as zero.
+
+
+@attrs.frozen(slots=False, repr=False)
+class Gaussian(Distribution):
+    """N(mean, cov). The covariance may be singular."""
+
+    _mean: Floats = array_field("mean", ndim=1)
+    cov: Floats = array_field("cov", ndim=2)
+    _factor: Floats = attrs.field(init=False, eq=False)
+    """``cov = _factor @ _factor.T``, the largest direction first."""
+
+    def __attrs_post_init__(self) -> None:
+        check_dimension(self.dimension)
+        if self.cov.shape != (self.dimension, self.dimension):
+            raise ValueError(
+                f"cov has shape {self.cov.shape}, but mean has {self.dimension} entries; "
+                "cov must be square, with a row for each."
+            )
+        # Factoring the correlations keeps coordinates of very different scales accurate.
+        scale = np.sqrt(np.abs(np.diag(self.cov)))
+        divisor = np.where(scale > 0, scale, 1)
+        correlation = self.cov / np.outer(divisor, divisor)
+        values, vectors = np.linalg.eigh(correlation)
+        if not np.allclose(correlation, correlation.T, atol=1e-9) or values[0] < -1e-9:
+            raise ValueError(
+                f"cov={self.cov} is not a covariance: it must be symmetric, with no negative "
+                "eigenvalue."
+            )
+        values = np.where(values > 1e-14 * values[-1], values, 0)
+        factor = scale[:, None] * (vectors * np.sqrt(values))[:, ::-1]
+        object.__setattr__(self, "_factor", factor)
+
+    def __repr__(self) -> str:
+        return f"Gaussian(mean={self.mean.tolist()}, cov={self.cov.tolist()})"
+
+    @classmethod
+    def correlated(cls, dimension: int, correlation: float = 0.0) -> "Gaussian":
+        """Standard coordinates, with correlation ``correlation ** abs(i - j)``."""
+        check_dimension(dimension)
+        index = np.arange(int(dimension))
+        return cls(np.zeros(len(index)), float(correlation) ** np.abs(index[:, None] - index))
+
+    @property
+    def mean(self) -> Floats:
+        return self._mean
+
+    @property
+    def covariance(self) -> Floats:
+        return self.cov
+
+    def from_unit_cube(self, u: Floats) -> Floats:
+        return np.asarray(self.mean + ndtri(u) @ self._factor.T)
+
+    def sample(self, size: int, *, rng: Seed = None) -> Floats:
+        shape = (whole_number(size, "size", least=0), self.dimension)
+        return self.mean + np.random.default_rng(rng).standard_normal(shape) @ self._factor.T
+
+    def image(self, matrix: Floats) -> "Gaussian":
+        factor = matrix @ self._factor
+        return Gaussian(matrix @ self.mean, factor @ factor.T)
+
+    def quantile_edges(self, coordinate: int, cells: int) -> Floats:
+        deviation = math.sqrt(self.cov[coordinate, coordinate])
+        edges = self.mean[coordinate] + deviation * ndtri(np.arange(1, cells) / cells)
+        return np.unique(edges) if deviation else np.empty(0)
+
+    def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
+        offsets, deviation = values - self.mean[coordinate], self.cov[coordinate, coordinate] ** 0.5
+        if deviation == 0:
+            return (offsets == 0).astype(np.float64), np.zeros(len(values))
+        return np.zeros(len(values)), _density(offsets / deviation) / deviation
+
+    def chow(self, halfspace: Halfspace) -> Answer:
+        [direction], [score] = self._standardised(halfspace.weights[None], halfspace.threshold)
+        balance = 2 * ndtr(score) - 1
+        moments = balance * self.mean + 2 * _density(score) * (self._factor @ direction)
+        return Answer(np.append(moments, balance), ROUNDING * max(np.abs(moments).max(), 1))
+
+    def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
+        if not (isinstance(a, Halfspace) and isinstance(b, Halfspace)):
+            return super().disagreement(a, b, tolerance=tolerance)
+        halfspaces = self._halfspaces([a.weights, b.weights], [a.threshold, b.threshold])
+        directions, scores = self._standardised(*halfspaces)
+        both = _both_below(scores[:1], directions[:1], scores[1:], directions[1])
+        return Answer(max(ndtr(scores).sum() - 2 * both.value[0, 0], 0), 2 * both.tolerance)
+
+    def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
+        return all(len(partition.focus) == 1 for partition in partitions)
+
+    def _positive_below(
+        self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats
+    ) -> Answer:
+        directions, scores = self._standardised(weights, thresholds)
+        # x_i < edge is itself a halfspace: -x_i > -edge.
+        [axis], edge_scores = self._standardised(-np.eye(1, self.dimension, coordinate), -edges)
+        return _both_below(scores, directions, edge_scores, axis)
+
+    def _positive_given(
+        self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
+    ) -> Conditional:
+        loadings, axis = weights @ self._factor, self._factor[coordinate]
+        slopes = loadings @ axis / (axis @ axis or 1)
+        residual = np.linalg.norm(loadings - np.outer(slopes, axis), axis=1)
+        residual[residual < 1e-12 * np.linalg.norm(loadings, axis=1)] = 0
+        margins = np.outer(slopes, values - self.mean[coordinate])
+        margins += (weights @ self.mean - thresholds)[:, None]
+        return Conditional.within(ndtr(_scores(margins, residual[:, None])), ROUNDING)
+
+    def _standardised(self, weights: Floats, thresholds: Floats | float) -> tuple[Floats, Floats]:
+        """Each halfspace as ``direction @ z > -score``, for a standard normal z."""
+        loadings = weights @ self._factor
+        spread = np.linalg.norm(loadings, axis=1)
+        # Weights in the null space leave only rounding behind.
+        spread[spread < 1e-14 * (np.abs(weights) @ np.sqrt(np.diag(self.cov)))] = 0
+        directions = loadings / np.where(spread > 0, spread, np.inf)[:, None]
+        return directions, _scores(weights @ self.mean - thresholds, spread)
+
+
+def _density(z: Floats) -> Any:
+    return np.exp(-np.square(z) / 2) / math.sqrt(2 * math.pi)
+
+
+def _scores(margins: Floats, spread: Floats) -> Floats:
+    """``margins / spread``; with no spread, a margin of zero is on the negative side."""
+    with np.errstate(over="ignore"):
+        scores = margins / np.where(spread > 0, spread, 1)
+    return np.where(spread > 0, np.clip(scores, -_FAR, _FAR), np.where(margins > 0, _FAR, -_FAR))
+
+
+def _both_below(scores: Floats, directions: Floats, limits: Floats, axis: Floats) -> Answer:
+    """Pr(direction @ z < score, axis @ z < limit), by Owen's formula: a row for each score."""
+    cosine = (directions @ axis)[:, None]
+    sine = np.linalg.norm(directions - cosine * axis, axis=1, keepdims=True)
+    sine[cosine == 0] = 1  # Also where either side is constant.
+    # The formula divides by both limits, and is continuous across zero.
+    a, b = (np.where(np.abs(v) < 1e-50, 1e-50, v) for v in (scores[:, None], limits[None]))
+    root = np.maximum(sine, _PARALLEL)
+    below_a, below_b = ndtr(a), ndtr(b)
+    value = (below_a + below_b - ((a > 0) != (b > 0))) / 2
+    value -= owens_t(a, (b - cosine * a) / (a * root)) + owens_t(b, (a - cosine * b) / (b * root))
+    parallel = sine[:, 0] < _PARALLEL
+    if parallel.any():
+        nested, opposed = np.minimum(below_a, below_b), np.maximum(below_a + below_b - 1, 0)
+        value[parallel] = np.where(cosine > 0, nested, opposed)[parallel]
+    return Answer(value, ROUNDING + np.minimum(sine, 1e-15 / root).max())

@@ -1,0 +1,126 @@
+"""Distributions whose coordinates are independent."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, as_tuple, frozen_floats
+from oracles.distributions.distribution import Conditional, Distribution, check_dimension
+from oracles.distributions.nodes import Moments, Nodes
+
+MAX_ENUMERATED_BITS = 18
+
+
+class Independent(Distribution):
+    """Knowing one coordinate says nothing of the rest, so conditioning on it needs no cells."""
+
+    def _positive_given(
+        self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
+    ) -> Conditional:
+        others, needed = self._rest_must_exceed(weights, thresholds, coordinate, values)
+
+        def tally(nodes: Nodes) -> Moments:
+            rates = np.empty(needed.shape)
+            for row, direction in enumerate(others):
+                sums = nodes.points @ direction
+                order = np.argsort(sums)
+                above = np.append(np.cumsum(nodes.weights[order[::-1]])[::-1], 0)
+                rates[row] = above[np.searchsorted(sums[order], needed[row], side="right")]
+            return Moments.of_events(rates)
+
+        answer = self.integrate(tally)
+        return Conditional.within(answer.value, answer.tolerance)
+
+    @staticmethod
+    def _rest_must_exceed(
+        weights: Floats, thresholds: Floats, coordinate: int, values: Floats
+    ) -> tuple[Floats, Floats]:
+        """The other coordinates' weights, and the threshold left for them at each value."""
+        others = weights.copy()
+        others[:, coordinate] = 0
+        return others, thresholds[:, None] - np.outer(weights[:, coordinate], values)
+
+
+@attrs.frozen(slots=False)
+class Product(Independent):
+    """Independent coordinates, each a frozen SciPy distribution such as ``stats.lognorm(1)``."""
+
+    marginals: tuple[Any, ...] = attrs.field(converter=as_tuple)
+
+    def __attrs_post_init__(self) -> None:
+        check_dimension(self.dimension)
+        for marginal in self.marginals:
+            if not hasattr(marginal, "dist") or not np.isfinite(marginal.ppf(0.5)):
+                raise ValueError(
+                    f"{marginal!r} is not a frozen SciPy distribution with valid parameters; "
+                    "write, for example, scipy.stats.norm(0, 1)."
+                )
+
+    @property
+    def dimension(self) -> int:
+        return len(self.marginals)
+
+    @functools.cached_property
+    def mean(self) -> Floats:
+        return np.array([marginal.mean() for marginal in self.marginals], dtype=np.float64)
+
+    @functools.cached_property
+    def covariance(self) -> Floats:
+        return np.diag([float(marginal.var()) for marginal in self.marginals])
+
+    def from_unit_cube(self, u: Floats) -> Floats:
+        return np.column_stack([m.ppf(u[:, i]) for i, m in enumerate(self.marginals)])
+
+    def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
+        marginal, nothing = self.marginals[coordinate], np.zeros(len(values))
+        if hasattr(marginal.dist, "pmf"):
+            return marginal.pmf(values), nothing
+        return nothing, marginal.pdf(values)
+
+
+def _bias(bias: Any) -> float | tuple[float, ...]:
+    values = frozen_floats(bias, "bias", ndim=min(np.ndim(bias), 1))
+    if ((values < 0) | (values > 1)).any():
+        raise ValueError(f"bias={bias!r} must lie in [0, 1]: it is the chance of a 1.")
+    return tuple(values.tolist()) if values.ndim else float(values)
+
+
+@attrs.frozen(slots=False)
+class BooleanCube(Independent):
+    """{0, 1}^d. ``bias`` is the chance of a 1: one number, or one for each coordinate."""
+
+    _dimension: int = attrs.field()
+    bias: float | tuple[float, ...] = attrs.field(default=0.5, converter=_bias)
+
+    def __attrs_post_init__(self) -> None:
+        check_dimension(self._dimension)
+        if np.shape(self.bias) not in ((), (self._dimension,)):
+            raise ValueError(f"bias={self.bias} must be one number, or {self._dimension} of them.")
+
+    @functools.cached_property
+    def mean(self) -> Floats:
+        return np.full(int(self._dimension), self.bias)
+
+    @property
+    def covariance(self) -> Floats:
+        return np.diag(self.mean * (1 - self.mean))
+
+    @functools.cached_property
+    def support(self) -> Nodes | None:
+        if self.dimension > MAX_ENUMERATED_BITS:
+            return None
+        bits = (np.arange(2**self.dimension)[:, None] >> np.arange(self.dimension)) & 1
+        weights = np.where(bits, self.mean, 1 - self.mean).prod(axis=1)
+        return Nodes(bits[weights > 0].astype(np.float64), weights[weights > 0])
+
+    def from_unit_cube(self, u: Floats) -> Floats:
+        return (u < self.mean).astype(np.float64)
+
+    def quantile_edges(self, coordinate: int, cells: int) -> Floats:
+        return np.array([0.5] if 0 < self.mean[coordinate] < 1 else [])
+
+    def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
+        bias = self.mean[coordinate]
+        return (values == 1) * bias + (values == 0) * (1 - bias), np.zeros(len(values))

@@ -1,0 +1,125 @@
+"""Weighted points that stand for a distribution, and the sums taken over them."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from oracles.arrays import Floats, Seed
+from oracles.interface.partition import Partition
+from oracles.interface.queries import checked_values
+
+BLOCK_ROWS = 2**15
+BLOCK_VALUES = 2**18  # Small enough to stay in cache.
+_SOBOL_BITS = 30
+
+
+@attrs.frozen(eq=False)
+class Moments:
+    """Mean and variance of each entry of some function, and the width of its range."""
+
+    mean: Floats
+    variance: Floats
+    width: float
+
+    @classmethod
+    def of_events(cls, probabilities: Floats) -> "Moments":
+        return cls(probabilities, probabilities * (1 - probabilities), 1.0)
+
+
+@attrs.frozen(eq=False)
+class Nodes:
+    """``points`` with ``weights`` that sum to one."""
+
+    points: Floats
+    weights: Floats
+
+    @classmethod
+    def equal(cls, points: Floats) -> "Nodes":
+        return cls(points, np.full(len(points), 1 / len(points)))
+
+    def moments(
+        self, function: Callable[[Floats], ArrayLike], bounds: tuple[float, float] | None
+    ) -> Moments:
+        """Without ``bounds``, the range seen stands in for the true one."""
+        origin = first = second = np.zeros(())
+        low, high = bounds or (np.inf, -np.inf)
+        for start in range(0, len(self.points), BLOCK_ROWS):
+            points, weights = (a[start : start + BLOCK_ROWS] for a in (self.points, self.weights))
+            values = checked_values(function(points), len(points), bounds)
+            if bounds is None:
+                low, high = (
+                    np.minimum(low, values.min(axis=0)),
+                    np.maximum(high, values.max(axis=0)),
+                )
+            # Centring keeps the variance accurate when the mean is far from zero.
+            origin = values[0] if start == 0 else origin
+            centred = values - origin
+            first, second = first + weights @ centred, second + weights @ np.square(centred)
+        return Moments(origin + first, second - first**2, float(np.max(high - low)))
+
+    def positive_cells(
+        self, weights: Floats, thresholds: Floats, partitions: Sequence[Partition]
+    ) -> Floats:
+        """The weight that each halfspace labels 1 in each cell, the partitions side by side."""
+        from scipy.sparse import csc_array
+
+        offsets = np.cumsum([0, *(partition.size for partition in partitions)])
+        cells = np.column_stack([p.locate(self.points[:, p.focus]) for p in partitions])
+        cells += offsets[:-1]
+        totals = np.zeros((len(weights), offsets[-1]))
+        for start in range(0, len(cells), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            points, block = self.points[rows], cells[rows]
+            masses = np.repeat(self.weights[rows], len(partitions))
+            starts = np.arange(0, block.size + 1, len(partitions))
+            membership = csc_array((masses, block.ravel(), starts), (offsets[-1], len(block)))
+            step = max(16, BLOCK_VALUES // len(block))
+            for first in range(0, len(weights), step):
+                chosen = slice(first, first + step)
+                labels = points @ weights[chosen].T
+                np.greater(labels, thresholds[chosen], out=labels)
+                totals[chosen] += (membership @ labels).T
+        return totals
+
+    def quantile_edges(self, coordinate: int, cells: int) -> Floats:
+        """Edges between distinct values. A value heavier than a cell gets a cell of its own."""
+        column = np.ascontiguousarray(self.points[:, coordinate])
+        if (self.weights == self.weights[0]).all():
+            ordered, below = np.sort(column), np.arange(1, len(column) + 1) / len(column)
+        else:
+            order = np.argsort(column)
+            ordered, below = column[order], np.cumsum(self.weights[order])
+        last = np.flatnonzero(np.append(ordered[1:] > ordered[:-1], True))
+        if len(last) <= cells:
+            cuts = np.arange(len(last) - 1)
+        else:
+            # The nudge makes repeated rows and integer weights round the same way.
+            below = np.append(0.0, below[last])
+            found = np.searchsorted(below[1:], np.arange(1, cells) / cells - 1e-10)
+            heavy = found[below[found + 1] - below[found] > 1 / cells + 1e-10]
+            cuts = np.union1d(found, heavy - 1)
+            cuts = cuts[(cuts >= 0) & (cuts < len(last) - 1)]
+        lower, upper = ordered[last[cuts]], ordered[last[cuts] + 1]
+        middle = lower / 2 + upper / 2
+        return np.where(middle > lower, middle, upper)
+
+
+@functools.lru_cache(maxsize=8)
+def _sobol_digits(dimension: int, size: int) -> NDArray[np.uint32]:
+    from scipy.stats import qmc
+
+    points = qmc.Sobol(dimension, bits=_SOBOL_BITS, rng=0).random_base2((size - 1).bit_length())
+    return np.asarray(points * 2**_SOBOL_BITS, dtype=np.uint32)
+
+
+def unit_points(dimension: int, size: int, rng: Seed) -> Floats:
+    """Sobol points inside the unit cube, ``size`` rounded up to a power of two.
+
+    A random digital shift makes each point uniform, so that sets from different seeds give
+    independent, unbiased integrals.
+    """
+    shift = np.random.default_rng(rng).integers(2**_SOBOL_BITS, size=dimension, dtype=np.uint32)
+    return np.asarray(((_sobol_digits(dimension, size) ^ shift) + 0.5) / 2**_SOBOL_BITS)

@@ -1,0 +1,31 @@
+"""What a noise model must offer to the simulated oracles."""
+
+import abc
+
+from oracles.arrays import Floats, Ints, Seed
+from oracles.interface import Answer, Partition, Term
+from oracles.world import World
+
+
+class NoiseModel(abc.ABC):
+    """Corrupts each example independently. The three methods describe one observed law."""
+
+    @abc.abstractmethod
+    def corrupt(self, x: Floats, y: Ints, world: World, *, rng: Seed) -> tuple[Floats, Ints]:
+        """The observed version of examples drawn from ``world``."""
+
+    @abc.abstractmethod
+    def cells(self, world: World, partition: Partition, *, tolerance: float | None) -> Answer:
+        """The probability of each observed (cell, label)."""
+
+    @abc.abstractmethod
+    def expect(self, world: World, term: Term, *, tolerance: float | None, delta: float) -> Answer:
+        """The mean of a function of an observed example."""
+
+    @property
+    def transition(self) -> Floats | None:
+        """P(observed label | true label), a row for each true label, if that is all the noise.
+
+        Only such noise has an unbiased correction.
+        """
+        return None

@@ -1,0 +1,61 @@
+"""An input distribution with the concept that labels it."""
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Ints, Seed, binary_labels
+from oracles.concepts import Concept, Halfspace
+from oracles.distributions import Distribution
+from oracles.interface import Answer, Term
+
+
+@attrs.frozen
+class World:
+    """The truth behind a simulated oracle. Experiments may look at it; learners never do."""
+
+    inputs: Distribution
+    target: Concept
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.inputs, Distribution):
+            raise ValueError(
+                f"inputs={self.inputs!r} must be a distribution; wrap a table in Empirical."
+            )
+        if not isinstance(self.target, Concept):
+            raise ValueError(f"target={self.target!r} must have a predict method.")
+        if isinstance(self.target, Halfspace) and self.target.dimension != self.inputs.dimension:
+            raise ValueError(
+                f"The target has {self.target.dimension} weights, but the inputs have "
+                f"{self.inputs.dimension} coordinates; give one weight for each."
+            )
+
+    def labels(self, x: Floats) -> Ints:
+        return binary_labels(self.target.predict(x), "the target's prediction")
+
+    def sample(self, size: int, *, rng: Seed = None) -> tuple[Floats, Ints]:
+        x = self.inputs.sample(size, rng=rng)
+        return x, self.labels(x)
+
+    def error(self, hypothesis: Concept, *, tolerance: float | None = None) -> float:
+        """The probability that the hypothesis disagrees with the target."""
+        population = self.inputs.population
+        return float(population.disagreement(self.target, hypothesis, tolerance=tolerance).value)
+
+    def expect(self, term: Term, *, tolerance: float | None, delta: float) -> Answer:
+        """The mean of a function of the focus and the true label."""
+        world, columns = self._reduced(term.focus)
+        return world.inputs.expect(
+            lambda x: term(x[:, columns], world.labels(x)),
+            bounds=term.bounds,
+            tolerance=tolerance,
+            delta=delta,
+        )
+
+    def _reduced(self, focus: tuple[int, ...]) -> tuple["World", list[int]]:
+        """Only the focus and the margin matter, and few dimensions integrate far better."""
+        if isinstance(self.target, Halfspace) and len(focus) + 1 < self.inputs.dimension:
+            kept = np.vstack([np.eye(self.inputs.dimension)[list(focus)], self.target.weights])
+            if (image := self.inputs.image(kept)) is not None:
+                margin = Halfspace(np.eye(len(kept))[-1], self.target.threshold)
+                return World(image, margin), list(range(len(focus)))
+        return self, list(focus)
