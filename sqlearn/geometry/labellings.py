@@ -7,8 +7,12 @@ from oracles.arrays import Floats, frozen_floats
 from sqlearn.geometry import point_sets
 from sqlearn.geometry.arrangement import Arrangement
 from sqlearn.geometry.limits import check_size
+from sqlearn.geometry.point_sets import PointSets
 
 _EPS = float(np.finfo(np.float64).eps)
+_ON_PLANE = 4  # Roundings from a hyperplane: its spanning points are rounded too.
+_THIN = 2**16  # Roundings across an axis.
+_PREVIEW = 2000
 
 
 def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
@@ -32,8 +36,7 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
     constants = np.zeros((min(count, 1) + 1, dimension)), np.array([1.0, -1.0][: count + 1])
     if not points.size:
         return constants
-    order, starts = point_sets.runs(points)
-    weights, thresholds = _splits(points[order[starts]])
+    weights, thresholds = _splits(points)
     return (
         np.concatenate([constants[0], weights, -weights]),
         np.concatenate([constants[1], thresholds, -thresholds]),
@@ -41,25 +44,31 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def _splits(points: Floats) -> tuple[Floats, Floats]:
-    """One halfspace for each way to split distinct points into two parts that are not empty."""
+    """One halfspace for each way to split the points into two parts that are not empty."""
     # In these units every coordinate is rounded by the same amount, and scaling adds no error.
     exponents = np.frexp(np.abs(points).max(axis=0))[1]
     units = np.ldexp(1.0, -np.clip(exponents, -1020, 1020))
-    scaled = points * units
     # Twice what rounding can change in a dot product, for weights of unit 1-norm.
     rounding = 2 * (points.shape[1] + 2) * _EPS
-    centre = scaled.mean(axis=0)
-    axes = _spanned_axes(scaled - centre, 4 * rounding)
+    if len(points) > _PREVIEW:  # Refuse a large table without first sorting all of it.
+        _survey(points[:: len(points) // _PREVIEW] * units, rounding)
+    distinct, axes = _survey(points * units, rounding)
     if len(axes) > 1:
-        weights, thresholds = _general_splits(scaled, centre, axes, rounding)
+        weights, thresholds = _general_splits(distinct, axes, rounding)
     else:
-        weights, thresholds = _collinear_splits(scaled, axes, rounding)
+        weights, thresholds = _collinear_splits(distinct, axes, rounding)
     return weights * units, thresholds
 
 
-def _spanned_axes(centred: Floats, tolerance: float) -> Floats:
-    axes = np.linalg.svd(centred, full_matrices=False)[2]
-    return np.asarray(axes[np.ptp(centred @ axes.T, axis=0) > tolerance])
+def _survey(points: Floats, rounding: float) -> tuple[Floats, Floats]:
+    """The distinct points and the axes that they span, if the size is within limits."""
+    order, starts = point_sets.runs(points)
+    distinct = points[order[starts]]
+    axes = np.linalg.svd(distinct - distinct[0], full_matrices=False)[2]
+    axes = axes[np.ptp(distinct @ axes.T, axis=0) > _ON_PLANE * rounding]
+    if len(axes) > 1:
+        check_size(len(distinct), len(axes))
+    return distinct, axes
 
 
 def _collinear_splits(points: Floats, axes: Floats, rounding: float) -> tuple[Floats, Floats]:
@@ -70,12 +79,24 @@ def _collinear_splits(points: Floats, axes: Floats, rounding: float) -> tuple[Fl
     return np.repeat(axes, len(thresholds), axis=0), thresholds
 
 
-def _general_splits(
-    points: Floats, centre: Floats, axes: Floats, rounding: float
-) -> tuple[Floats, Floats]:
-    check_size(len(points), len(axes))
-    ones = np.ones((len(points), 1))
-    arrangement = Arrangement(np.hstack([(points - centre) @ axes.T, ones]), 4 * rounding)
+def _general_splits(points: Floats, axes: Floats, rounding: float) -> tuple[Floats, Floats]:
+    labellings, halfspaces = _clear_regions(points, axes, rounding)
+    # Along an axis barely wider than rounding, a region's edges are all nearly that axis, and their
+    # sum can be too faint to pass for clear. The same region is found without that axis.
+    thin = int(np.sum(np.ptp(points @ axes.T, axis=0) < _THIN * rounding))
+    for rank in range(max(len(axes) - thin, 1), len(axes)):
+        more_labellings, more = _clear_regions(points, axes[:rank], rounding)
+        labellings = np.concatenate([labellings, more_labellings])
+        order, starts = point_sets.runs(labellings)
+        kept = order[starts]
+        labellings, halfspaces = labellings[kept], np.concatenate([halfspaces, more])[kept]
+    return halfspaces[:, :-1], -halfspaces[:, -1]
+
+
+def _clear_regions(points: Floats, axes: Floats, rounding: float) -> tuple[PointSets, Floats]:
+    """Labellings, and rows (weights, -threshold) that give them by more than rounding."""
+    centre, ones = points.mean(axis=0), np.ones((len(points), 1))
+    arrangement = Arrangement(np.hstack([(points - centre) @ axes.T, ones]), _ON_PLANE * rounding)
     labellings, inside = arrangement.regions()
     # Sorted first is the constant labelling, whose weights may cancel to nothing.
     labellings, inside = labellings[1:], inside[1:]
@@ -85,4 +106,4 @@ def _general_splits(
     columns = point_sets.padded_columns(np.hstack([points, ones]))
     above, below = point_sets.sides(halfspaces, columns, rounding)
     clear = (above == labellings).all(axis=1) & (point_sets.sizes(above | below) == len(points))
-    return halfspaces[clear, :-1], -halfspaces[clear, -1]
+    return labellings[clear], halfspaces[clear]

@@ -30,9 +30,10 @@ def check_size(n_points: int, dimension: int) -> None:
     hyperplanes = math.comb(n_points, dimension)
     if hyperplanes * n_points > MAX_SIDE_TESTS:
         raise ValueError(
-            f"{n_points:,} distinct points in {dimension} dimensions would take too long: they "
-            f"span up to {_rounded(hyperplanes)} hyperplanes, each to be compared with every "
-            f"point, and the limit is {MAX_SIDE_TESTS:.0e} comparisons. {_REMEDY}"
+            f"Listing the labellings would take too long: {n_points:,} of the points, in "
+            f"{dimension} dimensions, span up to {_rounded(hyperplanes)} hyperplanes. Each is "
+            f"compared with every point, and the limit is {MAX_SIDE_TESTS:.0e} comparisons. "
+            + _REMEDY
         )
     check_memory(hyperplanes << dimension, n_points)
 

@@ -69,6 +69,6 @@ def runs(rows: NDArray[Any], owner: Ints | None = None) -> tuple[Ints, Bools]:
 
 
 def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """Concatenate ``range(start, start + count)``: which range each value is from, and the value."""
+    """Concatenate ``range(start, start + count)``: the range of each value, and the values."""
     source = np.repeat(np.arange(len(counts)), counts)
     return source, np.arange(len(source)) + (starts + counts - np.cumsum(counts))[source]
