@@ -1,0 +1,81 @@
+"""Parquet files, read by DuckDB a range of rows at a time."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from numpy.typing import NDArray
+
+from sqlearn.tables import engine
+from sqlearn.tables.spelling import Notation
+from sqlearn.tables.table import Batch, Table, Texts, parse_numbers
+
+BATCH_CELLS = 2**23
+_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
+
+
+class ParquetTable(Table):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = f"read_parquet({engine.file_literal(path)}, hive_partitioning = false)"
+        with self._reading(), engine.cursor() as connection:
+            described = connection.execute(f"DESCRIBE FROM {self._file}").fetchall()
+            [(self.rows,)] = connection.execute(f"SELECT count(*) FROM {self._file}").fetchall()
+        self._numeric = [bool(_NUMERIC.fullmatch(kind)) for _, kind, *_ in described]
+        super().__init__(path, [name.strip() for name, *_ in described])
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise ValueError(
+                f"{self.path} cannot be read as Parquet ({engine.first_line(error)}). "
+                "Write or copy it again."
+            ) from None
+
+    def stores_numbers(self, name: str) -> bool:
+        return self._numeric[self.position(name)]
+
+    def _starts_with_text(self, position: int) -> bool | None:
+        return False if self._numeric[position] else None
+
+    def select(self, columns: str, rows: range, ending: str = "") -> list[NDArray[Any]]:
+        """Run SQL on some of the rows. Column ``i`` of the file is called ``ci``."""
+        aliases = ", ".join(f"c{i}" for i in range(len(self._numeric)))
+        with self._reading():
+            return engine.arrays(
+                f"SELECT {columns} FROM {self._file} AS file({aliases}) WHERE "
+                f"file_row_number >= {rows.start} AND file_row_number < {rows.stop} {ending}"
+            )
+
+    def batches(
+        self, numbers: Sequence[str] = (), texts: Sequence[str] = (), rows: range | None = None
+    ) -> Iterator[Batch]:
+        typed = {name for name in numbers if self.stores_numbers(name)}
+        names = (*numbers, *texts)
+        columns = ", ".join(engine.selected(self.position(n), number=n in typed) for n in names)
+        # A cell of text costs several times the memory of a number.
+        step = BATCH_CELLS // (len(typed) + 8 * (len(names) - len(typed)))
+        for part in split(range(self.rows) if rows is None else rows, step):
+            fetched = dict(zip(names, self.select(columns, part), strict=True))
+            place = functools.partial(self._place, part.start)
+            cells = {name: Texts.of(fetched[name]) for name in names if name not in typed}
+            values = {
+                name: fetched[name]
+                if name in typed
+                else parse_numbers(name, cells.pop(name), Notation(), place)
+                for name in numbers
+            }
+            yield Batch(values, cells, part.stop / self.rows, place)
+
+    def _place(self, start: int, row: int) -> str:
+        return f"{self.path}, row {start + row + 1:,}"
+
+
+def split(rows: range, step: int) -> Iterator[range]:
+    return (rows[start : start + step] for start in range(0, len(rows), step))
