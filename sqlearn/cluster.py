@@ -20,10 +20,11 @@ def connect(address: str) -> Iterator["Client"]:
             "'dask': pip install '.[dask]' in the project's folder."
         )
     from distributed import Client
+    from distributed.comm import get_address_host_port
 
-    if not address.strip():  # Dask would quietly start a cluster of its own.
-        raise ValueError("--scheduler is empty. Give an address such as tcp://127.0.0.1:8786.")
     try:
+        # Parsed first: a Client that fails on a malformed address can deadlock when collected.
+        get_address_host_port(address)
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(

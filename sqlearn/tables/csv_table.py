@@ -11,7 +11,6 @@ from typing import Any
 
 import attrs
 import duckdb
-import numpy as np
 from numpy.typing import NDArray
 
 from sqlearn.tables import engine
