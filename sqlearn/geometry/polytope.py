@@ -1,0 +1,110 @@
+"""The polytope of Vaidya's method: its volumetric barrier, leverage scores and centre."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from oracles.arrays import Floats
+
+DROP_BELOW = 0.04
+"""Anstreicher's threshold. Leverage scores sum to n, so at most 25 n + 1 rows are ever kept."""
+CENTRED = 0.1
+"""The squared Newton decrement at which one last step is close enough to the centre."""
+MAX_NEWTON_STEPS = 50
+REACH = 0.6
+"""The largest share of any slack that one move may use up."""
+
+
+class Polytope:
+    """``{point + basis @ v : rows @ v >= -1}``, at first the cube [-1, 1]^n.
+
+    Rows are stored in a frame that follows the polytope: every slack is 1, and the barrier's
+    matrix H is close to the identity. So a Cholesky factor stays accurate however thin the
+    polytope gets, where the textbook coordinates would need a slower QR factorisation.
+    """
+
+    def __init__(self, dimension: int) -> None:
+        self.point: Floats = np.zeros(dimension)
+        self.basis: Floats = np.eye(dimension)
+        self.rows: Floats = np.vstack([self.basis, -self.basis])
+        self.barrier = 0.0
+        """F = ln det(H) / 2 in the caller's coordinates, as of the last Newton step."""
+        self.recentre()
+
+    def recentre(self, decrement: float = CENTRED) -> None:
+        """Take damped Newton steps towards the minimiser of the volumetric barrier."""
+        for _ in range(MAX_NEWTON_STEPS):
+            if self._newton_step() < decrement:
+                return
+        raise FloatingPointError("The volumetric centre was not reached.")
+
+    def log_volume_bound(self) -> float:
+        """An upper bound on ln(volume) that holds however inexact the centring was.
+
+        The rows are in isotropic position with the leverage scores as weights, and the positive
+        multipliers ``leverage * balance`` sum them to zero. The bound is then the geometric
+        Brascamp-Lieb inequality for the functions exp(-balance * slack).
+        """
+        balance = 1 - (3 - 2 * self.leverage) * self._slack_changes
+        if balance.min() <= 0:
+            return math.inf
+        terms = balance - np.log(balance * np.sqrt(self.leverage))
+        return float(self.leverage @ terms) - self.barrier
+
+    def drop_weakest(self) -> None:
+        """Delete the row of least leverage, if it hardly shapes the polytope."""
+        weakest = self.leverage.argmin()
+        if self.leverage[weakest] < DROP_BELOW:
+            self.rows[weakest] = self.rows[-1]
+            self.rows = self.rows[:-1]
+
+    def cut(self, row: Floats, depth: float) -> None:
+        """Keep ``row @ v >= depth`` for a unit ``row`` of this frame, and step inside.
+
+        A cut too deep to step past is moved back, which only keeps more of the polytope.
+        """
+        direction = lapack.dpotrs(self._curvature, row)[0]
+        direction /= row @ direction
+        changes = self.rows @ direction
+        room = REACH / max(-changes.min(), REACH / len(self.rows))
+        slack = min(0.7, room)
+        distance = min(max(depth + slack, 0.0), room)
+        self._move(distance * direction, distance * changes)
+        self.rows = np.concatenate([self.rows, row[None] / max(slack, distance - depth)])
+
+    def _newton_step(self) -> float:
+        self._normalise()
+        rows, leverage = self.rows, self.leverage
+        descent = leverage @ rows
+        # The Hessian is rows.T (3 diag(leverage) - 2 P * P) rows. Keeping only the diagonal of
+        # P * P stays within a factor 3 of it, and avoids a matrix with an entry for each pair.
+        scaled = rows * np.sqrt(leverage * (3 - 2 * leverage))[:, None]
+        self._curvature = _cholesky(scaled.T @ scaled)
+        step = lapack.dpotrs(self._curvature, descent)[0]
+        self._slack_changes = changes = rows @ step
+        length = REACH / max(-changes.min(), REACH)
+        self._move(length * step, length * changes)
+        return float(descent @ step)
+
+    def _normalise(self) -> None:
+        """Change frame so that H is the identity; a row's leverage is then its squared length."""
+        factor = _cholesky(self.rows.T @ self.rows)
+        self.barrier += float(np.log(factor.diagonal()).sum())
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        self.rows = self.rows @ inverse
+        self.basis = self.basis @ inverse
+        self.leverage: Floats = np.vecdot(self.rows, self.rows)
+
+    def _move(self, step: Floats, slack_changes: Floats) -> None:
+        self.point = self.point + self.basis @ step
+        self.rows *= (1 / (1 + slack_changes))[:, None]
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    # LAPACK directly: at these sizes the wrappers' checks cost more than the factorisation.
+    factor: Floats
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise FloatingPointError("The polytope is flat to within rounding.")
+    return factor
