@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from oracles.arrays import Floats
+from oracles.arrays import Floats, as_tuple
 from sqlearn.analysis.names import (
     as_number,
     distinct_values,
@@ -31,7 +31,7 @@ class Feature:
     """A number, or with ``levels`` a category, coded by its position. The first is the baseline."""
 
     name: str
-    levels: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    levels: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
 
     def __attrs_post_init__(self) -> None:
         if len({None, *map(value_key, self.levels)}) <= len(self.levels):
@@ -71,9 +71,14 @@ class Feature:
         return np.array([codes[value_key(value)] for value in values], dtype=np.float64)[rows]
 
 
-def _parse_numbers(column: ArrayLike) -> Floats | None:
+def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
     """None if some value is text that is no number."""
     values = np.asarray(column)
+    if values.dtype.kind in "mMc":
+        raise ValueError(
+            f"{name!r} holds {'complex numbers' if values.dtype.kind == 'c' else 'dates or times'}. "
+            "Convert it to plain numbers, or leave it out."
+        )
     if values.dtype.kind not in "biuf":
         values = np.array([np.nan if is_missing(v) else v for v in values.tolist()], dtype=object)
     try:
@@ -83,7 +88,7 @@ def _parse_numbers(column: ArrayLike) -> Floats | None:
 
 
 def _code_numbers(name: str, column: ArrayLike) -> Floats:
-    numbers = _parse_numbers(column)
+    numbers = _parse_numbers(name, column)
     if numbers is None:
         raise ValueError(
             f"{name!r} is a number in the reference, but here it holds {listed(_words(column))}. "
@@ -103,6 +108,10 @@ def _words(column: ArrayLike) -> list[object]:
     return [value for value in values if not is_missing(value) and as_number(value) is None]
 
 
+def holds_text(column: NDArray[Any]) -> bool:
+    return column.dtype.kind in "OUT" and bool(_words(column))
+
+
 def describe_features(
     columns: Columns, categorical: Iterable[str] = (), weights: Floats | None = None
 ) -> tuple[Feature, ...]:
@@ -112,7 +121,7 @@ def describe_features(
     for position, (name, column) in enumerate(columns.items()):
         if position in named:
             features.append(_category(name, column, weights))
-        elif _parse_numbers(column) is None:
+        elif _parse_numbers(name, column) is None:
             _refuse_stray_text(name, column)
             features.append(_category(name, column, weights))
         else:

@@ -12,6 +12,7 @@ from sqlearn.learners.cell_model.score import Estimate
 TermStatus: TypeAlias = Literal["fitted", "baseline", "unobserved", "constant", "matched"]
 DiagnosticKind: TypeAlias = Literal[
     "reference",
+    "reading",
     "left out",
     "shared rows",
     "unobserved",

@@ -74,6 +74,8 @@ def _positive_last(key: str) -> tuple[int, float, str]:
 def _require_two(classes: list[Label]) -> None:
     if not classes:
         raise ValueError("Every label is missing. Fitting needs labelled rows of two classes.")
+    if np.inf in classes or -np.inf in classes:
+        raise ValueError("A label is infinite. Labels must be text, or finite numbers.")
     if len(classes) == 1:
         raise ValueError(
             f"The labels hold one class only, {classes[0]!r}. Fitting needs rows of two classes."

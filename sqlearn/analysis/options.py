@@ -2,15 +2,15 @@
 
 import attrs
 
-from oracles.arrays import flip_rate, probability
+from oracles.arrays import as_tuple, flip_rate, probability
 from sqlearn.learners.fit import Learner
 
 
 @attrs.frozen(kw_only=True)
 class Options:
-    banded: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    banded: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     """Features that get one weight a band."""
-    matched: tuple[str, ...] = attrs.field(default=(), converter=tuple[str, ...])
+    matched: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     """Features on which controls were matched to cases."""
     case_control: bool = False
     prevalence: float | None = None

@@ -1,0 +1,92 @@
+"""Probabilities for the hypothesis of a learner that gives none.
+
+The boundary stays where the learner put it. The flip rate, and for a halfspace the steepness of
+a sigmoid across it, are those under which the one-coordinate cell counts are likeliest.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.concepts import Concept, Halfspace
+from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.analysis.features import Feature
+from sqlearn.analysis.model import sigmoid, summary_nodes
+from sqlearn.learners.cell_model.result import TableFit
+from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
+from sqlearn.losses.cells import coordinate_partitions
+
+STEEPNESSES = np.geomspace(0.1, 50, 28)  # Log odds for a standard deviation of the margin.
+RATES = np.arange(0, 0.495, 0.005)
+
+
+@attrs.frozen(eq=False)
+class Calibrated:
+    score: RiskScore | None
+    """None unless the hypothesis is a halfspace."""
+    noise_rate: float
+    tables: tuple[TableFit, ...]
+    risks: Floats
+    weights: Floats
+    """Of the reference rows whose ``risks`` these are."""
+
+
+def calibrate(
+    oracle: Oracle, hypothesis: Concept, features: Sequence[Feature], noise_rate: float | None
+) -> Calibrated:
+    nodes, partitions = summary_nodes(oracle.inputs), coordinate_partitions(oracle)
+    if isinstance(hypothesis, Halfspace):
+        margins = hypothesis.margin(nodes.points)
+        spread = np.sqrt(nodes.weights @ (margins - nodes.weights @ margins) ** 2)
+        scales = STEEPNESSES / (spread if np.ptp(margins) else abs(margins[0]) or 1)
+        risks = sigmoid(scales[:, None] * margins)
+    else:
+        risks = np.asarray(hypothesis.predict(nodes.points), dtype=np.float64)[None]
+    rates = RATES if noise_rate is None else np.array([noise_rate])
+    answers = oracle.ask([CellQuery(p.focus, p.edges) for p in partitions], strict=False)
+    likelihood, cells = np.zeros((len(rates), len(risks))), []
+    for partition, answer in zip(partitions, answers, strict=True):
+        located = partition.locate(nodes.points[:, partition.focus])
+        masses = np.bincount(located, nodes.weights, partition.size)
+        sums = np.array([np.bincount(located, nodes.weights * r, partition.size) for r in risks])
+        means = np.where(masses > 0, sums / np.where(masses > 0, masses, 1), 0.5)
+        fitted = np.clip(rates[:, None, None] * (1 - 2 * means) + means, 1e-6, 1 - 1e-6)
+        negatives, positives = answer.effective_size * answer.frequencies.T
+        likelihood += np.log(fitted) @ positives + np.log1p(-fitted) @ negatives
+        cells.append((partition, answer, masses, fitted))
+    rate, steepness = np.unravel_index(likelihood.argmax(), likelihood.shape)
+    score = None
+    if isinstance(hypothesis, Halfspace):
+        score = _as_score(hypothesis, float(scales[steepness]), features)
+    tables = tuple(_table_fit(p, a, m, fitted[rate, steepness]) for p, a, m, fitted in cells)
+    return Calibrated(score, float(rates[rate]), tables, risks[steepness], nodes.weights)
+
+
+def _as_score(halfspace: Halfspace, scale: float, features: Sequence[Feature]) -> RiskScore:
+    effects = []
+    for feature, weight in zip(features, (scale * halfspace.weights).tolist(), strict=True):
+        if feature.levels:
+            steps = (Estimate(0.0), Estimate(weight))[: len(feature.levels)]
+            effects.append(Effect("categorical", steps, tuple(feature.level_edges.tolist()), 0))
+        else:
+            effects.append(Effect("linear", (Estimate(weight),)))
+    return RiskScore(-scale * halfspace.threshold, tuple(effects))
+
+
+def _table_fit(
+    partition: Partition, answer: CellAnswer, masses: Floats, fitted: Floats
+) -> TableFit:
+    shares, positives = answer.frequencies.sum(axis=1), answer.frequencies[:, 1]
+    return TableFit(
+        partition.focus,
+        (tuple(partition.edges[0].tolist()),),
+        answer.effective_size,
+        tuple(shares.tolist()),
+        tuple(masses.tolist()),
+        tuple(
+            float(p / share) if share else None for p, share in zip(positives, shares, strict=True)
+        ),
+        tuple(float(rate) if mass else None for rate, mass in zip(fitted, masses, strict=True)),
+    )

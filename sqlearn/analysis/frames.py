@@ -1,0 +1,86 @@
+"""Data frames and arrays as named columns. No frame library is imported."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oracles.arrays import Floats
+from sqlearn.analysis.features import LARGEST_VALUE, Feature, code_columns
+from sqlearn.analysis.names import listed
+
+Selection: TypeAlias = str | int | Iterable[str | int] | None
+
+
+def is_frame(table: object) -> bool:
+    return isinstance(table, Mapping) or hasattr(table, "columns")
+
+
+def frame_columns(frame: Any) -> dict[str, NDArray[Any]]:
+    """A pandas or Polars frame, or a mapping from names to columns."""
+    names = list(frame if isinstance(frame, Mapping) else frame.columns)
+    if repeated := sorted({str(name) for name in names if names.count(name) > 1}):
+        raise ValueError(f"More than one column is called {listed(repeated)}. Rename or drop one.")
+    columns = {str(name): plain_column(frame[name]) for name in names}
+    if len({column.shape for column in columns.values()}) > 1:
+        raise ValueError(f"The columns {listed(names)} must all have the same number of rows.")
+    return columns
+
+
+def plain_column(column: Any) -> NDArray[Any]:
+    """Numbers stay numbers. Anything else becomes objects, so that NaN never turns into "nan"."""
+    return np.asarray(column, dtype=object if isinstance(column, Sequence) else None)
+
+
+def declared_categories(frame: Any) -> list[str]:
+    """The columns of pandas' category type, whose levels may be numbers."""
+    if not hasattr(frame, "select_dtypes"):
+        return []
+    return [str(name) for name in frame.select_dtypes("category").columns]
+
+
+def is_named(table: Any) -> bool:
+    """pandas numbers the columns of a frame that has no names."""
+    names = table if isinstance(table, Mapping) else getattr(table, "columns", ())
+    return any(isinstance(name, str) for name in names)
+
+
+def code_by_position(features: Sequence[Feature], table: Any) -> Floats:
+    """By position. An array that needs no coding is not copied."""
+    if is_frame(table):
+        columns = list(frame_columns(table).values())
+    elif (
+        table.dtype == np.float64
+        and not any(feature.levels for feature in features)
+        and not np.fmax.reduce(table, axis=None) > LARGEST_VALUE
+        and not np.fmin.reduce(table, axis=None) < -LARGEST_VALUE
+    ):
+        return np.asarray(table)
+    else:
+        columns = list(table.T)
+    return code_columns(features, {f.name: c for f, c in zip(features, columns, strict=True)})
+
+
+def select_names(selection: Selection, names: list[str]) -> list[str]:
+    """Names for a feature, or a list of them, given by name or by position."""
+    if selection is None:
+        return []
+    several = isinstance(selection, Iterable) and not isinstance(selection, str)
+    chosen: list[Any] = [*cast(Iterable[Any], selection)] if several else [selection]
+    for item in chosen:
+        is_position = isinstance(item, int | np.integer) and not isinstance(item, bool)
+        if not (isinstance(item, str) or (is_position and -len(names) <= item < len(names))):
+            raise ValueError(
+                f"{item!r} is no feature. Give a column's name, or a position from 0 to "
+                f"{len(names) - 1}."
+            )
+    return [item if isinstance(item, str) else names[item] for item in chosen]
+
+
+def as_records(counts: Any) -> Iterable[Mapping[str, object]]:
+    if not is_frame(counts):
+        return list(counts)
+    columns = frame_columns(counts)
+    lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, line, strict=True)) for line in lines]

@@ -1,0 +1,120 @@
+"""A Gaussian mixture: a summary of the reference that holds averages and no rows."""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Ints, frozen_floats
+
+MOST_COMPONENTS = 12
+MOST_PARAMETERS = 4000
+MOST_ROWS = 4096
+LEAST_ROWS = 25  # In a component. An average over fewer would come close to being a row.
+ROUNDS = 6
+JITTER = 1e-6  # Keeps duplicate and constant columns solvable.
+
+
+@attrs.frozen
+class Component:
+    share: float
+    mean: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+    def __attrs_post_init__(self) -> None:
+        size = len(frozen_floats(self.mean, "A component's mean", ndim=1))
+        covariance = frozen_floats(self.covariance, "A component's covariance", ndim=2)
+        if not (
+            0 < self.share <= 1
+            and covariance.shape == (size, size)
+            and np.allclose(covariance, covariance.T)
+            and np.linalg.eigvalsh(covariance)[0] > JITTER / 2
+        ):
+            raise ValueError(
+                "A component needs a share in (0, 1] and a positive definite covariance that is "
+                "as wide as its mean."
+            )
+
+
+class _Mixture(NamedTuple):
+    shares: Floats
+    means: Floats
+    covariances: Floats
+
+    def memberships(self, sample: Floats) -> tuple[Floats, float]:
+        """Each component's claim on each row, and the log likelihood up to a constant."""
+        whiten = np.linalg.inv(np.linalg.cholesky(self.covariances))
+        white = whiten @ sample.T - whiten @ self.means[:, :, None]
+        heights = np.log(self.shares) + np.log(np.diagonal(whiten, axis1=1, axis2=2)).sum(axis=1)
+        logs = heights[:, None] - np.einsum("kdn,kdn->kn", white, white) / 2
+        top = logs.max(axis=0)
+        claims = np.exp(logs - top)
+        total = claims.sum(axis=0)
+        return claims / total, float((top + np.log(total)).sum())
+
+
+def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component, ...]:
+    """Fit standardised points worth ``size`` rows: one Gaussian, unless more beat it by AIC."""
+    dimension = points.shape[1]
+    overall = (points.T * weights) @ points + JITTER * np.eye(dimension)
+    best = _Mixture(np.ones(1), np.zeros((1, dimension)), overall[None])
+    parameters = (dimension + 1) * (dimension + 2) // 2
+    rows = int(min(MOST_ROWS, size))
+    count = min(MOST_COMPONENTS, MOST_PARAMETERS // parameters)
+    count = min(count, rows // (2 * max(LEAST_ROWS, 2 * dimension)))
+    if count > 1:
+        sample = points[spread_sample(weights, rows)]
+        found = _expectation_maximisation(sample, count, overall)
+        gain = found.memberships(sample)[1] - best.memberships(sample)[1]
+        if gain > parameters * len(found.shares):
+            best = found
+    return tuple(
+        Component(float(share), tuple(mean.tolist()), tuple(map(tuple, covariance.tolist())))
+        for share, mean, covariance in zip(*best, strict=True)
+    )
+
+
+def spread_sample(weights: Floats, size: int) -> Ints:
+    """Rows in proportion to their weights. Golden-ratio steps follow no period of the file."""
+    positions = np.sort((np.arange(size) + 0.5) * (np.sqrt(5) - 1) / 2 % 1)
+    return np.searchsorted(np.cumsum(weights)[:-1], positions)
+
+
+def _expectation_maximisation(sample: Floats, count: int, overall: Floats) -> _Mixture:
+    least_variances = np.array([_least_variance(column) for column in sample.T])
+    members = _split(sample, count)
+    for _ in range(ROUNDS):
+        members = members[members.sum(axis=1) >= LEAST_ROWS]
+        sizes = members.sum(axis=1)
+        means = members @ sample / sizes[:, None]
+        second = np.array([(sample.T * row) @ sample for row in members]) / sizes[:, None, None]
+        covariances = second - means[:, :, None] * means[:, None, :] + 1e-3 * overall
+        lacking = least_variances - np.diagonal(covariances, axis1=1, axis2=2)
+        covariances += np.maximum(lacking, JITTER)[:, :, None] * np.eye(len(overall))
+        mixture = _Mixture(sizes / sizes.sum(), means, covariances)
+        members, _ = mixture.memberships(sample)
+    return mixture
+
+
+def _least_variance(column: Floats) -> float:
+    """On a grid, a density above 1 / spacing would claim more than all of a value's mass."""
+    spacings = np.diff(np.unique(column))
+    return float(np.median(spacings) ** 2 / (2 * np.pi)) if len(spacings) else 0.0
+
+
+def _split(sample: Floats, count: int) -> Floats:
+    """Starting memberships: cut the widest group across its main axis, again and again."""
+    squashed = np.arcsinh(sample)  # Outliers must not take the cuts.
+    groups = np.zeros(len(sample), dtype=np.int64)
+    scatters = [np.inf]
+    for new in range(1, count):
+        widest = int(np.argmax(scatters))
+        rows = np.flatnonzero(groups == widest)
+        centred = squashed[rows] - squashed[rows].mean(axis=0)
+        beyond = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1] > 0
+        if beyond.all() or not beyond.any():
+            break
+        groups[rows[beyond]] = new
+        scatters[widest] = centred[~beyond].var(axis=0).sum() * (~beyond).sum()
+        scatters.append(centred[beyond].var(axis=0).sum() * beyond.sum())
+    return np.eye(len(scatters))[:, groups]

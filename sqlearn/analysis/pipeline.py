@@ -1,0 +1,209 @@
+"""From rows, a tally or published tables, through an oracle and a learner, to an analysis."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats
+from oracles.backends import CountsOracle, TableOracle
+from oracles.concepts import Concept
+from oracles.interface import Oracle
+from sqlearn.analysis import wording
+from sqlearn.analysis.calibration import calibrate
+from sqlearn.analysis.findings import Diagnostic, Findings
+from sqlearn.analysis.labels import Labels
+from sqlearn.analysis.learning import learn
+from sqlearn.analysis.model import Model, summarise_inputs, summary_nodes
+from sqlearn.analysis.names import listed
+from sqlearn.analysis.options import Options
+from sqlearn.analysis.published import PublishedTable, code_table, rows_in_common, same_subjects
+from sqlearn.analysis.reference import Reference
+from sqlearn.analysis.rule_model import RuleModel, choose_donors
+from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables
+from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
+from sqlearn.learners.cell_model.score import Estimate, RiskScore
+from sqlearn.learners.fit import Fit
+from sqlearn.losses.error_bound import error_bound
+
+
+@attrs.frozen(eq=False)
+class Analysis:
+    model: Model | RuleModel
+    """A `Model`, unless a learner of the caller's gave something other than a halfspace."""
+    findings: Findings
+    fit: Fit[Concept]
+
+
+@attrs.frozen(eq=False)
+class _Evidence:
+    oracle: Oracle
+    bound_oracle: Oracle
+    """The same rows, perhaps counted more finely."""
+    rows: int
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def analyse_rows(
+    x: Floats, y: Floats, reference: Reference, labels: Labels, options: Options
+) -> Analysis:
+    """Fit coded rows. NaN marks a hidden value in ``x``, and a missing label in ``y``."""
+    # A product with ones is many times quicker than `any` along short rows.
+    blank = np.isnan(x).view(np.uint8) @ np.ones(x.shape[1], dtype=np.uint16) == x.shape[1]
+    unlabelled = np.isnan(y)
+    used = ~(unlabelled | blank)
+    rows, positives = np.count_nonzero(used), np.count_nonzero(used & (y == 1))
+    _require_both((rows - positives, positives), labels)
+    if unlabelled.any():
+        x, y = x[~unlabelled], y[~unlabelled]
+    oracle = TableOracle(
+        x, y, reference=reference.inputs, bound=options.noise_rate, rng=options.seed
+    )
+    notes = left_out_rows(int(unlabelled.sum()), int(np.count_nonzero(blank & ~unlabelled)))
+    return _analyse(_Evidence(oracle, oracle, int(rows), tuple(notes)), reference, labels, options)
+
+
+def analyse_tally(
+    plan: CountingPlan, tally: Tally, reference: Reference, labels: Labels, options: Options
+) -> Analysis:
+    _require_both(sum(counts.sum(axis=0) for counts in tally.one_way), labels)
+    coarse, fine = (
+        CountsOracle(
+            tables, reference=reference.inputs, shared_rows=shared, bound=options.noise_rate
+        )
+        for tables, shared in (
+            learner_tables(plan, tally, reference, options),
+            one_way_tables(plan, tally),
+        )
+    )
+    notes = tuple(left_out_rows(tally.unlabelled, tally.blank))
+    return _analyse(_Evidence(coarse, fine, tally.rows, notes), reference, labels, options)
+
+
+def analyse_published(
+    tables: Sequence[PublishedTable],
+    reference: Reference,
+    labels: Labels,
+    options: Options,
+    shared_rows: ArrayLike | None = None,
+) -> Analysis:
+    """``shared_rows[i, j]`` is how many subjects two tables both count, if that is known."""
+    _require_both(sum((t.totals - t.unknown for t in tables), np.zeros(2)), labels)
+    groups = same_subjects(tables) if shared_rows is None else []
+    shared = rows_in_common(tables, groups) if shared_rows is None else np.asarray(shared_rows)
+    kept = [index for index, table in enumerate(tables) if table.counts.any()]
+    oracle = CountsOracle(
+        [code_table(tables[index], reference) for index in kept],
+        reference=reference.inputs,
+        shared_rows=shared[np.ix_(kept, kept)],
+        bound=options.noise_rate,
+    )
+    notes = tuple(_published_notes(tables, groups, labels))
+    evidence = _Evidence(oracle, oracle, int(oracle.remaining), notes)
+    return _analyse(evidence, reference, labels, options)
+
+
+def _require_both(totals: ArrayLike, labels: Labels) -> None:
+    negatives, positives = np.asarray(totals)
+    if not (negatives or positives):
+        raise ValueError("No labelled row shows any feature, so there is nothing to fit.")
+    if not (negatives and positives):
+        raise ValueError(
+            "The rows that show a feature hold one class only, "
+            f"{labels.positive if positives else labels.negative!r}. Fitting needs both."
+        )
+
+
+def left_out_rows(unlabelled: int, blank: int) -> Iterator[Diagnostic]:
+    for count, reason in ((unlabelled, "no label"), (blank, "no value for any feature")):
+        if count:
+            rows = "1 row was" if count == 1 else f"{count:,} rows were"
+            yield Diagnostic("left out", (), f"{rows} left out for having {reason}.")
+
+
+_left_out = left_out_rows
+
+
+def _published_notes(
+    tables: Sequence[PublishedTable], groups: list[list[int]], labels: Labels
+) -> Iterator[Diagnostic]:
+    for table in tables:
+        if any(table.unknown):
+            message = (
+                f"The unknown values of {table.name} were left out: {table.unknown[0]:,.0f} "
+                f"labelled {labels.negative!r} and {table.unknown[1]:,.0f} labelled "
+                f"{labels.positive!r}."
+            )
+            yield Diagnostic("left out", tuple(axis.feature for axis in table.axes), message)
+    for group in groups:
+        names = tuple(dict.fromkeys(axis.feature for i in group for axis in tables[i].axes))
+        message = (
+            f"The tables of {listed(names)} have the same totals, so they are taken to count the "
+            "same subjects."
+        )
+        yield Diagnostic("shared rows", names, message)
+
+
+def _analyse(
+    evidence: _Evidence, reference: Reference, labels: Labels, options: Options
+) -> Analysis:
+    features, inputs = reference.features, reference.inputs
+    fit = learn(evidence.oracle, features, options)
+    score: RiskScore | None
+    if isinstance(fit, LikelihoodFit):
+        score, noise, tables, goodness = fit.score, fit.noise, fit.tables, fit.goodness
+        auc, prevalence = fit.auc, fit.prevalence
+    else:
+        found = calibrate(evidence.oracle, fit.hypothesis, features, options.noise_rate)
+        score, noise, tables, goodness = found.score, Estimate(found.noise_rate), found.tables, None
+        auc, prevalence = (
+            implied_auc(found.risks, found.weights),
+            float(found.weights @ found.risks),
+        )
+    notes = [*reference.diagnostics, *evidence.diagnostics]
+    if fit.status != "converged":
+        message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
+        notes.append(Diagnostic("not converged", (), message))
+    model: Model | RuleModel
+    if score is None:
+        donors = choose_donors(summary_nodes(inputs), options.seed)
+        model, terms = RuleModel(labels, features, fit.hypothesis, noise.value, donors), ()
+    else:
+        model = Model(labels, features, score, noise.value, summarise_inputs(score, inputs))
+        terms = tuple(wording.terms(score, features, np.sqrt(np.diag(inputs.covariance))))
+        notes += wording.unfitted(score, features)
+        notes += wording.duplicates(inputs.covariance, features, score)
+    notes += wording.table_diagnostics(tables, features, labels)
+    if goodness is not None:
+        notes += wording.poor_fit(goodness, tables, features)
+    bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, tables, options)
+    findings = Findings(
+        labels=labels,
+        terms=terms,
+        intercept=0.0 if score is None else score.intercept,
+        noise=noise,
+        error_bound=bound,
+        error_bound_note=bound_note,
+        auc=float(auc),
+        prevalence=float(prevalence),
+        goodness=goodness,
+        rates=tuple(wording.rate_table(table, features) for table in tables),
+        diagnostics=tuple(notes),
+        rows=evidence.rows,
+        reference_rows=reference.rows,
+        reference_size=inputs.effective_size,
+    )
+    return Analysis(model, findings, fit)
+
+
+def _bound(
+    oracle: Oracle, hypothesis: Concept, tables: Sequence[TableFit], options: Options
+) -> tuple[float | None, str]:
+    """The bound needs every table to be a fair sample of the reference's population."""
+    if options.case_control:
+        return None, "There is no error bound, since cases and controls were sampled separately."
+    if any(table.offset for table in tables):
+        return None, "There is no error bound, since the sources have different label rates."
+    bound = error_bound(oracle, hypothesis)
+    return float(bound), bound.note

@@ -1,0 +1,148 @@
+"""From a table of unlabelled rows to the input distribution that an oracle declares."""
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Bools, Floats
+from oracles.distributions import Distribution, Empirical
+from sqlearn.analysis.features import Columns, Feature, code_columns, describe_features
+from sqlearn.analysis.findings import Diagnostic
+from sqlearn.analysis.gaps import fill_gaps
+from sqlearn.analysis.names import listed
+
+LEAST_TOGETHER = 10  # Reference rows that show both of two features.
+LEAST_COMPLETE = 50
+COMPLETE_A_FEATURE = 5
+FILLED_ROWS = 4000  # A smaller reference is filled several times over, to average out the draws.
+MOST_COPIES = 8
+
+
+@attrs.frozen(eq=False)
+class Reference:
+    features: tuple[Feature, ...]
+    inputs: Distribution
+    rows: int
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+
+@attrs.frozen(slots=False)
+class _Filled(Empirical):
+    """Values drawn to fill gaps are no evidence, so this table is worth less than its rows."""
+
+    worth: float = attrs.field(kw_only=True)
+
+    @property
+    def effective_size(self) -> float:
+        return self.worth
+
+
+def prepare_reference(
+    columns: Columns, *, weights: ArrayLike | None = None, categorical: Iterable[str] = ()
+) -> Reference:
+    """Each column is a feature. Gaps are filled, and rows without weight or values dropped."""
+    if not columns:
+        raise ValueError("There are no features to fit: the data and the reference share none.")
+    rows = len(np.asarray(next(iter(columns.values()))))
+    survey = np.ones(rows) if weights is None else _survey_weights(weights, rows)
+    if not survey.all():
+        columns = {name: np.asarray(column)[survey > 0] for name, column in columns.items()}
+        survey = survey[survey > 0]
+    features = describe_features(columns, categorical, survey)
+    points = code_columns(features, columns)
+    if len(points) < 2:
+        raise ValueError(f"The reference has {len(points)} sample rows, and needs at least 2.")
+    if not (gaps := np.isnan(points)).any():
+        return Reference(features, Empirical(points, survey), len(points))
+    used = ~gaps.all(axis=1)
+    return _with_gaps(features, points[used], gaps[used], survey[used])
+
+
+def _survey_weights(weights: ArrayLike, rows: int) -> Floats:
+    if np.shape(weights) != (rows,):
+        raise ValueError(
+            f"The reference weights have shape {np.shape(weights)}, but the reference has "
+            f"{rows:,} rows. Give one weight a row."
+        )
+    values = Feature("the reference weight").code(weights)
+    if (bad := np.flatnonzero(~(values >= 0))).size:
+        fault = "missing" if np.isnan(values[bad[0]]) else f"negative ({values[bad[0]]:g})"
+        raise ValueError(
+            f"The weight of reference row {bad[0] + 1:,} is {fault}. Every row needs a survey "
+            f"weight of at least 0; correct or drop the {len(bad):,} without one."
+        )
+    if not values.any():
+        raise ValueError("Every reference weight is 0. At least two rows need a positive weight.")
+    return values
+
+
+def _with_gaps(
+    features: tuple[Feature, ...], points: Floats, gaps: Bools, weights: Floats
+) -> Reference:
+    shown = (~gaps).astype(np.float64)
+    together = shown.T @ shown
+    _require_overlap(features, together, len(points))
+    unfilled = Empirical(shown, weights)
+    if not gaps.any():
+        return Reference(features, Empirical(points, weights), len(points))
+    copies = int(np.clip(FILLED_ROWS // len(points), 1, MOST_COPIES))
+    shares = np.tile(unfilled.weights, copies) / copies
+    filled = fill_gaps(features, np.tile(points, (copies, 1)), shares, np.random.default_rng(0))
+    worth = max(unfilled.effective_size * together.mean() / len(points), 1)
+    names = tuple(features[column].name for column in np.flatnonzero(gaps.any(axis=0)))
+    message = (
+        f"{gaps.any(axis=1).sum():,} of the reference's {len(points):,} rows have gaps, in "
+        f"{listed(names)}. They were filled from each row's other values."
+    )
+    diagnostics = (Diagnostic("reference", names, message),)
+    return Reference(features, _Filled(filled, shares, worth=worth), len(points), diagnostics)
+
+
+def _require_overlap(features: Sequence[Feature], together: Floats, rows: int) -> None:
+    if empty := [f.name for f, seen in zip(features, np.diag(together), strict=True) if not seen]:
+        raise ValueError(
+            f"The reference has no values for {listed(empty)}. Leave out what it does not "
+            "measure, or use another reference."
+        )
+    first, second = divmod(int(together.argmin()), len(features))
+    if together[first, second] < min(LEAST_TOGETHER, rows / 2):
+        names = dict.fromkeys([features[first].name, features[second].name])
+        raise ValueError(
+            f"Only {together[first, second]:.0f} rows of the reference show "
+            f"{' together with '.join(map(repr, names))}, and {LEAST_TOGETHER} are needed. The "
+            "reference must show how features vary together; use one with more complete rows."
+        )
+
+
+def complete_rows(
+    columns: Columns, *, total_rows: int | None = None, categorical: Iterable[str] = ()
+) -> Reference:
+    """Let the data's own complete rows, labelled or not, stand in for a reference.
+
+    ``total_rows`` is the size of the data, if ``columns`` holds only a part of it. A feature that
+    no row shows is held constant, so that it makes no row incomplete.
+    """
+    categorical = tuple(categorical)
+    gaps = np.isnan(code_columns(describe_features(columns, categorical), columns))
+    never = np.asarray(gaps.all(axis=0))
+    complete = ~gaps[:, ~never].any(axis=1) & ~never.all()
+    rows, total = int(complete.sum()), total_rows or len(gaps)
+    needed = max(LEAST_COMPLETE, COMPLETE_A_FEATURE * len(columns))
+    if rows < min(needed, total / 2) or rows == 0:
+        raise ValueError(
+            f"A reference is needed: only {rows:,} of the {total:,} rows are complete, and "
+            f"{needed:,} would be needed to stand in for one. Fragments say nothing of how "
+            "features vary together. Give a table of unlabelled rows from the same population "
+            "with --reference FILE (reference= in Python)."
+        )
+    reference = prepare_reference(
+        {
+            name: np.zeros(rows) if absent else np.asarray(column)[complete]
+            for (name, column), absent in zip(columns.items(), never, strict=True)
+        },
+        categorical=categorical,
+    )
+    message = f"No reference was given, so {rows:,} complete rows of the data stand in for one."
+    return attrs.evolve(reference, diagnostics=(Diagnostic("reference", (), message),))

@@ -1,0 +1,284 @@
+"""An upper confidence bound on a hypothesis's error, from one-coordinate cells alone.
+
+For h and y in {0, 1}, any function g and any constant m,
+
+    error(h) <= E[(y - m) g] + E[h + m g + max(0, 1 - 2 h - g)].
+
+If g is a sum of one-coordinate step functions, cell queries give the first mean, and the second
+needs no labels. Here g = shift - slope * margin, with each term of h's margin averaged over its
+cell, and the best shift and slope are found on a grid.
+"""
+
+import math
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Bools, Floats, binary_labels, probability
+from oracles.concepts import Concept, Halfspace
+from oracles.distributions import Distribution
+from oracles.distributions.nodes import Nodes
+from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
+from sqlearn.learners.cell_model.score import RiskScore
+
+CELLS = 128
+CELL_TOLERANCE = 2e-5  # What an exact or open-ended oracle is asked for.
+DIRECT_TOLERANCE = 2e-3
+INTEGRATION_SHARE = 0.01  # Of delta, for numerical integration over a formula.
+FORMULA_SIZE = 2**21  # The rows that such integration is worth, when choosing g.
+
+_SHIFTS, _SLOPES = (
+    axis.ravel() for axis in np.meshgrid(np.linspace(-1, 1, 9), [0, *np.geomspace(0.25, 256, 31)])
+)
+
+
+class ErrorBound(float):
+    """A float that also says which labels it is about."""
+
+    about_true_labels: bool = False
+
+    @property
+    def note(self) -> str:
+        labels = "true labels" if self.about_true_labels else "observed labels, noise included"
+        return f"Bounds disagreement with the {labels}."
+
+
+def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> ErrorBound:
+    """A number that the hypothesis's error exceeds with probability at most ``delta``.
+
+    Guarantee
+        Nothing is assumed about the labelling rule. Unless the oracle is `Clean`, the error is
+        against observed labels. The margin covers the sampling error of the labelled rows and of
+        a reference table, for all weights at once (Scheffe's method), so the hypothesis may have
+        been fitted on both. That margin is a normal approximation plus Bernstein's range term.
+
+    Cost
+        One round of one-coordinate cell queries, which a spent budget and published counts
+        still answer. An open-ended oracle with whole examples is asked for the error itself.
+    """
+    delta = probability(delta, "delta")
+    inputs = oracle.inputs
+    if (
+        math.isinf(oracle.remaining)
+        and oracle.delta <= delta
+        and oracle.can_see(range(inputs.dimension))
+        and all(oracle.edges(i) is None for i in range(inputs.dimension))
+    ):
+        query = Query(lambda x, y: hypothesis.predict(x) != y, tolerance=DIRECT_TOLERANCE)
+        [answer] = oracle.ask([query], strict=False)
+        value = answer.value + answer.tolerance
+    else:
+        value = _from_cells(oracle, hypothesis, delta)
+    bound = ErrorBound(np.clip(value, 0, 1))
+    bound.about_true_labels = isinstance(oracle.noise, Clean)
+    return bound
+
+
+def bound_edges(inputs: Distribution, coordinate: int) -> Floats:
+    """The cells that the bound asks for, unless published counts fix others."""
+    return inputs.quantile_edges(coordinate, CELLS)
+
+
+def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> float:
+    from scipy.special import chdtri
+
+    inputs, nodes = oracle.inputs, oracle.inputs.nodes()
+    h = binary_labels(hypothesis.predict(nodes.points), "the hypothesis's prediction") == 1
+    if not (queries := _queries(oracle)):
+        return 1.0
+    margin, terms = _coarsen(_Additive.of(hypothesis, nodes, h), queries, nodes)
+    labelled = _LabelledMean.of(oracle.ask(queries, strict=False), margin, terms, nodes)
+    radius = math.sqrt(chdtri(margin.parameters + 2, delta * (1 - INTEGRATION_SHARE)))
+
+    def bounds(shifts: Floats, slopes: Floats, sample: _Sample, size: float) -> tuple[Floats, ...]:
+        """The unlabelled mean, and all that must be added to it."""
+        mean, variance, slack, step = labelled.at(shifts - slopes * margin.centre, slopes)
+        values = sample.integrand(shifts[:, None], slopes[:, None], labelled.rate)
+        unlabelled = values @ sample.weights
+        deviations = values - unlabelled[:, None]
+        variance += np.square(deviations) @ sample.weights / size
+        # A row unlike any seen could still be an error, which costs 1.
+        step = np.maximum(step, np.abs(deviations).max(axis=1, initial=1) / size)
+        return unlabelled, mean + slack + radius * np.sqrt(variance) + radius**2 * step / 2
+
+    sample = _Sample(h, margin.centre + terms.sum(axis=0), nodes.weights)
+    size = FORMULA_SIZE if inputs.support is None else inputs.effective_size
+    best = [np.argmin(sum(bounds(_SHIFTS, _SLOPES, sample.binned(), size)))]
+    [unlabelled], [rest] = bounds(_SHIFTS[best], _SLOPES[best], sample, inputs.effective_size)
+    if inputs.support is None:
+
+        def integrand(x: Floats) -> Floats:
+            fresh = _Sample(hypothesis.predict(x) == 1, margin(x), np.ones(0))
+            return fresh.integrand(_SHIFTS[best], _SLOPES[best], labelled.rate)
+
+        answer = inputs.expect(integrand, tolerance=5e-3, delta=delta * INTEGRATION_SHARE)
+        unlabelled = answer.value + answer.tolerance
+    return float(unlabelled + rest)
+
+
+def _queries(oracle: Oracle) -> list[CellQuery]:
+    tolerance = CELL_TOLERANCE if math.isinf(oracle.remaining) else None
+    queries = []
+    for i in range(oracle.inputs.dimension):
+        if oracle.edges(i) is not None:
+            views = [view for view in oracle.views if i in view.focus]
+            published = [view.edges[view.focus.index(i)] for view in views if view.edges]
+            queries.append(CellQuery((i,), [max(published, key=len)], tolerance))
+        elif oracle.can_see((i,)):
+            queries.append(CellQuery((i,), [bound_edges(oracle.inputs, i)], tolerance))
+    return queries
+
+
+@attrs.frozen(eq=False)
+class _Additive:
+    """A sum of one term for each coordinate, positive about where the hypothesis says 1."""
+
+    term: Callable[[int, Floats], Floats]
+    margins: Floats
+    """Its value at each node."""
+    parameters: int
+
+    @classmethod
+    def of(cls, hypothesis: Concept, nodes: Nodes, h: Bools) -> "_Additive":
+        if isinstance(hypothesis, RiskScore):
+            effects = hypothesis.effects
+            parameters = sum(max(len(effect.edges), 1) for effect in effects)
+            margins = hypothesis.log_odds(nodes.points)
+            return cls(lambda i, x: effects[i].log_odds(x), margins, parameters)
+        line = hypothesis if isinstance(hypothesis, Halfspace) else _nearest_halfspace(nodes, h)
+        return cls(lambda i, x: line.weights[i] * x, line.margin(nodes.points), line.dimension)
+
+
+def _nearest_halfspace(nodes: Nodes, h: Bools) -> Halfspace:
+    """Least squares for the direction, and a threshold that labels as many points 1."""
+    centred = nodes.points - nodes.weights @ nodes.points
+    scales = np.abs(centred).max(axis=0) + np.finfo(float).tiny
+    root = np.sqrt(nodes.weights)
+    weights = np.linalg.lstsq(centred / scales * root[:, None], h * root)[0] / scales
+    negatives = min(float(nodes.weights @ ~h), 1.0)
+    scores = nodes.points @ weights
+    threshold = np.quantile(scores, negatives, weights=nodes.weights, method="inverted_cdf")
+    return Halfspace(weights, threshold)
+
+
+@attrs.frozen(eq=False)
+class _CoarseMargin:
+    """The margin in standard deviations, as a centre plus a centred step for each cell."""
+
+    queries: list[CellQuery]
+    steps: list[Floats]
+    centre: float
+    parameters: int
+
+    def __call__(self, x: Floats) -> Floats:
+        total = np.full(len(x), self.centre)
+        for query, steps in zip(self.queries, self.steps, strict=True):
+            total += steps[query.partition.locate(x[:, query.focus])]
+        return total
+
+
+def _coarsen(
+    additive: _Additive, queries: list[CellQuery], nodes: Nodes
+) -> tuple[_CoarseMargin, Floats]:
+    """The coarse margin, and each query's step at each node."""
+    centre = nodes.weights @ additive.margins
+    varies = additive.margins.min() < additive.margins.max()
+    scale = math.sqrt(nodes.weights @ (additive.margins - centre) ** 2) if varies else math.inf
+    steps, terms = [], np.empty((len(queries), len(nodes.weights)))
+    for query, row in zip(queries, terms, strict=True):
+        column, size = nodes.points[:, query.focus], query.partition.size
+        cells, term = query.partition.locate(column), additive.term(query.focus[0], column[:, 0])
+        masses = np.bincount(cells, nodes.weights, size)
+        sums = np.bincount(cells, nodes.weights * (term - nodes.weights @ term), size)
+        steps.append(sums / np.where(masses > 0, masses, 1) / scale)
+        row[:] = steps[-1][cells]
+    return _CoarseMargin(queries, steps, float(centre / scale), additive.parameters), terms
+
+
+@attrs.frozen(eq=False)
+class _Sample:
+    """The hypothesis's label and the coarse margin at some weighted points."""
+
+    h: Bools
+    margins: Floats
+    weights: Floats
+
+    def integrand(self, shifts: Floats, slopes: Floats, rate: float) -> Floats:
+        g = shifts - slopes * self.margins
+        return self.h + rate * g + np.maximum(0, 1 - 2 * self.h - g)
+
+    def binned(self) -> "_Sample":
+        """Few enough points to try the whole grid on, and finest near the boundary."""
+        bins = np.rint(32 * np.arcsinh(32 * self.margins)).astype(np.int64)
+        bins = 2 * (bins - bins.min()) + self.h.astype(np.int64)
+        masses, sums = (np.bincount(bins, self.weights * v) for v in (1, self.margins))
+        used = np.flatnonzero(masses)
+        return _Sample(used % 2 == 1, sums[used] / masses[used], np.asarray(masses[used], float))
+
+
+@attrs.frozen(eq=False)
+class _LabelledMean:
+    """E[(y - rate) g] for g = level - slope * (the sum of the steps), as a linear form.
+
+    Each answer takes a part of ``level`` in proportion to its size. Arrays run over
+    [answer, coefficient], for the coefficients (level, slope).
+    """
+
+    rate: float
+    means: Floats
+    covariances: Floats
+    """Of each answer's estimate."""
+    correlations: Floats
+    joint: Floats | None
+    """A bound on the covariance of the total, where the rows that answers share are known."""
+    slack: Floats
+    """What answers that rest on no rows may be off by, in all."""
+    steps: Floats
+    """The most that one row can move each answer's estimate."""
+
+    @classmethod
+    def of(
+        cls, answers: Round[CellAnswer], margin: _CoarseMargin, terms: Floats, nodes: Nodes
+    ) -> "_LabelledMean":
+        sizes = np.array([answer.effective_size for answer in answers])
+        parts = np.minimum(sizes, 1e30) / np.minimum(sizes, 1e30).sum()
+        rate = float(np.clip(parts @ [answer.value[:, 1].sum() for answer in answers], 0, 1))
+        means, covariances, steps, slack, reach = [], [], [], np.zeros(2), 0.0
+        for answer, part, size, step in zip(answers, parts, sizes, margin.steps, strict=True):
+            basis = np.array([np.full(len(step), part), -step])
+            undo = np.eye(2) if answer.correction is None else np.linalg.inv(answer.correction)
+            labels = undo[:, 1] - rate  # Unbiased for y - rate, given each observed label.
+            mean = basis @ (answer.value @ [-rate, 1 - rate])
+            second = (basis * (answer.frequencies @ labels**2)) @ basis.T
+            means.append(mean)
+            covariances.append((second - np.outer(mean, mean)) / size)
+            steps.append(np.abs(basis).max(axis=1) * np.ptp(labels) / size)
+            reach = max(reach, np.abs(labels).max())
+            if math.isinf(size):
+                slack += answer.tolerance * np.abs(basis).sum(axis=1)
+        correlations = np.maximum(answers.correlation_bound, np.eye(len(sizes)))
+        joint = None
+        if answers.overlap_known:
+            overlap = correlations / np.sqrt(np.outer(sizes, sizes))
+            gram = (terms * nodes.weights) @ terms.T
+            joint = reach**2 * np.diag([parts @ overlap @ parts, (overlap * gram).sum()])
+        return cls(
+            rate,
+            np.array(means),
+            np.array(covariances),
+            correlations,
+            joint,
+            slack,
+            np.array(steps),
+        )
+
+    def at(self, levels: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The estimate, a bound on its variance, its slack, and one row's greatest effect."""
+        g = np.array([levels, slopes])
+        each = np.sqrt(np.maximum((g * (self.covariances @ g)).sum(axis=1), 0))
+        variance = (each * (self.correlations @ each)).sum(axis=0)
+        if self.joint is not None:
+            variance = np.minimum(variance, (g * (self.joint @ g)).sum(axis=0))
+        step = (self.correlations @ (self.steps @ np.abs(g))).max(axis=0)
+        return self.means.sum(axis=0) @ g, variance, self.slack @ np.abs(g), step
