@@ -22,7 +22,11 @@ def cover_count(n_points: int, dimension: int) -> int:
     dimension = whole_number(dimension, "dimension", least=0)
     if n_points <= dimension + 1:
         return 1 << n_points
-    return 2 * sum(math.comb(n_points - 1, k) for k in range(dimension + 1))
+    total = binomial = 1
+    for k in range(1, dimension + 1):  # Far faster than math.comb when n_points is astronomical.
+        binomial = binomial * (n_points - k) // k
+        total += binomial
+    return 2 * total
 
 
 def check_size(n_points: int, dimension: int) -> None:
