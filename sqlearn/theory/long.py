@@ -31,7 +31,7 @@ def conversion_test_size(hypotheses: int, epsilon: float, delta: float) -> int:
 
 
 def conversion_sample_size(queries: int, epsilon: float, delta: float) -> int:
-    """Lemma 1: examples that make a PAC learner of one that asks ``queries`` equivalence queries."""
+    """Lemma 1: examples that make a PAC learner of one that asks this many queries."""
     stream = conversion_stream_length(queries, epsilon, delta)
     return stream + conversion_test_size(queries, epsilon, delta)
 
@@ -47,7 +47,7 @@ def vaidya_query_bound(dimension: int, log_volume: float, *, gain: float = PROVE
 
 
 def generalisation_failure_bound(dimension: int, samples: int, epsilon: float) -> float:
-    """Lemma 3: the chance that some halfspace errs on epsilon / 2 of a sample, yet above epsilon."""
+    """Lemma 3: the chance of a halfspace with sample error epsilon / 2 and error above epsilon."""
     labellings = log_labelling_bound(dimension, 2 * samples)
     return math.exp(min(0, math.log(8) + labellings - epsilon * samples / 16))
 

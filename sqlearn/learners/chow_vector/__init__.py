@@ -1,0 +1,1 @@
+"""The parts of `CuttingPlaneLearner`: estimate the Chow vector, search for it, bound the error."""

@@ -1,0 +1,83 @@
+"""The Chow vector E[s z] of the answered labels s in {-1, +1}, from one round of cell queries."""
+
+import functools
+
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.interface import ROUNDING, CellAnswer, Round
+from sqlearn.learners.chow_vector.frame import Model
+
+_MOST_SHARED = 0.99
+"""Even on the same rows, each coordinate's cells add some error of their own."""
+
+
+class Estimate:
+    """Each cell's answer stands for its mean, so a round gives the Chow vector up to coarsening."""
+
+    def __init__(self, model: Model, answers: Round[CellAnswer]) -> None:
+        self.model, self.answers = model, answers
+        negative, positive = np.vstack([answer.value for answer in answers]).T
+        self._signed, self._seen = positive - negative, positive + negative
+        self.tolerances = np.array([answer.tolerance for answer in answers])
+        gains = np.array([1 / (1 - 2 * answer.undone_rate) for answer in answers])
+        sampling = gains**2 / np.array([answer.effective_size for answer in answers])
+        # An answer that is no sample's mean has only its tolerance to show how far off it is.
+        self._variances = np.where(sampling > 0, sampling, self.tolerances**2) + ROUNDING**2
+
+    def coarse(self) -> tuple[Floats, Floats]:
+        """The Chow vector of the cells' means, and the most that the tolerances let it be off."""
+        model = self.model
+        sizes = np.bincount(model.owner)
+        best = np.argmin(sizes * self.tolerances)
+        moments = model.by_coordinate(model.cell_means * self._signed)
+        errors = 2 * self.tolerances * model.by_coordinate(np.abs(model.cell_means))
+        return (
+            np.append(moments, model.by_coordinate(self._signed)[best]),
+            np.append(errors, 2 * sizes[best] * self.tolerances[best]),
+        )
+
+    @functools.cached_property
+    def first(self) -> Floats:
+        """The estimate before there is any hypothesis."""
+        balance = self._unexplained(np.zeros(len(self._seen)))[-1]
+        chow = self._unexplained(np.full(len(self._seen), balance))
+        chow[-1] = balance
+        return chow
+
+    def given(self, weights: Floats, signal: float) -> Floats:
+        """A hypothesis's own Chow vector, plus the mean counterexample that the cells show.
+
+        That removes the bias of coarse cells, and the noise of how many examples each cell got.
+        """
+        masses = self.model.cell_masses
+        balances = (2 * self.model.positive_cells(weights) - masses) / np.maximum(masses, 1e-14)
+        expected = signal * np.clip(balances, -1, 1)
+        return signal * self.model.chow(weights) + self._unexplained(expected)
+
+    @functools.cached_property
+    def noise(self) -> Floats:
+        """The variance of the estimate along each whitened axis."""
+        frame = self.model.frame
+        shared = self.answers.correlation_bound * (self.answers.overlap_known * _MOST_SHARED)
+        np.fill_diagonal(shared, 1)
+        deviations = np.sqrt(self._variances)
+        covariance = frame.correlation * shared * np.outer(deviations, deviations)
+        axes = frame.whitening[:-1, :-1]
+        return np.asarray(np.vecdot(axes.T @ covariance, axes.T) + 1 / frame.inputs.effective_size)
+
+    def ridge(self) -> Floats:
+        """Half of Wiener's shrinkage along each whitened axis.
+
+        The prior is that standardised weights point anywhere, with the length that the answers
+        suggest. That undersells weights on directions of little variance, hence the half.
+        """
+        moments, variances = self.first[:-1], self.model.frame.variances
+        prior = variances * (moments @ moments) / max(variances @ variances, 1)
+        return np.asarray(self.noise / (2 * prior + 1e-8 * self.noise))
+
+    def _unexplained(self, expected: Floats) -> Floats:
+        """E[(s - expected) z], with each z_i at its cell's mean."""
+        model, surprise = self.model, self._signed - self._seen * expected
+        balance = np.average(model.by_coordinate(surprise), weights=1 / self._variances)
+        return np.append(model.by_coordinate(surprise * model.cell_means), balance)

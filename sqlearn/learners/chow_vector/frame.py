@@ -1,0 +1,139 @@
+"""The known side of the problem: what any halfspace's Chow vector and cells would be."""
+
+import abc
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from oracles.arrays import Floats
+from oracles.concepts import Halfspace
+from oracles.distributions import Distribution, Nodes
+from oracles.interface import Partition
+
+FLAT = 1e-14
+"""A direction with less than this share of the largest variance has only rounding."""
+
+
+class Frame:
+    """Standardised coordinates z = ((x - mean) / scale, 1) of the visible columns of x."""
+
+    def __init__(self, inputs: Distribution, columns: Sequence[int]) -> None:
+        self.inputs, self.columns = inputs, list(columns)
+        self.mean = inputs.mean[self.columns]
+        covariance = inputs.covariance[np.ix_(self.columns, self.columns)]
+        deviation = np.sqrt(covariance.diagonal())
+        # A constant's variance may be the rounding of its mean.
+        self.scale = np.where(deviation > 1e-13 * np.abs(self.mean), deviation, np.inf)
+        self.correlation = covariance / self.scale / self.scale[:, None]
+        variances, axes = np.linalg.eigh(self.correlation)
+        varying = variances > FLAT * variances[-1]
+        self.variances = variances[varying]
+        self.whitening = np.zeros((len(variances) + 1, len(self.variances) + 1))
+        """``z @ whitening`` has the identity as its second moment, and still ends in 1."""
+        self.whitening[:-1, :-1] = axes[:, varying] / np.sqrt(self.variances)
+        self.whitening[-1, -1] = 1
+
+    @property
+    def amplification(self) -> float:
+        """How much whitening can magnify an error that every coordinate may have."""
+        return self.longest(np.ones(len(self.whitening)))
+
+    def longest(self, errors: Floats) -> float:
+        """A bound on the whitened length of a vector whose entries are within ``errors``."""
+        by_norm = np.linalg.norm(errors) / np.sqrt(self.variances.min(initial=1))
+        return float(min(by_norm, errors @ np.linalg.norm(self.whitening, axis=1)))
+
+    def standardise(self, x: Floats) -> Floats:
+        return np.column_stack([(x[:, self.columns] - self.mean) / self.scale, np.ones(len(x))])
+
+    def halfspace(self, weights: Floats) -> Halfspace:
+        """The halfspace of x on which ``weights @ z > 0``."""
+        full = np.zeros(self.inputs.dimension)
+        full[self.columns] = weights[:-1] / self.scale
+        return Halfspace(full, full @ self.inputs.mean - weights[-1])
+
+
+class Model(abc.ABC):
+    """Sums over the inputs, in a frame. Cells of all the partitions lie side by side."""
+
+    cell_masses: Floats
+    cell_means: Floats
+    """The mean of z_i in each cell of coordinate i."""
+
+    def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
+        self.frame, self.partitions = frame, partitions
+        self.owner = np.repeat(np.arange(len(partitions)), [p.size for p in partitions])
+
+    @abc.abstractmethod
+    def chow(self, weights: Floats) -> Floats:
+        """E[h z], for h = +1 where ``weights @ z > 0`` and -1 elsewhere."""
+
+    @abc.abstractmethod
+    def positive_cells(self, weights: Floats) -> Floats:
+        """Pr(h = +1, cell)."""
+
+    def by_coordinate(self, cells: Floats) -> Floats:
+        return np.bincount(self.owner, cells).astype(np.float64)
+
+
+class GaussianModel(Model):
+    """Closed forms, so that a cut costs no pass over points."""
+
+    def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
+        super().__init__(frame, partitions)
+        ends = [
+            np.concatenate([[-np.inf], (p.edges[0] - mean) / scale, [np.inf]])
+            for p, mean, scale in zip(partitions, frame.mean, frame.scale, strict=True)
+        ]
+        self.lows = np.concatenate([row[:-1] for row in ends])
+        self.highs = np.concatenate([row[1:] for row in ends])
+        self.cell_masses, moments = normal_interval(self.lows, self.highs)
+        self.cell_means = np.clip(_ratio(moments, self.cell_masses), self.lows, self.highs)
+        self.cell_means[np.isinf(frame.scale)[self.owner]] = 0
+
+    def chow(self, weights: Floats) -> Floats:
+        frame = self.frame
+        raw = frame.inputs.chow(frame.halfspace(weights)).value
+        return np.append((raw[frame.columns] - raw[-1] * frame.mean) / frame.scale, raw[-1])
+
+    def positive_cells(self, weights: Floats) -> Floats:
+        halfspace = self.frame.halfspace(weights)
+        cells = self.frame.inputs.positive_cells(
+            halfspace.weights[None], np.array([halfspace.threshold]), self.partitions
+        )
+        return np.asarray(cells.value[0])
+
+
+class NodeModel(Model):
+    """Sums over weighted points: a finite support, a reference table or a Sobol set."""
+
+    def __init__(self, frame: Frame, partitions: Sequence[Partition], nodes: Nodes) -> None:
+        super().__init__(frame, partitions)
+        self._masses = nodes.weights
+        self._columns = np.ascontiguousarray(frame.standardise(nodes.points).T)
+        self._cells = [p.locate(nodes.points[:, p.focus]) for p in partitions]
+        self.cell_masses = self._tally([self._masses] * len(partitions))
+        moments = self._tally([self._masses * column for column in self._columns[:-1]])
+        self.cell_means = _ratio(moments, self.cell_masses)
+
+    def chow(self, weights: Floats) -> Floats:
+        signs = 2.0 * (weights @ self._columns > 0) - 1
+        return self._columns @ (signs * self._masses)
+
+    def positive_cells(self, weights: Floats) -> Floats:
+        return self._tally([self._masses * (weights @ self._columns > 0)] * len(self.partitions))
+
+    def _tally(self, values: Sequence[Floats]) -> Floats:
+        parts = zip(self._cells, values, self.partitions, strict=True)
+        return np.concatenate([np.bincount(cells, value, p.size) for cells, value, p in parts])
+
+
+def normal_interval(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+    """Pr(low < z < high) and E[z; low < z < high], for a standard normal z."""
+    moments = (np.exp(-np.square(lows) / 2) - np.exp(-np.square(highs) / 2)) / np.sqrt(2 * np.pi)
+    return np.where(lows > 0, ndtr(-lows) - ndtr(-highs), ndtr(highs) - ndtr(lows)), moments
+
+
+def _ratio(sums: Floats, masses: Floats) -> Floats:
+    return np.divide(sums, masses, out=np.zeros(len(sums)), where=masses > 0)

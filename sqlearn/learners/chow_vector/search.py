@@ -1,0 +1,103 @@
+"""Vaidya's method, cutting on the mean counterexample."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import null_space
+
+from oracles.arrays import Floats
+from sqlearn.geometry.chow_cuts import ChowCuts
+from sqlearn.geometry.vaidya import Cut, SearchStatus, vaidya
+from sqlearn.learners.chow_vector.estimate import Estimate
+from sqlearn.learners.chow_vector.frame import Model
+
+MAX_REFITS = 12
+RESOLUTION = 1e-3
+"""The search ends when the whitened weights are confined to this share of epsilon."""
+
+
+class Match(NamedTuple):
+    weights: Floats
+    signal: float
+    """The multiple of the halfspace's own Chow vector that the estimate is: 1 - 2 rate."""
+    status: SearchStatus
+
+
+def fit_halfspace(estimate: Estimate, epsilon: float) -> Match:
+    """Search, and search again for as long as correcting for coarse cells moves the target."""
+    model, chow, ridge = estimate.model, estimate.first, estimate.ridge()
+    # A residual far below the answers' own error is not worth another cut.
+    noise = math.sqrt((estimate.noise / (1 + ridge) ** 2).sum())
+    for _ in range(MAX_REFITS):
+        teacher = _Teacher(model, chow, ridge, epsilon, noise / 50)
+        dimension = len(ridge) + 1
+        search = vaidya(teacher, dimension, log_volume=dimension * math.log(RESOLUTION * epsilon))
+        weights = teacher.best()
+        signal = float(weights @ chow / (weights @ model.chow(weights)))
+        previous, chow = chow, estimate.given(weights, signal)
+        moved = (chow - previous) @ model.frame.whitening / np.append(1 + ridge, 1)
+        if np.linalg.norm(moved) <= max(signal * epsilon / 20, noise / 4):
+            return Match(weights, signal, search.status)
+    return Match(weights, signal, "iteration limit")
+
+
+class _Teacher:
+    """Cuts towards the u that minimises sqrt((E|u.z|)^2 + sum(ridge v^2)) / u.chow.
+
+    Here v is u whitened. With no ridge, the minimiser is the halfspace whose Chow vector is a
+    multiple of ``chow``. The ridge is the allowance for the answers' error, which a direction
+    of little variance would otherwise turn into a large weight.
+    """
+
+    def __init__(
+        self, model: Model, chow: Floats, ridge: Floats, epsilon: float, negligible: float
+    ) -> None:
+        self.model, self.negligible = model, negligible
+        self.goal = epsilon**2 / (20 * (len(ridge) + 1))
+        shrink = np.append(1 / np.sqrt(1 + ridge), 1)
+        to_white = shrink[:, None] * _aligned(chow @ model.frame.whitening * shrink)
+        self.to_weights = model.frame.whitening @ to_white
+        self.penalty = (to_white.T * np.append(ridge, 0)) @ to_white
+        self.cuts = ChowCuts(chow @ self.to_weights)
+        self.points: list[Floats] = []
+        self.slopes: list[Floats] = []
+        majority = np.eye(len(shrink))[-1] * (1 if chow[-1] > 0 else -1)
+        self._visit(majority)
+
+    def __call__(self, point: Floats) -> Cut | None:
+        if not point.any():
+            return Cut(self.cuts.target)
+        cut = self.cuts.cut(point, self._visit(point))
+        enough = max(self.goal, min(self.negligible * self.cuts.stretch, 0.01))
+        return None if cut.normal @ cut.normal < enough**2 else cut
+
+    def best(self) -> Floats:
+        """The weights of least residual.
+
+        On discrete inputs the minimiser has points on its boundary, and this finds their sides.
+        """
+        residuals = self.cuts.target - np.array(self.slopes) / self.cuts.stretch
+        return self.to_weights @ self.points[np.vecdot(residuals, residuals).argmin()]
+
+    def _visit(self, point: Floats) -> Floats:
+        """The numerator's gradient, which is the hypothesis's Chow vector but for the ridge."""
+        chow = self.model.chow(self.to_weights @ point) @ self.to_weights
+        margin, pull = point @ chow, self.penalty @ point
+        slope: Floats = (margin * chow + pull) / math.sqrt(margin**2 + point @ pull)
+        self.cuts.observe(point, slope)
+        self.points.append(point)
+        self.slopes.append(slope)
+        return slope
+
+
+def _aligned(chow: Floats) -> Floats:
+    """A rotation that makes the moments one axis.
+
+    On round inputs every cut then lies in one plane, and their number does not grow with d.
+    """
+    rotation = np.eye(len(chow))
+    if chow[:-1].any():
+        axis = chow[:-1] / np.linalg.norm(chow[:-1])
+        rotation[:-1, :-1] = np.column_stack([axis, null_space(axis[None])])
+    return rotation

@@ -1,0 +1,165 @@
+"""Halfspaces from one-coordinate queries in polynomial time: Long's engine on Goldberg's data."""
+
+import math
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Seed, probability, whole_number
+from oracles.concepts import Halfspace
+from oracles.distributions import Gaussian
+from oracles.interface import CellQuery, Clean, Oracle, UniformUpTo, Unmodelled
+from sqlearn.geometry.separation import SeparationError, separate
+from sqlearn.learners.chow_vector.certificate import certified_error
+from sqlearn.learners.chow_vector.estimate import Estimate
+from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, NodeModel
+from sqlearn.learners.chow_vector.search import Match, fit_halfspace
+from sqlearn.learners.fit import Fit, Status
+from sqlearn.losses.cells import coordinate_partitions
+
+MAX_DIMENSION = 500
+MAX_CELLS = 2**16
+PLAIN_CELLS = 32
+FINE_CELLS = 2048
+MAX_NODE_VALUES = 2**22
+MAX_ROUNDS = 4
+FINEST = 1e-10
+"""Below this tolerance, a closed form's rounding is all that is left."""
+
+
+@attrs.frozen
+class CuttingPlaneLearner:
+    """Estimate the Chow vector E[s (x, 1)] from cells, then cut on the mean counterexample.
+
+    Uniform noise only shortens that vector, so an unknown rate is fitted along with the halfspace.
+
+    Guarantee
+        If a halfspace gives the true labels and `Fit.guaranteed` is set, the error is at most
+        ``epsilon``, even against answers chosen by an adversary within their tolerances. The
+        proof is made from the answers received: see `chow_vector.certificate`.
+
+    Cost
+        One round of a cell query for each coordinate, and up to three more if the proof needs
+        finer answers. Then O(d log(1 / epsilon)) cuts, each O(d^3) plus one sum over the inputs.
+
+    Source
+        The model is Goldberg's, "Learning fixed-dimension linear thresholds from fragmented
+        data", whose section 5 asks for polynomial time; the engine is Long's, Lemma 2.
+    """
+
+    visibility: ClassVar[int] = 1
+
+    epsilon: float = attrs.field(default=0.05, converter=lambda v: probability(v, "epsilon"))
+    cells: int | None = attrs.field(default=None, kw_only=True)
+    """For each coordinate; by default it follows from ``epsilon`` and the inputs."""
+    tolerance: float | None = attrs.field(default=None, kw_only=True)
+    """Asked of each cell; by default it follows from ``epsilon``, the inputs and the noise."""
+    rng: Seed = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.cells is not None:
+            cells = whole_number(self.cells, "cells", least=2, most=MAX_CELLS)
+            object.__setattr__(self, "cells", cells)
+        if self.tolerance is not None:
+            probability(self.tolerance, "tolerance")
+
+    def learn(self, oracle: Oracle) -> Fit[Halfspace]:
+        model = self._model(oracle)
+        obstacle = self._obstacle(oracle, model)
+        tolerance, bound = self.tolerance or self._tolerance(oracle, model), math.inf
+        for _ in range(MAX_ROUNDS):
+            queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
+            estimate = Estimate(model, oracle.ask(queries, strict=False))
+            match = fit_halfspace(estimate, self.epsilon)
+            weights, signal = match.weights, _plausible(match.signal, oracle)
+            if obstacle:
+                break
+            weights = _clear_of_atoms(weights, model.frame)
+            previous, bound = bound, certified_error(estimate, weights, signal, self.epsilon)
+            reached = estimate.tolerances.max()
+            can_tighten = FINEST < reached <= tolerance and self.tolerance is None
+            if bound <= self.epsilon or not can_tighten or 0.9 * previous < bound < 0.5:
+                break
+            tolerance = reached / 16
+        earned = bound <= self.epsilon
+        reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
+        known = isinstance(oracle.noise, Clean)
+        return Fit(
+            model.frame.halfspace(weights),
+            estimate.answers[0].undone_rate if known else (1 - signal) / 2,
+            earned,
+            "converged" if earned else self._status(oracle, estimate, match),
+            f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}.",
+        )
+
+    def _tolerance(self, oracle: Oracle, model: Model) -> float:
+        """Enough for the Gaussian bound even if every cell errs in the worst direction."""
+        cells = max(partition.size for partition in model.partitions)
+        return self.epsilon * _least_signal(oracle) / (2.5 * cells * model.frame.amplification)
+
+    def _model(self, oracle: Oracle) -> Model:
+        inputs = oracle.inputs
+        whole_number(inputs.dimension, "The inputs' dimension", most=MAX_DIMENSION)
+        frame = Frame(inputs, [p.focus[0] for p in coordinate_partitions(oracle, 2)])
+        partitions = coordinate_partitions(oracle, self.cells or self._cells(oracle, frame))
+        if isinstance(inputs, Gaussian):
+            return GaussianModel(frame, partitions)
+        size = min(4 * inputs.dimension / self.epsilon**2, MAX_NODE_VALUES / inputs.dimension)
+        return NodeModel(frame, partitions, inputs.nodes(max(int(size), 2**12), rng=self.rng))
+
+    def _cells(self, oracle: Oracle, frame: Frame) -> int:
+        inputs = oracle.inputs
+        if isinstance(inputs, Gaussian):
+            provable = frame.amplification / (2 * self.epsilon)
+        else:
+            exact = inputs.support is not None and math.isinf(inputs.effective_size)
+            provable = FINE_CELLS if exact else 0
+        # Each cell adds its tolerance to the bound, so a budget supports only so many.
+        affordable = ((oracle.remaining + oracle.ledger.samples) / inputs.dimension) ** (1 / 3) / 10
+        return int(max(min(provable, affordable, FINE_CELLS), PLAIN_CELLS))
+
+    def _obstacle(self, oracle: Oracle, model: Model) -> str:
+        """Why no tolerance could earn the guarantee, if that is so."""
+        inputs = oracle.inputs
+        if isinstance(oracle.noise, Unmodelled):
+            return "the noise is unmodelled"
+        if math.isfinite(inputs.effective_size):
+            return "the inputs are known only from a sample"
+        if len(model.partitions) < inputs.dimension:
+            return "some coordinates are never shown"
+        fine = max(partition.size for partition in model.partitions) * self.epsilon**2 >= 1
+        if not (fine or isinstance(inputs, Gaussian) or inputs.support is not None):
+            return "on these inputs a proof needs far more cells (cells=)"
+        return ""
+
+    def _status(self, oracle: Oracle, estimate: Estimate, match: Match) -> Status:
+        if math.sqrt(estimate.noise.sum()) > self.epsilon * match.signal:
+            return "budget exhausted" if math.isfinite(oracle.remaining) else "precision limit"
+        if match.status == "found" or match.status == "volume exhausted":
+            return "converged"
+        return match.status
+
+
+def _least_signal(oracle: Oracle) -> float:
+    """The least that 1 - 2 rate can be in the answers. Unmodelled noise is planned for as 25%."""
+    if isinstance(oracle.noise, UniformUpTo):
+        return 1 - 2 * oracle.noise.bound
+    return 1.0 if isinstance(oracle.noise, Clean) else 0.5
+
+
+def _plausible(signal: float, oracle: Oracle) -> float:
+    least = 0.0 if isinstance(oracle.noise, Unmodelled) else _least_signal(oracle)
+    return min(max(signal, least), 1.0)
+
+
+def _clear_of_atoms(weights: Floats, frame: Frame) -> Floats:
+    """The same labelling of a finite support, from a boundary that does not graze its points."""
+    if frame.inputs.support is None:
+        return weights
+    z = frame.standardise(frame.inputs.support.points)
+    try:
+        halfspace = separate(z[:, :-1], z @ weights > 0)
+    except SeparationError:  # The labels of points on the boundary were decided by rounding.
+        return weights
+    return np.append(halfspace.weights, -halfspace.threshold)
