@@ -9,6 +9,21 @@ from oracles.distributions import Distribution
 from oracles.interface import Answer, Term
 
 
+def random_halfspace(inputs: Distribution, *, rng: Seed = None) -> Halfspace:
+    """A uniform direction in standardised coordinates, with about 25% to 75% labelled 1."""
+    rng = np.random.default_rng(rng)
+    points = inputs.sample(256, rng=rng)
+    spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+    weights = rng.standard_normal(inputs.dimension) / spread
+    scores = np.sort(points @ weights)
+    # Midway between two distinct scores, so that no common atom lies on the boundary.
+    gaps = np.flatnonzero(np.diff(scores) > 1e-9)
+    if not len(gaps):
+        return Halfspace(weights, scores[0] - 1)
+    gap = gaps[np.abs(gaps - rng.integers(64, 192)).argmin()]
+    return Halfspace(weights, scores[gap : gap + 2].mean())
+
+
 @attrs.frozen
 class World:
     """The truth behind a simulated oracle. Experiments may look at it; learners never do."""
@@ -43,7 +58,7 @@ class World:
 
     def expect(self, term: Term, *, tolerance: float | None, delta: float) -> Answer:
         """The mean of a function of the focus and the true label."""
-        world, columns = self._reduced(term.focus)
+        world, columns = self.reduced(term.focus)
         return world.inputs.expect(
             lambda x: term(x[:, columns], world.labels(x)),
             bounds=term.bounds,
@@ -51,7 +66,7 @@ class World:
             delta=delta,
         )
 
-    def _reduced(self, focus: tuple[int, ...]) -> tuple["World", list[int]]:
+    def reduced(self, focus: tuple[int, ...]) -> tuple["World", list[int]]:
         """Only the focus and the margin matter, and few dimensions integrate far better."""
         if isinstance(self.target, Halfspace) and len(focus) + 1 < self.inputs.dimension:
             kept = np.vstack([np.eye(self.inputs.dimension)[list(focus)], self.target.weights])

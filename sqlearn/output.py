@@ -23,6 +23,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def discard_unfinished(folder: Path) -> None:
+    """Remove the scratch files that a killed process left behind."""
+    for scratch in folder.rglob(f".*.{'[0-9a-f]' * 8}.part"):
+        scratch.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
@@ -35,7 +41,8 @@ def printable(text: object) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if not text.lstrip("' ").startswith(("=", "+", "-", "@", "\t", "\r")):
+    bare = text.lstrip("' ")
+    if bare in ("+", "-") or not bare.startswith(("=", "+", "-", "@", "\t", "\r")):
         return text
     try:
         float(text)

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints
-from oracles.distributions.nodes import BLOCK_ROWS
+from oracles.distributions.nodes import rows_at_once
 from oracles.interface import Answer, Focus, Partition, Term, UnanswerableQuery
 from oracles.interface.concentration import bernstein_deviation, hoeffding_deviation
 
@@ -49,6 +49,9 @@ class Block:
     y: Ints
     visible: Bools
 
+    def __getitem__(self, rows: slice) -> "Block":
+        return Block(self.x[rows], self.y[rows], self.visible[:, rows])
+
     def fragments(self, focus: Focus) -> tuple[Ints, Floats, Ints]:
         """The rows that show ``focus``: their places, their values there, and their labels."""
         rows = np.flatnonzero(showing(self.visible, focus))
@@ -75,12 +78,12 @@ class Rows(Batch):
     """A batch of actual rows, which can answer any query."""
 
     @abc.abstractmethod
-    def blocks(self, foci: Sequence[Focus], rows: int) -> Iterator[Block]:
-        """Every example that shows one of ``foci``, in blocks of at most about ``rows``."""
+    def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
+        """Every example that shows one of ``foci``, and perhaps others."""
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         totals = [np.zeros((*partition.shape, 2)) for partition in partitions]
-        for block in self.blocks([partition.focus for partition in partitions], self.size):
+        for block in self.blocks([partition.focus for partition in partitions]):
             for partition, total in zip(partitions, totals, strict=True):
                 total += partition.count(*block.fragments(partition.focus)[1:])
         return [Counted(total) for total in totals]
@@ -93,7 +96,7 @@ class Rows(Batch):
             if rows == 0:
                 raise no_rows_show(focus, self.size)
         means = [_RunningMean(terms, [seen[term.focus] for term in terms]) for terms in queries]
-        for block in self.blocks(foci, BLOCK_ROWS):
+        for block in self.blocks(foci):
             for mean in means:
                 mean.add(block)
         return [mean.answer(self.size, delta) for mean in means]
@@ -122,18 +125,28 @@ class _RunningMean:
         self.rows, self.heaviest, self.squared_weight = 0, 0.0, 0.0
 
     def add(self, block: Block) -> None:
+        start = 0
+        while start < len(block.y):
+            stop = start + rows_at_once(self.total.size if self.rows else None)
+            self._add(block[start:stop])
+            start = stop
+
+    def _add(self, block: Block) -> None:
         parts, weights = None, np.zeros(len(block.y))
         for term, weight in zip(self.terms, self.weights, strict=True):
             rows, x, y = block.fragments(term.focus)
-            if len(rows):
-                values = (term(x, y) - self.origin) * weight
-                if parts is None:
-                    parts = np.zeros((len(block.y), *values.shape[1:]))
-                chosen = slice(None) if len(rows) == len(block.y) else rows
-                parts[chosen] += values
-                weights[chosen] += weight
+            if not len(rows):
+                continue
+            values = term(x, y) - self.origin
+            values *= weight
+            weights[rows] += weight
+            if parts is None and len(rows) == len(block.y):
+                parts = values
+            else:
+                parts = np.zeros((len(block.y), *values.shape[1:])) if parts is None else parts
+                parts[rows] += values
         if parts is not None:
-            self.total = self.total + parts.sum(axis=0)
+            self.total = self.total + np.ones(len(parts)) @ parts
             self.squares = self.squares + np.einsum("r...,r...->...", parts, parts)
             self.rows += int(np.count_nonzero(weights))
             self.heaviest = max(self.heaviest, weights.max())

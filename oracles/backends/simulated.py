@@ -13,7 +13,7 @@ from oracles.interface import Focus, Partition
 from oracles.noise import NoiseModel
 from oracles.world import World
 
-_INTEGRATION_ERROR = 0.05  # Aimed for, in units of the sampling error 1 / sqrt(rows).
+_INTEGRATION_ERROR = 0.2  # Aimed for, in units of the sampling error 1 / sqrt(rows).
 
 
 class DrawnRows(Rows):
@@ -36,7 +36,7 @@ class DrawnRows(Rows):
             return np.asarray((shows * self._groups) @ shows.T, dtype=np.float64)
         return np.asarray(sum(shared_columns(visible, foci) for visible, _ in self._parts(foci)))
 
-    def blocks(self, foci: Sequence[Focus], rows: int) -> Iterator[Block]:
+    def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
         for visible, rng in self._parts(foci):
             clean = self._world.sample(visible.shape[1], rng=rng)
             yield Block(*self._model.corrupt(*clean, self._world, rng=rng), visible)
@@ -101,11 +101,12 @@ class DrawnCounts(Batch):
         aim = _INTEGRATION_ERROR / math.sqrt(size + 1)
         law = self._model.cells(self._world, fine, tolerance=aim)
         if known is None:
-            totals, parents, bias = np.array([size]), np.zeros(2 * fine.size, dtype=np.int64), 0.0
+            totals, bias = np.array([size]), 0.0
+            parents: Ints = np.zeros(2 * fine.size, dtype=np.int64)
         else:
             coarse, earlier = known
             totals, bias = earlier.counts.ravel().astype(np.int64), earlier.bias
-            parents = (2 * fine.parents(coarse)[:, None] + [0, 1]).ravel()
+            parents = (2 * fine.parents(coarse)[:, None] + np.arange(2)).ravel()
         counts = _split(totals, parents, law.value.ravel(), self._rng).reshape(*fine.shape, 2)
         self._drawn[focus] = fine, Counted(counts, bias + law.tolerance, law.effective_size)
         return self._drawn[focus]
@@ -119,6 +120,4 @@ def _split(counts: Ints, parents: Ints, probabilities: Floats, rng: np.random.Ge
     table = np.zeros((len(counts), children.max()))
     table[parents[order], columns] = probabilities[order] + 1e-300
     drawn = rng.multinomial(counts, table / table.sum(axis=1, keepdims=True))
-    result = np.empty(len(parents))
-    result[order] = drawn[parents[order], columns]
-    return result
+    return drawn[parents[order], columns][np.argsort(order)].astype(np.float64)

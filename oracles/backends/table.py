@@ -76,10 +76,8 @@ class _TableRows(Rows):
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         return shared_columns(self.rows.visible, foci)
 
-    def blocks(self, foci: Sequence[Focus], rows: int) -> Iterator[Block]:
-        for start in range(0, self.size, rows):
-            part = slice(start, start + rows)
-            yield Block(self.rows.x[part], self.rows.y[part], self.rows.visible[:, part])
+    def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
+        yield self.rows
 
 
 class TableOracle(SamplingOracle):

@@ -165,7 +165,7 @@ class Distribution(abc.ABC):
         return Answer(np.maximum(cells, 0), 2 * max(answer.tolerance for answer in below))
 
     def positive_given(
-        self, weights: Floats, thresholds: Floats, coordinate: int, values: ArrayLike
+        self, weights: ArrayLike, thresholds: ArrayLike, coordinate: int, values: ArrayLike
     ) -> Conditional:
         """Pr(h = 1 | x_i = value), for many halfspaces and values at once."""
         weights, thresholds = self._halfspaces(weights, thresholds)

@@ -16,6 +16,11 @@ BLOCK_VALUES = 2**18  # Small enough to stay in cache.
 _SOBOL_BITS = 30
 
 
+def rows_at_once(entries: int | None) -> int:
+    """How many rows to give a function with this many outputs; few, until that is known."""
+    return 1024 if entries is None else int(np.clip(2 * BLOCK_VALUES // entries, 16, BLOCK_ROWS))
+
+
 @attrs.frozen(eq=False)
 class Moments:
     """Mean and variance of each entry of some function, and the width of its range."""
@@ -46,8 +51,10 @@ class Nodes:
         """Without ``bounds``, the range seen stands in for the true one."""
         origin = first = second = np.zeros(())
         low, high = bounds or (np.inf, -np.inf)
-        for start in range(0, len(self.points), BLOCK_ROWS):
-            points, weights = (a[start : start + BLOCK_ROWS] for a in (self.points, self.weights))
+        start = 0
+        while start < len(self.points):
+            rows = slice(start, start + rows_at_once(first.size if start else None))
+            points, weights = self.points[rows], self.weights[rows]
             values = checked_values(function(points), len(points), bounds)
             if bounds is None:
                 low, high = (
@@ -58,6 +65,7 @@ class Nodes:
             origin = values[0] if start == 0 else origin
             centred = values - origin
             first, second = first + weights @ centred, second + weights @ np.square(centred)
+            start = rows.stop
         return Moments(origin + first, second - first**2, float(np.max(high - low)))
 
     def positive_cells(

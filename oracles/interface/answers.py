@@ -38,6 +38,11 @@ class CellAnswer(Answer):
     correction: Floats | None = None
     """The matrix of P(observed label | true label) that was undone, a row for each true label."""
 
+    @property
+    def undone_rate(self) -> float:
+        """The flip rate that was corrected for, averaged over the two labels."""
+        return 0.0 if self.correction is None else float(1 - np.trace(self.correction) / 2)
+
 
 def weighted_sum(answers: Iterable[Answer], weights: Iterable[float]) -> Answer:
     """A combination of answers, within the same combination of their tolerances."""

@@ -1,0 +1,1 @@
+"""Functions that the bundled scenarios of kind ``measure`` sweep."""

@@ -1,0 +1,237 @@
+"""The scenario file: its common keys, its grid, and the trials that it stands for."""
+
+import difflib
+import hashlib
+import importlib
+import itertools
+import json
+import math
+import pkgutil
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import whole_number
+from sqlearn.experiments import kinds
+from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
+from sqlearn.experiments.bundled import bundled
+from sqlearn.experiments.expectations import Expectation
+from sqlearn.experiments.kinds import Kind, Row
+from sqlearn.experiments.names import local_file, suggestion
+
+FORMAT = 1
+MAX_BYTES = 2**20
+MAX_NESTING = 32
+MAX_TRIALS = 10**6
+_FULLY_CHECKED_POINTS = 100
+_COMMON_KEYS = ("format", "description", "kind", "seed", "trials", "grid", "expect")
+_RESERVED_COLUMNS = ("trial", "failure", "seconds")
+
+
+@attrs.frozen
+class Trial:
+    """One run of one case at one grid point. It holds all that a worker needs."""
+
+    kind: Kind
+    folder: Path
+    case: Row
+    labels: Row
+    seed: int
+    place: tuple[int, int, int]
+    """The numbers of the grid point, the case and the repeat; they select the random stream."""
+
+    def prepare(self) -> Any:
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
+        return self.kind.prepare(self.case, Builder(self.folder, rng))
+
+
+@attrs.frozen
+class Scenario:
+    path: Path
+    description: str
+    kind: str
+    seed: int
+    trials: int
+    grid: dict[str, list[tuple[Any, Any]]]
+    """For each swept name, its (label, value) pairs."""
+    expectations: tuple[Expectation, ...]
+    settings: dict[str, Any]
+    """The kind's own keys, with ``"$name"`` where a swept value goes."""
+    text: str = attrs.field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def kind_at(self, point: Mapping[str, Any] | None = None) -> Kind:
+        """The experiment at one grid point; by default, the first."""
+        values = {name: pairs[0][1] for name, pairs in self.grid.items()} | dict(point or {})
+        settings = _substituted(self.settings, {f"${name}": v for name, v in values.items()})
+        module = importlib.import_module(f"{kinds.__name__}.{self.kind}")
+        kind: Kind = call(module.KIND, settings, self.path.name)
+        return kind
+
+    def plan(self) -> list[Trial]:
+        """Every trial, in the order of the results. Raises for a fault that shows unrun."""
+        planned: list[Trial] = []
+        points = list(itertools.product(*(range(len(pairs)) for pairs in self.grid.values())))
+        for number, indices in enumerate(points):
+            chosen = {name: self.grid[name][i] for name, i in zip(self.grid, indices, strict=True)}
+            kind = self.kind_at({name: value for name, (_, value) in chosen.items()})
+            cases = kind.cases()
+            _check_size(len(points) * len(cases) * self.trials)
+            for place, case in enumerate(cases):
+                labels = case | {name: label for name, (label, _) in chosen.items()}
+                planned += [
+                    Trial(kind, self.path.parent, case, labels, self.seed, (number, place, repeat))
+                    for repeat in range(self.trials)
+                ]
+                # On a large grid, trying each value once finds a bad one without a long wait.
+                if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
+                    planned[-1].prepare()
+        return planned
+
+    def fingerprint(self) -> str:
+        """Changes with the seed, the scenario's content, or a file that it names."""
+        digest = hashlib.sha256(json.dumps([self.seed, _parse(self.text)], default=str).encode())
+        for key, value in _leaves([self.settings, self.grid]):
+            named = (
+                self.path.parent / value if key == "file" else local_file(value, self.path.parent)
+            )
+            if named is not None and named.is_file():
+                with named.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+
+def load_scenario(source: str | Path, *, seed: int | None = None) -> Scenario:
+    """Read a bundled scenario by name, or a TOML file. ``seed`` replaces the file's."""
+    path = _find(source)
+    with located(path.name):
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"the file is larger than the limit of {MAX_BYTES:,} bytes.")
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("TOML must be UTF-8; save the file in that encoding.") from None
+        keys = _parse(text)
+        for key in keys.keys() - _COMMON_KEYS:
+            if close := difflib.get_close_matches(key, _COMMON_KEYS, n=1, cutoff=0.85):
+                raise ValueError(f"unknown key {key!r}. Did you mean {close[0]!r}?")
+        common = {key: keys.pop(key) for key in _COMMON_KEYS if key in keys}
+        if seed is not None:
+            common["seed"] = seed
+        return _scenario(path, text, keys, **common)
+
+
+def _scenario(
+    path: Path,
+    text: str,
+    settings: dict[str, Any],
+    *,
+    format: object = FORMAT,
+    description: object = "",
+    kind: object = "learn",
+    seed: object = 0,
+    trials: object = 1,
+    grid: object = None,
+    expect: object = (),
+) -> Scenario:
+    if format != FORMAT:
+        raise ValueError(f"format={format!r}, but this version reads {FORMAT}; upgrade sqlearn.")
+    known = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
+    if kind not in known:
+        raise ValueError(f"kind={kind!r} is unknown. {suggestion(str(kind), known)}")
+    if not isinstance(expect, list | tuple):
+        raise ValueError("write each expectation under [[expect]], with double brackets.")
+    repeats, axes = whole_number(trials, "trials"), _axes({} if grid is None else grid, settings)
+    _check_size(repeats * math.prod(map(len, axes.values())))
+    return Scenario(
+        path=path,
+        description=str(description),
+        kind=str(kind),
+        seed=whole_number(seed, "seed", least=0),
+        trials=repeats,
+        grid=axes,
+        expectations=tuple(call(Expectation, e, f"expect[{i}]") for i, e in enumerate(expect)),
+        settings=settings,
+        text=text,
+    )
+
+
+def _find(source: str | Path) -> Path:
+    path, known = Path(source), bundled()
+    if path.is_file():
+        return path.resolve()
+    if str(source) in known:
+        return known[str(source)]
+    raise ScenarioError(
+        f"{str(source)!r} is no file or bundled scenario. {suggestion(str(source), known)}"
+    )
+
+
+def _parse(text: str) -> dict[str, Any]:
+    too_deep = ValueError(f"tables and lists nest deeper than the limit of {MAX_NESTING}.")
+    try:
+        keys = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [keys]
+    for _ in range(MAX_NESTING):
+        level = [child for value in level for _, child in _children(value)]
+    if level:
+        raise too_deep
+    return keys
+
+
+def _axes(grid: object, settings: dict[str, Any]) -> dict[str, list[tuple[Any, Any]]]:
+    axes = {}
+    used = {value[1:] for _, value in _leaves(settings) if value.startswith("$")}
+    for name, values in as_table(grid, "grid").items():
+        if not (isinstance(values, list | dict) and values):
+            raise ValueError(f"grid.{name} must be a list of values, or a table of named values.")
+        if name not in used:
+            raise ValueError(f'grid.{name} is not used; write "${name}" where its value goes.')
+        if name in _RESERVED_COLUMNS or name.startswith("_"):
+            raise ValueError(f"grid.{name} would clash with a column of the results; rename it.")
+        pairs = values.items() if isinstance(values, dict) else ((_label(v), v) for v in values)
+        axes[name] = list(pairs)
+    for name in sorted(used - axes.keys()):
+        raise ValueError(f'"${name}" has no list of values under [grid].')
+    return axes
+
+
+def _label(value: object) -> object:
+    return value if isinstance(value, str | int | float) else json.dumps(value, default=str)
+
+
+def _check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise ScenarioError(
+            f"The grid and 'trials' make more than the limit of {MAX_TRIALS:,} trials; "
+            "use fewer values, or several scenarios."
+        )
+
+
+def _children(value: object) -> list[tuple[object, Any]]:
+    if isinstance(value, dict):
+        return list(value.items())
+    return list(enumerate(value)) if isinstance(value, list | tuple) else []
+
+
+def _leaves(value: object) -> Iterator[tuple[object, str]]:
+    """Every string inside, with its key."""
+    for key, child in _children(value):
+        yield from [(key, child)] if isinstance(child, str) else _leaves(child)
+
+
+def _substituted(value: Any, values: Mapping[str, Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _substituted(child, values) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_substituted(child, values) for child in value]
+    return values.get(value, value) if isinstance(value, str) else value

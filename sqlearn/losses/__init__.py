@@ -1,0 +1,1 @@
+"""Estimates of a hypothesis's quality, through the abstract oracle."""

@@ -1,0 +1,141 @@
+"""The shared-cell loss: one round of cell queries scores any number of halfspaces.
+
+It is Goldberg's quadratic loss, the mean of (label - Pr(h = 1 | x_i))^2 over fragments, with
+x_i coarsened to its cell.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.concepts import Halfspace
+from oracles.distributions import Distribution
+from oracles.interface import (
+    Answer,
+    CellAnswer,
+    CellQuery,
+    Oracle,
+    Partition,
+    UnanswerableQuery,
+)
+
+DEFAULT_CELLS = 16
+_BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
+
+
+def coordinate_partitions(oracle: Oracle, cells: int = DEFAULT_CELLS) -> list[Partition]:
+    """For each visible coordinate, its published cells, or else equally likely ones."""
+    partitions = []
+    for coordinate in range(oracle.inputs.dimension):
+        if oracle.can_see((coordinate,)):
+            edges = oracle.edges(coordinate)
+            if edges is None:
+                edges = oracle.inputs.quantile_edges(coordinate, cells)
+            partitions.append(Partition((coordinate,), [edges]))
+    if not partitions:
+        raise UnanswerableQuery(
+            "This oracle shows no coordinate, so there is nothing to learn from."
+        )
+    return partitions
+
+
+@attrs.frozen(eq=False)
+class CellLoss:
+    """The answers of one round, with every coordinate's cells side by side."""
+
+    inputs: Distribution
+    partitions: Sequence[Partition]
+    answers: Sequence[CellAnswer]
+    integration: float | None = 1.0
+    """The aim for probabilities without a closed form. The coarsest suits a whole cover."""
+    observed: Floats = attrs.field(init=False)
+    """The answered probability of each (cell, label)."""
+    masses: Answer = attrs.field(init=False)
+    """The probability of each cell under the inputs."""
+
+    @observed.default
+    def _observed(self) -> Floats:
+        return np.vstack([answer.value for answer in self.answers])
+
+    @masses.default
+    def _masses(self) -> Answer:
+        always = self.positives(np.zeros((1, self.inputs.dimension)), np.array([-1.0]))
+        return attrs.evolve(always, value=always.value[0])
+
+    @classmethod
+    def ask(
+        cls,
+        oracle: Oracle,
+        partitions: Sequence[Partition],
+        tolerance: float | None,
+        *,
+        share: float | None = None,
+    ) -> "CellLoss":
+        queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
+        return cls(
+            oracle.inputs, partitions, oracle.ask(queries, share=share, strict=False).answers
+        )
+
+    @property
+    def tolerances(self) -> Floats:
+        """Of each cell's answer."""
+        return np.repeat([a.tolerance for a in self.answers], [p.size for p in self.partitions])
+
+    def positives(self, weights: Floats, thresholds: Floats) -> Answer:
+        return self.inputs.positive_cells(
+            weights, thresholds, self.partitions, tolerance=self.integration
+        )
+
+    def rates(self, positives: Floats) -> Floats:
+        """Pr(h = 1 | cell). A cell that the inputs never reach favours no hypothesis."""
+        masses = self.masses.value
+        return np.clip(np.where(masses > 1e-14, positives / np.maximum(masses, 1e-14), 0.5), 0, 1)
+
+    def score(self, rates: Floats, noise_bound: float = 0.0) -> tuple[Floats, Floats]:
+        """Each row's least loss over flip rates up to the bound, and the rate that gives it."""
+        seen, positive = self.observed.sum(axis=1), self.observed[:, 1]
+        # Flips at rate r move a prediction q to q + r (1 - 2 q), so the loss is quadratic in r.
+        pull = 1 - 2 * rates
+        slope = pull @ positive - (pull * rates) @ seen
+        curvature = np.square(pull) @ seen
+        noise = np.clip(slope / np.maximum(curvature, 1e-300), 0, noise_bound)
+        clean = pull @ positive + np.square(rates) @ seen
+        return (clean - 2 * noise * slope + noise**2 * curvature) / len(self.partitions), noise
+
+    def __call__(
+        self, weights: Floats, thresholds: Floats, noise_bound: float
+    ) -> tuple[Floats, Floats]:
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK)]
+        scores = [
+            self.score(self.rates(self.positives(weights[b], thresholds[b]).value), noise_bound)
+            for b in blocks
+        ]
+        losses, noise = np.hstack(scores)
+        return losses, noise
+
+
+def cell_loss(
+    oracle: Oracle,
+    hypothesis: Halfspace,
+    *,
+    tolerance: float | None = None,
+    cells: int = DEFAULT_CELLS,
+) -> Answer:
+    """The coarsened quadratic loss. ``tolerance`` is an aim; the answer has the one reached.
+
+    It works on counts, and on a table whose rows are spent. The coarsened loss exceeds that of
+    `histogram_loss` by the variation of Pr(h = 1 | x_i) within cells, for the target itself.
+    """
+    partitions = coordinate_partitions(oracle, cells)
+    widest = max(partition.size for partition in partitions)
+    loss = CellLoss.ask(oracle, partitions, tolerance and tolerance / (2 * widest))
+    loss = attrs.evolve(loss, integration=tolerance and tolerance / (16 * widest))
+    positives = loss.positives(hypothesis.weights[None], np.array([hypothesis.threshold]))
+    [rates] = loss.rates(positives.value)
+    [value], _ = loss.score(rates[None])
+    error = loss.tolerances @ (rates**2 + (1 - rates) ** 2)
+    # An error in a rate moves a cell's loss by at most twice that, times the cell's mass.
+    error += 2 * (positives.tolerance + loss.masses.tolerance) * len(rates)
+    return Answer(value, error / len(partitions), max(a.samples for a in loss.answers))

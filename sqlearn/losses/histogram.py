@@ -1,0 +1,105 @@
+"""Goldberg's estimate of the quadratic loss from predicate queries (section 3.3, corrected)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Ints, flip_rate, probability
+from oracles.concepts import Halfspace
+from oracles.interface import Answer, Focus, FragmentQuery, Oracle
+
+MAX_BINS = 10_000
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class HistogramLoss(Answer):
+    exceedance: Floats
+    """For bins of width h, the answered probability that the loss exceeds (k + 1/2) h."""
+
+    @property
+    def histogram(self) -> Floats:
+        """The probability that the loss rounds to each of 0, h, ..., 1."""
+        return -np.diff(self.exceedance, prepend=1, append=0)
+
+
+def histogram_loss(
+    oracle: Oracle, hypothesis: Halfspace, *, tolerance: float, noise_rate: float = 0.0
+) -> HistogramLoss:
+    """The mean of (label - Pr(h = 1 | x_i))^2 over fragments, the prediction flipped at a rate.
+
+    Guarantee
+        The value is within the answer's tolerance of the loss. That is at most ``tolerance``,
+        unless the inputs give Pr(h = 1 | x_i) too roughly. A reference table conditions on
+        cells, and the loss is then that of the table's own cell frequencies.
+
+    Cost
+        One query of about ``1 / tolerance`` predicates, at half the tolerance.
+
+    Proof
+        With bins of width h, h times the number of points (k + 1/2) h below the loss is the
+        loss rounded to a multiple of h. Rounding costs h / 2, and the answers their tolerance.
+    """
+    if not isinstance(hypothesis, Halfspace):
+        raise ValueError(f"hypothesis={hypothesis!r} must be a Halfspace.")
+    roughness = _roughness(oracle, hypothesis)
+    asked = probability(tolerance, "tolerance")
+    aim = (asked - roughness if roughness < asked / 2 else asked) * (1 - 1e-9)
+    [answer] = oracle.ask([_query(oracle, hypothesis, aim, flip_rate(noise_rate, "noise_rate"))])
+    return _loss(answer, roughness)
+
+
+def histogram_losses(
+    oracle: Oracle,
+    hypotheses: Sequence[Halfspace],
+    noise_rates: Sequence[float],
+    *,
+    tolerance: float,
+    share: float | None = None,
+) -> Floats:
+    """The values alone, a row for each rate, in one round, as near the tolerance as it can be."""
+    queries = [_query(oracle, h, tolerance, rate) for rate in noise_rates for h in hypotheses]
+    answers = oracle.ask(queries, share=share, strict=False)
+    return np.reshape([_loss(answer, 0).value for answer in answers], (len(noise_rates), -1))
+
+
+def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) -> FragmentQuery:
+    if tolerance < 1 / MAX_BINS:
+        raise ValueError(
+            f"tolerance={tolerance:.3g} needs more than {MAX_BINS:,} predicates; use cell_loss."
+        )
+    bins = math.ceil(1 / tolerance)
+    levels = (np.arange(bins) + 0.5) / bins
+
+    def exceeds(focus: Focus, x: Floats, y: Ints) -> Any:
+        [rate] = oracle.inputs.positive_given(h.weights, h.threshold, focus[0], x[:, 0]).value
+        return np.square(y - noise_rate - (1 - 2 * noise_rate) * rate)[:, None] > levels
+
+    foci = [(i,) for i in range(oracle.inputs.dimension) if oracle.can_see((i,))]
+    return FragmentQuery(exceeds, foci, tolerance - 0.5 / bins)
+
+
+def _loss(answer: Answer, roughness: float) -> HistogramLoss:
+    return HistogramLoss(
+        answer.value.mean(),
+        0.5 / len(answer.value) + answer.tolerance + roughness,
+        answer.samples,
+        effective_size=answer.effective_size,
+        exceedance=answer.value,
+    )
+
+
+def _roughness(oracle: Oracle, h: Halfspace) -> float:
+    """The loss moves by at most twice the error in Pr(h = 1 | x_i)."""
+    inputs = oracle.inputs
+    if math.isfinite(inputs.effective_size):
+        return 0.0
+    nodes = inputs.support
+    points = inputs.sample(2048, rng=0) if nodes is None else nodes.points[:1]
+    errors = [
+        inputs.positive_given(h.weights, h.threshold, coordinate, column).tolerance.mean()
+        for coordinate, column in enumerate(points.T)
+    ]
+    return 2 * float(np.mean(errors))
