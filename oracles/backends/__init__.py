@@ -1,11 +1,13 @@
 """Concrete oracles. No learner imports these."""
 
+from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
 from oracles.backends.exact import ExactOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
 from oracles.backends.table import TableOracle
 
 __all__ = [
+    "AdversarialOracle",
     "CountTable",
     "CountsOracle",
     "ExactOracle",

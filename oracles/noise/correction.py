@@ -1,10 +1,19 @@
 """The one query transform that undoes known label noise (Kearns, 1998)."""
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from oracles.interface import Term
+from oracles.interface import FragmentQuery, Query, Term
+
+
+def flipped(query: Query | FragmentQuery) -> Query | FragmentQuery:
+    """The same query, with every label reversed."""
+    function: Callable[..., Any] = query.function
+    return attrs.evolve(query, function=lambda *example: function(*example[:-1], 1 - example[-1]))
 
 
 def relabelled(term: Term, matrix: Floats) -> Term:

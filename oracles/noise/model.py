@@ -1,8 +1,11 @@
 """What a noise model must offer to the simulated oracles."""
 
 import abc
+from typing import Any
 
-from oracles.arrays import Floats, Ints, Seed
+import attrs
+
+from oracles.arrays import Floats, Ints, Seed, flip_rate
 from oracles.interface import Answer, Partition, Term
 from oracles.world import World
 
@@ -29,3 +32,12 @@ class NoiseModel(abc.ABC):
         Only such noise has an unbiased correction.
         """
         return None
+
+    @property
+    def target_is_optimal(self) -> bool:
+        """Whether no rule predicts the observed labels better than the target does."""
+        return False
+
+
+def rate_field() -> Any:
+    return attrs.field(converter=lambda value: flip_rate(value, "rate"))
