@@ -20,7 +20,7 @@ def connect(address: str) -> Iterator["Client"]:
             "'dask': pip install '.[dask]' in the project's folder."
         )
     from distributed import Client
-    from distributed.comm import get_address_host_port
+    from distributed.comm.addressing import get_address_host_port
 
     try:
         # Parsed first: a Client that fails on a malformed address can deadlock when collected.

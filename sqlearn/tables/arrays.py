@@ -40,7 +40,7 @@ def read_columns(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> 
 
 
 def read_arrays(
-    path: Path, features: Sequence[str] | None, label: str
+    path: Path, features: Sequence[str] | None, label: str, *, positive: object = None
 ) -> tuple[list[str], Floats, Ints]:
     """The names, features and 0/1 labels of the labelled rows. A gap in a feature is NaN.
 
@@ -54,7 +54,7 @@ def read_arrays(
     if not features or name_key(label) in map(name_key, features):
         raise ValueError(f"Choose columns of numbers in {path} other than the label {label!r}.")
     columns = read_columns(table, features, [label])
-    y = find_labels(columns[label]).code(columns[label])
+    y = find_labels(columns[label], positive=positive).code(columns[label])
     labelled = ~np.isnan(y)
     x = np.column_stack([columns[name] for name in features])
     return list(features), x[labelled], y[labelled].astype(np.int64)

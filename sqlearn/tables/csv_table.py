@@ -21,6 +21,7 @@ from sqlearn.tables.text_file import blocks, encoding_of
 
 BLOCK_CHARACTERS = 2**23
 _HEAD_CHARACTERS = 2**18
+_QUICK_GAPS = ["", "NA", "#N/A", "NULL", "?"]  # Other spellings take the slower route.
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
 _TOTALS = re.compile(r"""[ "]*((?:grand )?totals?|sum):?[ "]*[,;|\t]""", re.IGNORECASE)
 
@@ -121,7 +122,7 @@ class CsvTable(Table):
                 {engine.file_literal(scratch)}, auto_detect = false, header = false,
                 columns = {{{", ".join(types)}}}, delim = {engine.literal(delimiter)},
                 quote = '"', escape = '"', comment = '', new_line = '\\n',
-                nullstr = ['', 'NA', '#N/A', 'NULL', '?'], hive_partitioning = false,
+                nullstr = {_QUICK_GAPS if numeric else [""]}, hive_partitioning = false,
                 decimal_separator = '{decimal}')"""
         try:
             return dict(zip(positions, engine.arrays(query), strict=True))

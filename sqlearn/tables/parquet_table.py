@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from numpy.typing import NDArray
 
+from oracles.arrays import Ints
 from sqlearn.tables import engine
 from sqlearn.tables.spelling import Notation
 from sqlearn.tables.table import Batch, Table, Texts, parse_numbers
 
 BATCH_CELLS = 2**23
+PIECE_ROWS = 2**24
+"""DuckDB aggregates this many rows between two reports of progress."""
+MAX_GROUPS = 1_000
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
 
 
@@ -44,38 +47,59 @@ class ParquetTable(Table):
     def _starts_with_text(self, position: int) -> bool | None:
         return False if self._numeric[position] else None
 
-    def select(self, columns: str, rows: range, ending: str = "") -> list[NDArray[Any]]:
-        """Run SQL on some of the rows. Column ``i`` of the file is called ``ci``."""
+    def _rows(self, rows: range, condition: str) -> str:
+        """SQL for some of the rows, in which column ``i`` of the file is called ``ci``."""
         aliases = ", ".join(f"c{i}" for i in range(len(self._numeric)))
-        with self._reading():
-            return engine.arrays(
-                f"SELECT {columns} FROM {self._file} AS file({aliases}) WHERE "
-                f"file_row_number >= {rows.start} AND file_row_number < {rows.stop} {ending}"
-            )
+        return (
+            f"FROM {self._file} AS file({aliases}) WHERE file_row_number >= {rows.start} "
+            f"AND file_row_number < {rows.stop} AND ({condition})"
+        )
+
+    def pieces(self) -> Iterator[range]:
+        return _split(range(self.rows), PIECE_ROWS)
+
+    def aggregate(self, columns: str, rows: range, condition: str, group: str) -> list[Any]:
+        """At most `MAX_GROUPS` groups: labels never have so many, and the caller will say so."""
+        query = f"SELECT {columns} {self._rows(rows, condition)} GROUP BY {group}"
+        with self._reading(), engine.cursor() as connection:
+            return connection.execute(f"{query} ORDER BY {group} LIMIT {MAX_GROUPS}").fetchall()
+
+    def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
+        column = f"c{self.position(name)}"
+        for rows in self.pieces():
+            yield self.aggregate(f"coalesce({column}::VARCHAR, ''), count(*)", rows, "true", column)
 
     def batches(
-        self, numbers: Sequence[str] = (), texts: Sequence[str] = (), rows: range | None = None
+        self,
+        numbers: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        rows: range | None = None,
+        condition: str = "true",
     ) -> Iterator[Batch]:
         typed = {name for name in numbers if self.stores_numbers(name)}
         names = (*numbers, *texts)
         columns = ", ".join(engine.selected(self.position(n), number=n in typed) for n in names)
         # A cell of text costs several times the memory of a number.
         step = BATCH_CELLS // (len(typed) + 8 * (len(names) - len(typed)))
-        for part in split(range(self.rows) if rows is None else rows, step):
-            fetched = dict(zip(names, self.select(columns, part), strict=True))
-            place = functools.partial(self._place, part.start)
+        for part in _split(range(self.rows) if rows is None else rows, step):
+            with self._reading():
+                positions, *values = engine.arrays(
+                    f"SELECT file_row_number, {columns} {self._rows(part, condition)}"
+                )
+            fetched = dict(zip(names, values, strict=True))
+            place = functools.partial(self._place, positions)
             cells = {name: Texts.of(fetched[name]) for name in names if name not in typed}
-            values = {
+            parsed = {
                 name: fetched[name]
                 if name in typed
                 else parse_numbers(name, cells.pop(name), Notation(), place)
                 for name in numbers
             }
-            yield Batch(values, cells, part.stop / self.rows, place)
+            yield Batch(parsed, cells, part.stop / self.rows, place)
 
-    def _place(self, start: int, row: int) -> str:
-        return f"{self.path}, row {start + row + 1:,}"
+    def _place(self, positions: Ints, row: int) -> str:
+        return f"{self.path}, row {positions[row] + 1:,}"
 
 
-def split(rows: range, step: int) -> Iterator[range]:
+def _split(rows: range, step: int) -> Iterator[range]:
     return (rows[start : start + step] for start in range(0, len(rows), step))

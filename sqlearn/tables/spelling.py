@@ -7,9 +7,8 @@ from collections.abc import Iterable
 
 import attrs
 
-MISSING_TEXT = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", r"\n", "?", ".", "missing", "unknown"}
-)
+from sqlearn.analysis.names import MISSING_TEXT
+
 # These are gaps among numbers, but can be real levels or labels: "none", or "-" beside "+".
 MISSING_NUMBER = MISSING_TEXT | {"none", "-", "--", "..", "\N{EN DASH}", "\N{EM DASH}"}
 

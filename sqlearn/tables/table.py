@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracles.arrays import Floats, Ints
-from sqlearn.analysis.names import listed, name_key
+from sqlearn.analysis.names import is_missing, listed, name_key
 from sqlearn.tables.spelling import (
     MISSING_NUMBER,
-    MISSING_TEXT,
     Notation,
     looks_like_number,
     tidy,
@@ -42,10 +41,14 @@ class Texts:
 
     def distinct(self) -> list[str | None]:
         """The cells, with None for each spelling of a gap."""
-        return [None if tidy(cell) in MISSING_TEXT else cell for cell in self.cells]
+        return [None if is_missing(cell) else cell for cell in self.cells]
 
     def values(self) -> NDArray[np.object_]:
         return np.array(self.distinct(), dtype=object)[self.codes]
+
+    def typed(self) -> list[str]:
+        """Each row's cell, with "unknown" and the like left as they are."""
+        return [self.cells[code] for code in self.codes.tolist()]
 
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
@@ -69,6 +72,25 @@ class Batch:
                     f"{self.place(int(infinite.argmax()))}, column {name!r}: the value is "
                     "infinite. Put a finite number there, or leave the cell empty."
                 )
+
+    @property
+    def rows(self) -> int:
+        columns = [*self.numbers.values(), *(texts.codes for texts in self.texts.values())]
+        return len(columns[0])
+
+    def coded(self, name: str, code: Callable[[Any], Floats]) -> Floats:
+        """Apply ``code`` to a text column's distinct cells, and say where it first fails."""
+        texts = self.texts[name]
+        cells = texts.distinct()
+        try:
+            return code(cells)[texts.codes]
+        except ValueError:
+            for position, cell in enumerate(cells):
+                try:
+                    code([cell])
+                except ValueError as error:
+                    raise ValueError(f"{self.place(texts.first_row(position))}: {error}") from None
+            raise
 
     def columns(self) -> dict[str, NDArray[Any]]:
         return self.numbers | {name: texts.values() for name, texts in self.texts.items()}
@@ -139,6 +161,15 @@ class Table(abc.ABC):
                 if None not in verdicts.values():
                     break
         return {name for name, verdict in verdicts.items() if verdict}
+
+    def notation(self) -> Notation:
+        return Notation()
+
+    def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
+        """For each part of the file in turn, a column's values and how often each occurs."""
+        for batch in self.batches(texts=[name]):
+            texts = batch.texts[name]
+            yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))
 
     @abc.abstractmethod
     def _starts_with_text(self, position: int) -> bool | None:

@@ -1,0 +1,81 @@
+"""``sqlearn fit``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sqlearn.cli import table_options as shared
+
+
+def command(
+    data: shared.Data,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The label's column. Counts need none.")
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Unlabelled rows from the same population. Default: the data's complete rows.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the model as JSON.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save an HTML report.")
+    ] = None,
+    positive: shared.Positive = None,
+    reference_weight: shared.ReferenceWeight = None,
+    categorical: shared.Categorical = None,
+    banded: shared.Banded = None,
+    ignore: shared.Ignore = None,
+    case_control: Annotated[
+        bool, typer.Option("--case-control", help="Cases and controls were sampled separately.")
+    ] = False,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The population's share of cases, for --case-control."),
+    ] = None,
+    matched: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FEATURE", help="Controls were matched on this. Repeatable."),
+    ] = None,
+    noise_rate: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Fix the share of flipped labels. Default: fit it."),
+    ] = None,
+    scheduler: shared.Scheduler = None,
+) -> None:
+    """Fit a classifier to labelled fragments or to tables of counts."""
+    from sqlearn.analysis.model import Model
+    from sqlearn.analysis.options import Options
+    from sqlearn.tables.columns import Roles
+    from sqlearn.tables.files import check_outputs, data_files
+    from sqlearn.tables.fitting import Job, fit_files
+    from sqlearn.tables.model_file import write_model
+    from sqlearn.tables.summary import summary
+
+    options = Options(
+        banded=banded or (),
+        matched=matched or (),
+        case_control=case_control,
+        prevalence=prevalence,
+        noise_rate=noise_rate,
+    )
+    roles = Roles(
+        label=label,
+        positive=positive,
+        weight=reference_weight,
+        categorical=tuple(categorical or ()),
+        modelled=(*options.banded, *options.matched),
+        ignored=tuple(ignore or ()),
+    )
+    job = Job(data_files(data), reference, roles, options, scheduler)
+    check_outputs({"--out": out, "--report": report}, [*job.data, reference])
+    analysis = fit_files(job)
+    if out is not None:
+        assert isinstance(analysis.model, Model)  # As the default learner's always is.
+        write_model(out, analysis.model)
+    print(summary(analysis.findings))

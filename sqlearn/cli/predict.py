@@ -1,0 +1,35 @@
+"""``sqlearn predict``"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by 'sqlearn fit'.")],
+    rows: Annotated[Path, typer.Argument(metavar="ROWS", help="CSV or Parquet; gaps are fine.")],
+    threshold: Annotated[
+        float, typer.Option(metavar="P", help="Predict the positive label above this probability.")
+    ] = 0.5,
+    allow_absent: Annotated[
+        bool, typer.Option("--allow-absent", help="Take a feature without a column as hidden.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here. Default: standard output.")
+    ] = None,
+) -> None:
+    """Write a line of CSV, prediction,probability, for each row."""
+    from sqlearn.output import replacing
+    from sqlearn.tables.files import check_outputs
+    from sqlearn.tables.model_file import read_model
+    from sqlearn.tables.predicting import predictions
+
+    check_outputs({"--out": out}, [model, rows])
+    parts = predictions(read_model(model), rows, threshold, allow_absent)
+    if out is None:
+        sys.stdout.writelines(parts)
+        return
+    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(parts)

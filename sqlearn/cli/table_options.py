@@ -1,0 +1,34 @@
+"""The arguments that ``fit`` and ``tabulate`` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Data = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="DATA...", help="CSV or Parquet files, or folders of them.", show_default=False
+    ),
+]
+Positive = Annotated[
+    str | None,
+    typer.Option(metavar="VALUE", help="The positive label. Default: yes, true or the greater."),
+]
+ReferenceWeight = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The reference's column of survey weights.")
+]
+Categorical = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FEATURE", help="Read this feature's numbers as levels. Repeatable."),
+]
+Banded = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FEATURE", help="Give this feature one weight a band. Repeatable."),
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Count each file on this Dask cluster.")
+]

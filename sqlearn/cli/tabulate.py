@@ -1,0 +1,51 @@
+"""``sqlearn tabulate``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sqlearn.cli import table_options as shared
+
+
+def command(
+    data: shared.Data,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The label's column.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Save the counts as CSV.")],
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the bands from these rows. Default: the data's."),
+    ] = None,
+    positive: shared.Positive = None,
+    reference_weight: shared.ReferenceWeight = None,
+    categorical: shared.Categorical = None,
+    banded: shared.Banded = None,
+    ignore: shared.Ignore = None,
+    scheduler: shared.Scheduler = None,
+) -> None:
+    """Reduce labelled rows to counts, which a site can share in their place."""
+    from sqlearn.analysis.options import Options
+    from sqlearn.output import printable
+    from sqlearn.tables.columns import Roles
+    from sqlearn.tables.counts_file import write_counts
+    from sqlearn.tables.files import check_outputs, data_files
+    from sqlearn.tables.fitting import Job, tabulate_files
+    from sqlearn.tables.summary import notes
+
+    if out.suffix.lower() in (".gz", ".parquet"):
+        raise ValueError(f"--out {out}: counts are written as plain CSV. End the name in .csv.")
+    roles = Roles(
+        label=label,
+        positive=positive,
+        weight=reference_weight,
+        categorical=tuple(categorical or ()),
+        modelled=tuple(banded or ()),
+        ignored=tuple(ignore or ()),
+    )
+    job = Job(data_files(data), reference, roles, Options(banded=banded or ()), scheduler)
+    check_outputs({"--out": out}, [*job.data, reference])
+    counts = tabulate_files(job)
+    write_counts(out, counts)
+    print(f"Wrote {len(counts.tables):,} table(s) of counts to {printable(out)}.")
+    if counts.notes:
+        print(notes(counts.notes))

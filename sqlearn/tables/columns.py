@@ -1,0 +1,106 @@
+"""Which columns are features, and what is said about the others."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from sqlearn.analysis.features import MOST_LEVELS
+from sqlearn.analysis.findings import Diagnostic
+from sqlearn.analysis.names import listed, name_key
+from sqlearn.tables.arrays import Columns
+
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|row|rowid)|.*[a-z]I[Dd]")
+_LEAST_TO_JUDGE = 50  # Fewer values can be all different, or consecutive, by chance.
+_MOST_COMPARED = 100
+
+
+@attrs.frozen(kw_only=True)
+class Roles:
+    """What the command line says about columns."""
+
+    label: str | None = None
+    positive: str | None = None
+    weight: str | None = None
+    categorical: tuple[str, ...] = ()
+    modelled: tuple[str, ...] = ()
+    """Named by --banded or --matched."""
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """Named by some option as a feature, and so never taken for an identifier."""
+        return (*self.categorical, *self.modelled)
+
+    def candidates(self, names: Iterable[str]) -> list[str]:
+        return without(names, [n for n in (self.label, self.weight, *self.ignored) if n])
+
+
+def without(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Each name once, in order, but for those that match one of ``others``."""
+    taken = set(map(name_key, others))
+    firsts: dict[str, str] = {}
+    for name in names:
+        firsts.setdefault(name_key(name), name)
+    return [name for key, name in firsts.items() if key not in taken]
+
+
+def among(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    keys = set(map(name_key, others))
+    return [name for name in names if name_key(name) in keys]
+
+
+def left_out(names: Sequence[str], reason: str) -> list[Diagnostic]:
+    """Every name is spelled out, however many there are."""
+    message = f"Left out, {reason}: {', '.join(map(repr, names))}."
+    return [Diagnostic("left out", tuple(names), message)] if names else []
+
+
+def find_identifiers(columns: Columns, roles: Roles) -> list[str]:
+    """Columns that name a row and do not describe it: ids, row numbers, dates, free text."""
+    return [
+        name
+        for name in without(columns, roles.wanted)
+        if _IDENTIFIER.fullmatch(name) or _tells_rows_apart(columns[name])
+    ]
+
+
+def _tells_rows_apart(values: np.ndarray) -> bool:
+    if values.dtype == object:
+        filled = [value for value in values.tolist() if value is not None]
+        distinct = len(set(map(name_key, set(filled))))
+        return distinct > MOST_LEVELS or distinct == len(filled) >= _LEAST_TO_JUDGE
+    return len(values) >= _LEAST_TO_JUDGE and values[0] in (0, 1) and (np.diff(values) == 1).all()
+
+
+def refuse_misspellings(data_only: Collection[str], reference_only: Collection[str]) -> None:
+    """Two unmatched names that look alike are probably one feature, which must not be lost."""
+    others = {_letters(name): name for name in list(reference_only)[:_MOST_COMPARED]}
+    for name in list(data_only)[:_MOST_COMPARED]:
+        letters = _letters(name)
+        close = difflib.get_close_matches(letters, others, n=1, cutoff=0.8) or [
+            other
+            for other in others
+            if min(len(other), len(letters)) >= 3
+            and (other.startswith(letters) or letters.startswith(other))
+        ]
+        if close and not _IDENTIFIER.fullmatch(name):
+            raise ValueError(
+                f"The data have {name!r}, which the reference lacks, and the reference has "
+                f"{others[close[0]]!r}, which the data lack. If they are one feature, give them "
+                f"one name. If not, add --ignore {name!r}."
+            )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name_key(name)[:60])) or name[:60]
+
+
+def require_known(named: Iterable[str], names: Sequence[str]) -> None:
+    if unknown := without(named, names):
+        raise ValueError(
+            f"An option names {listed(unknown)}, but the columns are {listed(names)}. "
+            "Correct the name."
+        )

@@ -1,0 +1,131 @@
+"""From files of rows or of counts to an analysis, or to counts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from sqlearn.analysis.labels import Labels
+from sqlearn.analysis.names import listed
+from sqlearn.analysis.options import Options
+from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_tally, left_out_rows
+from sqlearn.analysis.published import named_features
+from sqlearn.analysis.reference import Reference
+from sqlearn.analysis.tally import CountingPlan, Tally, plan_counts
+from sqlearn.tables.columns import Roles, among, without
+from sqlearn.tables.count_lines import COLUMNS
+from sqlearn.tables.counting import Counter, count_tables, read_labels
+from sqlearn.tables.counts import Counts, assemble
+from sqlearn.tables.counts_file import holds_counts, read_lines
+from sqlearn.tables.files import open_table
+from sqlearn.tables.pooling import counts_of, pooled, restricted
+from sqlearn.tables.references import complete_rows_of, marginals_of, noting, read_reference
+from sqlearn.tables.table import Table
+
+
+@attrs.frozen
+class Job:
+    """What ``fit`` and ``tabulate`` are asked to do."""
+
+    data: Sequence[Path]
+    reference: Path | None
+    roles: Roles
+    options: Options
+    scheduler: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.roles.weight is not None and self.reference is None:
+            raise ValueError("--reference-weight names a column of the reference; add --reference.")
+
+
+def fit_files(job: Job) -> Analysis:
+    rows, counts = _open(job)
+    if counts:
+        return _fit_counts(job, rows, counts)
+    reference = _reference(job, rows) if job.reference else complete_rows_of(rows, job.roles)
+    plan, tally, labels = _count(job, rows, reference)
+    return analyse_tally(plan, tally, reference, labels, job.options)
+
+
+def tabulate_files(job: Job) -> Counts:
+    rows, counts = _open(job)
+    if counts:
+        raise ValueError(f"{counts[0].path} holds counts already. Give it to 'sqlearn fit'.")
+    reference = _reference(job, rows) if job.reference else marginals_of(rows, job.roles)
+    counted = _as_counts(job, rows, reference)
+    return attrs.evolve(counted, notes=(*reference.diagnostics, *counted.notes))
+
+
+def _open(job: Job) -> tuple[list[Table], list[Table]]:
+    """The files of rows, and the files of counts."""
+    label = job.roles.label
+    rows, counts = [], []
+    for path in job.data:
+        table = open_table(path, [label] if label else COLUMNS)
+        if holds_counts(table) and not (label and table.has(label)):
+            counts.append(table)
+        elif label:
+            table.position(label)
+            rows.append(table)
+        else:
+            raise ValueError(
+                f"{path} has the columns {listed(table.names)}. If it holds rows, name their "
+                "label with --label COLUMN. Counts need feature, low, high, negatives, positives."
+            )
+    return rows, counts
+
+
+def _names(tables: Sequence[Table]) -> list[str]:
+    return without((name for table in tables for name in table.names), ())
+
+
+def _reference(job: Job, rows: Sequence[Table]) -> Reference:
+    assert job.reference is not None
+    names = _names(rows)
+    return read_reference(open_table(job.reference, names), names, job.roles)
+
+
+def _count(
+    job: Job, rows: Sequence[Table], reference: Reference
+) -> tuple[CountingPlan, Tally, Labels]:
+    assert job.roles.label is not None
+    plan = plan_counts(reference, job.options)
+    labels = read_labels(rows, job.roles.label, job.roles.positive)
+    return plan, count_tables(Counter(plan, job.roles.label, labels), rows, job.scheduler), labels
+
+
+def _as_counts(job: Job, rows: Sequence[Table], reference: Reference) -> Counts:
+    plan, tally, labels = _count(job, rows, reference)
+    counts = counts_of(plan, tally, reference, labels, job.options)
+    return attrs.evolve(counts, notes=tuple(left_out_rows(tally.unlabelled, tally.blank)))
+
+
+def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Analysis:
+    if job.reference is None:
+        raise ValueError(
+            "Counts say nothing of how features vary together, so a reference is needed. Give a "
+            "table of unlabelled rows from the same population with --reference FILE."
+        )
+    if job.roles.positive is not None and not rows:
+        raise ValueError("--positive is for rows: counts have a column 'positives'. Leave it out.")
+    lines = [read_lines(file) for file in files]
+    counted = without((side.feature for part in lines for line in part for side in line.sides), ())
+    table = open_table(job.reference, [*counted, *_names(rows)])
+    # Whether "50-59" is a band or a level depends on what the reference holds.
+    categorical = [*job.roles.categorical, *table.text_columns(among(counted, table.names))]
+    parts = [
+        assemble(part, categorical, f.notation()) for part, f in zip(lines, files, strict=True)
+    ]
+    _, levelled = named_features(t for part in parts for t in part.tables)
+    roles = attrs.evolve(job.roles, categorical=(*job.roles.categorical, *levelled))
+    reference = read_reference(table, [*counted, *_names(rows)], roles)
+    features = [feature.name for feature in reference.features]
+    parts = [restricted(part, features) for part in parts]
+    counts = pooled([*parts, _as_counts(job, rows, reference)] if rows else parts)
+    return analyse_published(
+        counts.tables,
+        noting(reference, counts.notes),
+        counts.labels or Labels(),
+        job.options,
+        counts.shared_rows,
+    )

@@ -1,0 +1,78 @@
+"""Bringing counts together: from rows, from several files, and down to the reference's features."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from sqlearn.analysis.features import Feature
+from sqlearn.analysis.labels import Labels
+from sqlearn.analysis.names import name_key
+from sqlearn.analysis.options import Options
+from sqlearn.analysis.published import Axis, PublishedTable, rows_in_common, same_subjects
+from sqlearn.analysis.reference import Reference
+from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables
+from sqlearn.tables.counts import Counts, agreed_labels, require_few_tables
+
+
+def counts_of(
+    plan: CountingPlan, tally: Tally, reference: Reference, labels: Labels, options: Options
+) -> Counts:
+    """The tables that the learner would ask of the rows, by name."""
+    tables, shared = learner_tables(plan, tally, reference, options)
+    named = [
+        PublishedTable(
+            [_axis(plan.features[i], e) for i, e in zip(table.focus, table.edges, strict=True)],
+            table.counts,
+        )
+        for table in tables
+    ]
+    return Counts(tuple(named), shared, labels)
+
+
+def _axis(feature: Feature, edges: Floats) -> Axis:
+    if feature.levels:
+        return Axis(feature.name, levels=feature.levels)
+    return Axis(feature.name, edges=[-math.inf, *edges.tolist(), math.inf])
+
+
+def pooled(parts: Sequence[Counts]) -> Counts:
+    """A part that declares its shared rows is taken to share none with the other parts."""
+    tables = tuple(table for part in parts for table in part.tables)
+    require_few_tables(len(tables))
+    labels = agreed_labels([part.labels for part in parts if part.labels is not None])
+    notes = tuple(note for part in parts for note in part.notes)
+    if all(part.shared_rows is None for part in parts):
+        return Counts(tables, None, labels, notes)
+    shared, silent, start = np.zeros((len(tables), len(tables))), list[int](), 0
+    for part in parts:
+        span = range(start, start := start + len(part.tables))
+        if part.shared_rows is None:
+            silent += span
+        else:
+            shared[np.ix_(span, span)] = part.shared_rows
+    if guessed := [tables[index] for index in silent]:
+        shared[np.ix_(silent, silent)] = rows_in_common(guessed, same_subjects(guessed))
+    return Counts(tables, shared, labels, notes)
+
+
+def restricted(counts: Counts, features: Iterable[str]) -> Counts:
+    """One file's tables on these features. A two-way table may be summed over its other one."""
+    keys = set(map(name_key, features))
+    one_way = {name_key(table.axes[0].feature) for table in counts.tables if len(table.axes) == 1}
+    kept: dict[int, PublishedTable] = {}
+    for index, table in enumerate(counts.tables):
+        wanted = [name_key(axis.feature) in keys for axis in table.axes]
+        if all(wanted):
+            kept[index] = table
+        elif any(wanted) and name_key((axis := table.axes[wanted[-1]]).feature) not in one_way:
+            margin = table.counts.sum(axis=wanted.index(False))
+            kept[index] = PublishedTable([axis], margin, table.unknown)
+    shared = counts.shared_rows
+    return attrs.evolve(
+        counts,
+        tables=tuple(kept.values()),
+        shared_rows=None if shared is None else shared[np.ix_(list(kept), list(kept))],
+    )

@@ -1,0 +1,184 @@
+"""The reference that a command works with: a file, or a stand-in made from the data."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from oracles.distributions import Empirical
+from sqlearn.analysis.features import MOST_LEVELS, describe_features
+from sqlearn.analysis.findings import Diagnostic
+from sqlearn.analysis.names import listed
+from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+from sqlearn.tables.arrays import Columns, joined, read_columns
+from sqlearn.tables.columns import (
+    Roles,
+    among,
+    find_identifiers,
+    left_out,
+    refuse_misspellings,
+    require_known,
+    without,
+)
+from sqlearn.tables.progress import progress
+from sqlearn.tables.table import Table
+
+MAX_FEATURES = 1_000
+STAND_IN_CELLS = 10**7
+"""Of more complete rows than this allows, a random sample stands in for the reference."""
+VALUES_FOR_EDGES = 2**14
+_IDENTIFIERS = "as identifiers or free text"
+
+
+def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Reference:
+    """The features are the columns that the data and the reference both have."""
+    require_known([*roles.wanted, *roles.ignored], without([*data_names, *table.names], ()))
+    offered, wanted = roles.candidates(table.names), roles.candidates(data_names)
+    data_only, reference_only = without(wanted, offered), without(offered, wanted)
+    if not (names := among(offered, wanted)):
+        raise ValueError(
+            f"The data and the reference share no feature: the data have {listed(wanted)}, and "
+            f"{table.path} has {listed(offered)}. Give each feature the same name in both."
+        )
+    refuse_misspellings(data_only, reference_only)
+    _require_few(names)
+    texts = table.text_columns(without(names, roles.categorical)) | {
+        *among(names, roles.categorical)
+    }
+    weight = [roles.weight] if roles.weight else []
+    columns = read_columns(table, [*without(names, texts), *weight], among(names, texts))
+    weights = columns.pop(roles.weight) if roles.weight else None
+    identifiers = find_identifiers(columns, roles)
+    features = {name: columns[name] for name in without(names, identifiers)}
+    reference = prepare_reference(features, weights=weights, categorical=among(features, texts))
+    return noting(
+        reference,
+        left_out(data_only, "since the reference lacks them")
+        + left_out(reference_only, "since the data never show them")
+        + left_out(identifiers, _IDENTIFIERS),
+    )
+
+
+def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
+    """Let the rows that show every feature stand in for a reference."""
+    names, texts, notes = _own_features(tables, roles)
+    shown_so_far = np.zeros(len(names), dtype=bool)
+    sample, total = _Sample(STAND_IN_CELLS // len(names)), 0
+    for columns in _stream(tables, names, texts, "Finding complete rows"):
+        shown = np.array([_shown(columns[name]) for name in names])
+        if (shown.any(axis=1) & ~shown_so_far).any():  # The rows kept so far lack this feature.
+            shown_so_far |= shown.any(axis=1)
+            sample = _Sample(sample.size)
+        complete = shown[shown_so_far].all(axis=0)
+        sample.add({name: values[complete] for name, values in columns.items()})
+        total += int(shown.any(axis=0).sum())
+    reference = complete_rows(sample.rows(), total_rows=total, categorical=among(names, texts))
+    return noting(reference, notes)
+
+
+def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
+    """Each feature's own spread of values. Enough to choose cells, but not to fit."""
+    names, texts, notes = _own_features(tables, roles)
+    samples = {name: _Sample(VALUES_FOR_EDGES) for name in without(names, texts)}
+    levels: dict[str, set[str]] = {name: set() for name in texts}
+    for columns in _stream(tables, names, texts, "Choosing bands"):
+        for name, sample in samples.items():
+            sample.add({name: columns[name][_shown(columns[name])]})
+        for name, seen in levels.items():
+            if len(seen) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
+                seen.update(set(columns[name].tolist()) - {None})
+    values = {name: np.sort(sample.rows()[name]) for name, sample in samples.items()}
+    values |= {name: np.array(sorted(seen), dtype=object) for name, seen in levels.items()}
+    filled = {name: values[name] for name in names if len(values[name])}
+    if not filled:
+        raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
+    features = describe_features(filled, among(filled, texts))
+    coded = [feature.code(filled[feature.name]) for feature in features]
+    rows = max(map(len, coded))
+    points = np.column_stack([column[np.arange(rows) * len(column) // rows] for column in coded])
+    notes += left_out(without(names, filled), "since no row shows them")
+    return Reference(features, Empirical(points), rows, tuple(notes))
+
+
+def _own_features(
+    tables: Sequence[Table], roles: Roles
+) -> tuple[list[str], list[str], list[Diagnostic]]:
+    """With no reference to go by: the features, those that are text, and what was left out."""
+    every = without((name for table in tables for name in table.names), ())
+    require_known([*roles.wanted, *roles.ignored], every)
+    names = roles.candidates(every)
+    _require_few(names)
+    texts, identifiers, unjudged = set(among(names, roles.categorical)), [], names
+    for table in tables:
+        if not (here := among(unjudged, table.names)):
+            continue
+        texts |= table.text_columns(without(here, texts))
+        for batch in table.batches(without(here, texts), among(here, texts)):
+            identifiers += find_identifiers(batch.columns(), roles)
+            unjudged = without(unjudged, here)
+            break
+    if not (features := without(names, identifiers)):
+        raise ValueError(f"None of the columns {listed(every)} is a feature. Add one.")
+    return features, among(features, texts), left_out(identifiers, _IDENTIFIERS)
+
+
+def _require_few(names: Sequence[str]) -> None:
+    if len(names) > MAX_FEATURES:
+        raise ValueError(
+            f"There are {len(names):,} features; the limit is {MAX_FEATURES:,}. "
+            "Keep those that matter most."
+        )
+
+
+def _stream(
+    tables: Sequence[Table], names: Sequence[str], texts: Sequence[str], task: str
+) -> Iterator[Columns]:
+    """Every batch of every table, with gaps for the columns that its table lacks."""
+    paths: list[Path] = [table.path for table in tables]
+    yield {name: np.empty(0, object if name in texts else float) for name in names}
+    with progress(task, paths) as report:
+        for table in tables:
+            here = among(names, table.names)
+            for batch in table.batches(without(here, texts), among(here, texts)) if here else ():
+                found = batch.columns()
+                yield {
+                    name: found[name]
+                    if name in found
+                    else np.full(batch.rows, None if name in texts else np.nan)
+                    for name in names
+                }
+                report(table.path, batch.done)
+
+
+def _shown(values: np.ndarray) -> np.ndarray:
+    return values.astype(bool) if values.dtype == object else np.asarray(~np.isnan(values))
+
+
+def noting(reference: Reference, notes: Iterable[Diagnostic]) -> Reference:
+    return attrs.evolve(reference, diagnostics=(*notes, *reference.diagnostics))
+
+
+class _Sample:
+    """A uniform, repeatable sample of a stream: the rows that drew the least random keys."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._random = np.random.default_rng(0)
+        self._parts: list[Columns] = []
+        self._keys = np.empty(0)
+        self._threshold = 1.0
+
+    def add(self, columns: Columns) -> None:
+        keys = self._random.random(len(next(iter(columns.values()))))
+        kept = keys <= self._threshold
+        self._parts.append({name: values[kept] for name, values in columns.items()})
+        self._keys = np.concatenate([self._keys, keys[kept]])
+        if len(self._keys) > self.size:
+            self._threshold = np.partition(self._keys, self.size - 1)[self.size - 1]
+            kept = self._keys <= self._threshold
+            self._parts = [{name: values[kept] for name, values in self.rows().items()}]
+            self._keys = self._keys[kept]
+
+    def rows(self) -> Columns:
+        return joined(self._parts)
