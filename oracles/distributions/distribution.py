@@ -22,6 +22,7 @@ MAX_NODE_VALUES = 2**25
 INTEGRATION_DELTA = 1e-6
 _REPLICATES = 16
 _CACHED_NODE_VALUES = 2**22
+_CACHED_RATES = 256
 
 
 @attrs.frozen(eq=False)
@@ -207,19 +208,29 @@ class Distribution(abc.ABC):
     def _positive_given(
         self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
     ) -> Conditional:
-        """Condition on the value's cell. The change to the next cells shows what that blurs."""
+        """Condition on the value's cell. A query asks again for each block of its rows."""
+        key = coordinate, weights.tobytes(), thresholds.tobytes()
+        if key not in self._cached_rates:
+            if len(self._cached_rates) >= _CACHED_RATES:
+                self._cached_rates.clear()
+            self._cached_rates[key] = self._cell_rates(weights, thresholds, coordinate)
+        partition, rates = self._cached_rates[key]
+        located = partition.locate(values[:, None])
+        return Conditional(rates.value[:, located], rates.tolerance[:, located])
+
+    def _cell_rates(
+        self, weights: Floats, thresholds: Floats, coordinate: int
+    ) -> tuple[Partition, Conditional]:
         cells = int(np.clip(self.effective_size / 100, 2, 64))
         partition = Partition((coordinate,), [self.quantile_edges(coordinate, cells)])
         weights = np.vstack([weights, np.zeros(self.dimension)])
-        joint = self.positive_cells(weights, np.append(thresholds, -1), [partition], tolerance=2e-4)
+        joint = self.positive_cells(weights, np.append(thresholds, -1), [partition], tolerance=4e-4)
         mass = np.maximum(joint.value[-1], ROUNDING)
         rates = np.minimum(joint.value[:-1] / mass, 1)
-        steps = np.pad(np.abs(np.diff(rates, axis=1)), ((0, 0), (1, 1)))
+        # The change to the next cells shows how the rate moves inside each, but for the outer two.
+        steps = np.pad(np.abs(np.diff(rates, axis=1)), ((0, 0), (1, 1)), constant_values=1)
         error = np.maximum(steps[:, 1:], steps[:, :-1]) + 2 * joint.tolerance / mass
-        # Nothing lies beyond the outer cells to show how the rate moves inside them.
-        error[:, [0, -1]] = 1
-        located = partition.locate(values[:, None])
-        return Conditional(rates[:, located], np.minimum(error, 1)[:, located])
+        return partition, Conditional(rates, np.minimum(error, 1))
 
     def _halfspaces(self, weights: ArrayLike, thresholds: ArrayLike) -> tuple[Floats, Floats]:
         rows = np.atleast_2d(np.asarray(weights, dtype=np.float64))
@@ -237,6 +248,10 @@ class Distribution(abc.ABC):
 
     @functools.cached_property
     def _cached_replicates(self) -> dict[int, list[Nodes]]:
+        return {}
+
+    @functools.cached_property
+    def _cached_rates(self) -> dict[tuple[int, bytes, bytes], tuple[Partition, Conditional]]:
         return {}
 
     def _replicates(self, size: int) -> Iterable[Nodes]:

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from oracles import (
+    Atoms,
+    BooleanCube,
+    Box,
+    CountsOracle,
+    CountTable,
+    ExactOracle,
+    Gaussian,
+    Halfspace,
+    NoisyOracle,
+    Partition,
+    SampleOracle,
+    TableOracle,
+    World,
+)
+from sqlearn import CoverLearner, cell_loss, histogram_loss
+
+WORLD = World(Gaussian.correlated(2, 0.6), Halfspace([1, -2], 0.3))
+MAJORITY = World(BooleanCube(4, 0.4), Halfspace([2, 1, 1, -1], 1.5))
+
+
+def test_the_uncorrected_loss_prefers_a_wrong_rule():
+    square, target, wrong = Box([0, 0], [1, 1]), Halfspace([1, 0], 0.5), Halfspace([1, 1], 1)
+
+    def advantage_of_wrong(**options):
+        oracle = ExactOracle(square, target, rate=0.4, **options)
+        right, other = (histogram_loss(oracle, h, tolerance=0.004) for h in (target, wrong))
+        return right.value - other.value
+
+    assert advantage_of_wrong(corrected=False) == pytest.approx(1 / 60, abs=0.008)
+    assert advantage_of_wrong() == pytest.approx(-1 / 12, abs=0.008)
+    fit = CoverLearner(0.02, rng=0).learn(ExactOracle(square, target, rate=0.4, bound=0.45))
+    assert World(square, target).error(fit.hypothesis) <= 0.02
+
+
+@pytest.mark.parametrize("noise", [{"rate": 0.0}, {"rate": 0.1, "bound": 0.15}])
+def test_the_histogram_loss_can_drive_the_search(noise):
+    oracle = NoisyOracle(WORLD.inputs, WORLD.target, visible=1, rng=0, **noise)
+    fit = CoverLearner(0.2, loss="histogram", rng=0).learn(oracle)
+    assert WORLD.error(fit.hypothesis) <= 0.2
+    assert oracle.ledger.queries > 50
+
+
+def test_refinement_beats_one_cover():
+    world = World(Gaussian.correlated(4, 0.6), Halfspace([1, -2, 0.5, 1], 3))
+    oracle = ExactOracle(world.inputs, world.target)
+    coarse, fine = (CoverLearner(0.01, refine=r, rng=0).learn(oracle) for r in (False, True))
+    assert world.error(fine.hypothesis) <= 0.01 < world.error(coarse.hypothesis)
+    assert not fine.guaranteed
+    assert "affordable" in fine.note
+
+
+def test_a_lattice_too_large_to_enumerate_is_searched():
+    world = World(BooleanCube(7), Halfspace([3, -2, 1, 1, 2, -1, 1], 2.5))
+    fit = CoverLearner(0.05, rng=0).learn(ExactOracle(world.inputs, world.target))
+    assert world.error(fit.hypothesis) <= 0.05
+
+
+def test_a_finite_support_earns_the_guarantee_only_with_enough_examples():
+    def fit(**options):
+        oracle = NoisyOracle(MAJORITY.inputs, MAJORITY.target, 0.3, visible=1, rng=0, **options)
+        return CoverLearner(0.01).learn(oracle)
+
+    earned, starved = fit(bound=0.4), fit(bound=0.4, samples=300)
+    assert earned.guaranteed
+    assert MAJORITY.error(earned.hypothesis) == 0
+    assert earned.noise_rate == pytest.approx(0.3, abs=0.01)
+    assert (starved.guaranteed, starved.status) == (False, "budget exhausted")
+    assert not fit(corrected=False).guaranteed
+
+
+def test_no_guarantee_when_no_halfspace_labels_the_data():
+    class Parity:
+        def predict(self, x):
+            return x.sum(axis=1) % 2
+
+    fit = CoverLearner(0.05).learn(ExactOracle(BooleanCube(2), Parity()))
+    assert not fit.guaranteed
+    assert "no halfspace agrees" in fit.note
+
+
+@pytest.mark.parametrize("inputs", [WORLD.inputs, Atoms([[1, 2]])])
+@pytest.mark.parametrize("threshold", [-1, 1])
+def test_constant_targets_are_learned(inputs, threshold):
+    world = World(inputs, Halfspace([0, 0], threshold))
+    fit = CoverLearner(rng=0).learn(SampleOracle(inputs, world.target, visible=1, rng=0))
+    assert world.error(fit.hypothesis) == 0
+
+
+def test_tables_and_counts_give_the_same_fit():
+    x, y = WORLD.sample(20_000, rng=0)
+    reference = WORLD.inputs.sample(4000, rng=1)
+    table = TableOracle(x, y, reference=reference)
+    partitions = [Partition((i,), [table.inputs.quantile_edges(i, 16)]) for i in range(2)]
+    counted = [CountTable(p.focus, p.edges, p.count(x[:, p.focus], y)) for p in partitions]
+    fit = CoverLearner(rng=0).learn(table)
+    from_counts = CoverLearner(rng=0).learn(CountsOracle(counted, reference=reference))
+    assert fit.hypothesis == from_counts.hypothesis
+    assert WORLD.error(fit.hypothesis) < 0.05
+    assert cell_loss(table, fit.hypothesis).value < cell_loss(table, Halfspace([1, 0])).value
+
+
+@pytest.mark.parametrize(("dimension", "points"), [(3, 10**6), (30, None)])
+def test_an_oversized_cover_is_refused_before_any_query(dimension, points):
+    oracle = ExactOracle(Gaussian.correlated(dimension), Halfspace(np.ones(dimension)))
+    with pytest.raises(ValueError, match="memory"):
+        CoverLearner(points=points).learn(oracle)
+    assert oracle.ledger.rounds == 0

@@ -1,0 +1,40 @@
+"""Every bundled scenario meets its own expectations, and ships in the wheel."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from sqlearn.experiments import run_scenario
+from sqlearn.experiments.bundled import bundled
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", bundled())
+def test_its_expectations_hold(name):
+    results = run_scenario(name)
+    assert results.verdicts
+    assert results.held, results
+
+
+def test_the_wheel_runs_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site)
+    code = "import sqlearn.cli.app as app; print(app.__file__); app.main()"
+
+    def run(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        command = [sys.executable, "-c", code, *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    listing = run("list")
+    assert listing.startswith(str(site))
+    assert all(name in listing for name in bundled())
+    assert "held" in run("run", "real-fragments")
