@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Bools, Floats
 from oracles.distributions import Box, Distribution, Mixture, Segment
 from oracles.interface import Partition
 from oracles.world import World
@@ -77,16 +77,15 @@ def _landmarks(inputs: Distribution, coordinate: int) -> Floats:
         ends = inputs.from_unit_cube(np.outer([0, 1], np.ones(inputs.unit_dimension)))
         low, high = ends[:, coordinate]
         return _isolating(ends[:, coordinate]) if low == high else np.linspace(low, high, 17)
-    return np.append(
-        inputs.quantile_edges(coordinate, CELLS), inputs.sample(1, rng=0)[0, coordinate]
-    )
+    edges = inputs.quantile_edges(coordinate, CELLS)
+    return edges if len(edges) else inputs.mean[[coordinate]]  # A constant has no quantiles.
 
 
 def _isolating(atoms: Floats) -> Floats:
     return np.append(atoms, np.nextafter(atoms, np.inf))
 
 
-def _split(partition: Partition, chosen: np.ndarray) -> Partition:
+def _split(partition: Partition, chosen: Bools) -> Partition:
     [edges] = partition.edges
     reach = (edges[-1] - edges[0]) / 2  # How far to look into the two unbounded cells.
     ends = np.concatenate([[edges[0] - reach], edges, [edges[-1] + reach]])
@@ -94,7 +93,7 @@ def _split(partition: Partition, chosen: np.ndarray) -> Partition:
     return Partition(partition.focus, [np.union1d(edges, cuts)])
 
 
-def _still_gaining(coarse: Laws, fine: Laws) -> np.ndarray:
+def _still_gaining(coarse: Laws, fine: Laws) -> Bools:
     parents = fine.partition.parents(coarse.partition)
     gain = np.bincount(parents, fine.hellinger) - coarse.hellinger
     enough = max(RELATIVE_ERROR * fine.hellinger.sum(), _NEGLIGIBLE)

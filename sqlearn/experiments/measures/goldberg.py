@@ -67,3 +67,7 @@ def nested_segments_bound(growth: Growth, epsilon: float, delta: float) -> int:
 
 def _level(epsilon: float) -> int:
     return math.floor(-math.log2(probability(epsilon, "epsilon")))
+
+
+def rivals(inputs: Distribution, targets: list[Halfspace]) -> list[World]:
+    return [World(inputs, target) for target in targets]
