@@ -1,0 +1,12 @@
+"""HTML pages and Matplotlib plots, of a scenario's results and of a fitted analysis."""
+
+from sqlearn.lazy import lazy_exports
+
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "analysis_page": ["write_analysis_report"],
+        "forest": ["plot_forest"],
+        "rates": ["plot_rates"],
+    },
+)

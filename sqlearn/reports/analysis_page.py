@@ -1,0 +1,99 @@
+"""The page that ``sqlearn fit --report`` writes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from sqlearn.analysis.findings import Findings, RateTable
+from sqlearn.output import write_text
+from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
+from sqlearn.reports.figures import Drawing
+from sqlearn.reports.forest import plot_forest
+from sqlearn.reports.page import Note, Section, Table, render
+from sqlearn.reports.rates import OVERVIEW_COLUMNS, misfit, plot_rate_overview, plot_rate_table
+
+MAX_FOREST_TERMS = 600
+MAX_RATE_TABLES = 420
+MAX_DETAILED_TABLES = 16
+_WORST_TABLES = 6
+_FOREST_ROWS = 50
+_OVERVIEW_TABLES = 10 * OVERVIEW_COLUMNS
+_WARNINGS = ("poor fit", "not converged", "one class")
+
+
+def write_analysis_report(path: str | Path, findings: Findings) -> None:
+    """Write one self-contained HTML page."""
+    header, *rows = weight_rows(findings)
+    notes = [
+        Note(each.kind, each.message, "bad" if each.kind in _WARNINGS else "plain")
+        for each in findings.diagnostics
+    ]
+    sections = [
+        Section(heading="Summary", facts=key_figures(findings)),
+        Section(heading="Diagnostics", text="" if notes else "Nothing to report.", notes=notes),
+        _forest(findings),
+        Section(
+            heading="Weights",
+            text="For one unit of a number, or for a level or band against its baseline.",
+            table=Table(header, rows),
+        ),
+        *_rates(findings),
+    ]
+    write_text(Path(path), render("Fitted risk score", heading(findings), sections))
+
+
+def _forest(findings: Findings) -> Section:
+    count = min(len(findings.terms), MAX_FOREST_TERMS)
+    step = math.ceil(count / math.ceil(count / _FOREST_ROWS))
+    pictures = [
+        Drawing(
+            f"forest {start}",
+            "",
+            partial(plot_forest, findings=findings, rows=slice(start, stop)),
+            (4.0, 0.2 * (stop - start) + 0.1),
+        ).picture()
+        for start in range(0, count, step)
+        for stop in [min(start + step, count)]
+    ]
+    text = (
+        "Each is adjusted for the other features, with its 95% interval where the learner gives "
+        "one. A number's odds ratio is for one standard deviation, so that all share a scale."
+    )
+    if count < len(findings.terms):
+        text += f" The first {count} of {len(findings.terms):,} are drawn; the table has them all."
+    return Section(heading="Odds ratios", text=text, pictures=pictures)
+
+
+def _rates(findings: Findings) -> Iterator[Section]:
+    tables: Sequence[RateTable] = findings.rates
+    if not tables:
+        return
+    text = (
+        f"The share of rows labelled {findings.labels.positive!r} in each cell: observed (blue, "
+        "with 95% intervals) and fitted (orange). A curve that the fit misses calls for --banded."
+    )
+    drawings = []
+    if len(tables) <= MAX_DETAILED_TABLES:
+        detailed = tables
+    else:
+        tables = sorted(tables, key=misfit, reverse=True)[:MAX_RATE_TABLES]
+        detailed, drawings = tables[:_WORST_TABLES], list(_overviews(tables))
+        shown = "all" if len(tables) == len(findings.rates) else f"{len(tables)} of the"
+        text += (
+            f" The worst fits come first: {len(detailed)} in detail, then {shown} "
+            f"{len(findings.rates):,} tables, each on its own scale."
+        )
+    drawings[:0] = [
+        Drawing(f"rates {index}", "", partial(plot_rate_table, table=table), (2.75, 1.6))
+        for index, table in enumerate(detailed)
+    ]
+    pictures = [drawing.picture() for drawing in drawings]
+    yield Section(heading="Observed against fitted", text=text, pictures=pictures)
+
+
+def _overviews(tables: Sequence[RateTable]) -> Iterator[Drawing]:
+    for start in range(0, len(tables), _OVERVIEW_TABLES):
+        part = tables[start : start + _OVERVIEW_TABLES]
+        size = (1.65 * OVERVIEW_COLUMNS, 1.05 * math.ceil(len(part) / OVERVIEW_COLUMNS))
+        yield Drawing(f"overview {start}", "", partial(plot_rate_overview, tables=part), size)

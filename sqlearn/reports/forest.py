@@ -1,0 +1,73 @@
+"""The forest plot of a fitted analysis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from oracles.arrays import Floats
+from sqlearn.analysis.findings import Findings, Term
+from sqlearn.reports.analysis_text import NOT_FITTED, term_name
+from sqlearn.reports.figures import COLOURS, GREY, INK, log_ticks
+from sqlearn.reports.text import label
+
+_WIDEST = 200.0  # In log odds; their exponentials must leave Matplotlib room for its ticks.
+
+
+def plot_forest(ax: Axes, findings: Findings, *, rows: slice = slice(None)) -> None:
+    """Odds ratios and 95% intervals: for a number's standard deviation, or against a baseline.
+
+    ``rows`` takes a part of a long list, on the scale of the whole.
+    """
+    least, most = _limits(_log_odds(findings.terms))
+    terms = findings.terms[rows]
+    value, low, high = _log_odds(terms).T
+    places = np.arange(len(terms))
+    fitted = np.array([term.status == "fitted" for term in terms])
+    baseline = np.array([term.status == "baseline" for term in terms])
+
+    def ratios(log_odds: Floats) -> Floats:
+        return np.exp(np.clip(log_odds, least, most))
+
+    ax.set(xscale="log", xlim=np.exp([least, most]), ylim=(len(terms) - 0.4, -0.6), yticks=[])
+    ax.axvline(1, color=GREY, linewidth=0.8)
+    ax.hlines(places, ratios(low), ratios(high), color=COLOURS[0], linewidth=1.4)
+    ax.plot(ratios(value[fitted]), places[fitted], "s", color=COLOURS[0], markersize=4.5)
+    ax.plot(ratios(value[baseline]), places[baseline], "s", color=GREY, mfc="w", markersize=4.5)
+    for ends, beyond, arrow in ((low, low < least, "<"), (high, high > most, ">")):
+        if beyond.any():
+            ax.plot(ratios(ends[beyond]), places[beyond], arrow, color=COLOURS[0], clip_on=False)
+    _name_rows(ax, terms)
+    log_ticks(ax.xaxis)
+    ax.set_xlabel(f"odds ratio for {label(repr(findings.labels.positive))}")
+    ax.spines[["left", "right", "top"]].set_visible(False)
+
+
+def _log_odds(terms: Sequence[Term]) -> Floats:
+    """A row of value, low and high for each term; NaN where there is no interval."""
+    weights = [(term.weight.value, term.weight.low, term.weight.high) for term in terms]
+    return np.array(weights, dtype=np.float64) * np.array([[term.spread] for term in terms])
+
+
+def _limits(log_odds: Floats) -> tuple[float, float]:
+    """Every estimate shows, but one vast interval does not squeeze the others."""
+    reach = min(3 * np.abs(log_odds[:, 0]).max() + 1, _WIDEST)
+    least, most = np.clip([np.nanmin(log_odds), np.nanmax(log_odds)], -reach, reach)
+    margin = 0.05 * (most - least) + 0.05
+    return min(least, 0) - margin, max(most, 0) + margin
+
+
+def _name_rows(ax: Axes, terms: Sequence[Term]) -> None:
+    """As plain text, which costs a fraction of what ticks do."""
+    beside = {"transform": ax.get_yaxis_transform(), "va": "center"}
+    for place, (term, log_odds) in enumerate(zip(terms, _log_odds(terms), strict=True)):
+        name = label(term_name(term))
+        if term.status != "fitted":
+            remark, colour = NOT_FITTED[term.status], GREY
+        else:
+            with np.errstate(over="ignore"):
+                value, low, high = np.exp(log_odds)
+            remark = f"{value:.3g}" + ("" if np.isnan(low) else f" ({low:.3g} to {high:.3g})")
+            name, colour = name if term.level else f"{name}, per {term.spread:.3g}", INK
+        ax.text(-0.02, place, name, ha="right", color=colour, **beside)
+        ax.text(1.02, place, remark, color=colour, **beside)

@@ -1,0 +1,81 @@
+"""Observed against fitted label rates, in detail for one table and at a glance for many."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from oracles.arrays import Floats
+from sqlearn.analysis.findings import Findings, RateTable
+from sqlearn.reports.figures import COLOURS, FAINT, GREY
+from sqlearn.reports.intervals import share_interval
+from sqlearn.reports.text import label
+
+OVERVIEW_COLUMNS = 7
+_OBSERVED, _FITTED = COLOURS[:2]
+_NAMED_CELLS = 12
+
+
+def plot_rates(ax: Axes, findings: Findings, *features: str) -> None:
+    """The share of positive labels in each cell of a feature, or of a pair, against the model's."""
+    for table in findings.rates:
+        if table.features == features:
+            return plot_rate_table(ax, table)
+    known = ", ".join(map(table_name, findings.rates[:20]))
+    raise ValueError(f"No table has the features {features!r}; name one of: {known}.")
+
+
+def plot_rate_table(ax: Axes, table: RateTable) -> None:
+    rows, observed, fitted = _arrays(table)
+    cells = np.arange(len(rows))
+    low, high = share_interval(observed * rows, rows)
+    ax.vlines(cells, low, high, color=_OBSERVED, linewidth=1, alpha=0.6)
+    ax.plot(cells, observed, "o", color=_OBSERVED, markersize=3.5, label="observed")
+    # A step for each cell, since levels have no order for a line to follow.
+    ax.stairs(fitted, np.arange(len(rows) + 1) - 0.5, baseline=None, color=_FITTED, label="fitted")
+    named = cells if len(cells) <= _NAMED_CELLS else np.linspace(0, cells[-1], 5).astype(int)
+    names = [label(table.cells[cell], 26) for cell in named]
+    ax.set_xticks(named, names, rotation=35, ha="right", rotation_mode="anchor", size="small")
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_title(label(table_name(table), 36))
+
+
+def plot_rate_overview(ax: Axes, tables: Sequence[RateTable]) -> None:
+    """Small panels on one axis: an axis for each would take a minute for hundreds of tables."""
+    dots, lines, frames = [], [], []
+    for index, table in enumerate(tables):
+        top, left = divmod(index, OVERVIEW_COLUMNS)
+        _, observed, fitted = _arrays(table)
+        seen = [rate for rate in (*table.observed, *table.fitted) if rate is not None]
+        least, most = min(seen, default=0), max(seen, default=1)
+        x = left + 0.9 * (np.arange(len(fitted)) + 0.5) / len(fitted)
+        for curves, rates in ((dots, observed), (lines, fitted)):
+            height = (rates - least) / (most - least or 1)
+            curves.append(np.column_stack([x, top + 0.85 - 0.5 * height]))
+        frames.append([(left, top + 0.3), (left, top + 0.9), (left + 0.9, top + 0.9)])
+        ax.text(left, top + 0.14, label(table_name(table), 22), size="small")
+        ax.text(left, top + 0.27, f"{least:.1%} to {most:.1%}", size="x-small", color=GREY)
+    ax.add_collection(LineCollection(frames, colors=FAINT, linewidths=1))
+    ax.plot(*np.vstack(dots).T, "o", color=_OBSERVED, markersize=2.5, markeredgewidth=0)
+    ax.add_collection(LineCollection(lines, colors=_FITTED, linewidths=1, zorder=3))
+    ax.set(xlim=(-0.01, OVERVIEW_COLUMNS), ylim=(math.ceil(len(tables) / OVERVIEW_COLUMNS), 0))
+    ax.set_axis_off()
+
+
+def misfit(table: RateTable) -> float:
+    """The mean squared gap between observed and fitted rates, in standard errors."""
+    rows, observed, fitted = _arrays(table)
+    gaps = rows * (observed - fitted) ** 2 / np.maximum(fitted * (1 - fitted), 1e-3)
+    return float(np.nansum(gaps) / max(np.isfinite(gaps).sum(), 1))
+
+
+def table_name(table: RateTable) -> str:
+    return " & ".join(table.features)
+
+
+def _arrays(table: RateTable) -> Floats:
+    return np.array([table.rows, table.observed, table.fitted], dtype=np.float64)
