@@ -17,8 +17,13 @@ def open_journal(
 ) -> Iterator[tuple[dict[int, Row], Callable[[int, Row], None]]]:
     """Give the trials already saved, by number, and a function that saves another."""
     header = json.dumps({"format": FORMAT, "scenario": fingerprint})
-    lines = [header] if restart or not path.exists() else _whole_lines(path)
-    if lines[:1] != [header]:
+    if restart or not path.exists():
+        write_text(path, f"{header}\n")
+    # A line counts once its end is written, so a power cut costs at most the last one.
+    saved = path.read_bytes()
+    whole = saved[: saved.rfind(b"\n") + 1]
+    lines = whole.splitlines()
+    if lines[:1] != [header.encode()]:
         raise ValueError(
             f"{path.parent} holds trials of a different scenario, seed or file. Choose another "
             "folder with --out, or discard them with --restart."
@@ -27,16 +32,11 @@ def open_journal(
         finished = {int(number): dict(row) for number, row in map(json.loads, lines[1:])}
     except (ValueError, TypeError, RecursionError):
         raise ValueError(f"{path} is damaged; discard its trials with --restart.") from None
-    write_text(path, "".join(f"{line}\n" for line in lines))
     with path.open("ab", buffering=0) as file:
+        file.truncate(len(whole))
 
         def save(number: int, row: Row) -> None:
             file.write(f"{json.dumps([number, row])}\n".encode())
             finished[number] = row
 
         yield finished, save
-
-
-def _whole_lines(path: Path) -> list[str]:
-    """A line counts once its end is written, so a power cut costs at most that one."""
-    return path.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]

@@ -1,6 +1,5 @@
 """Goldberg's learner: the least quadratic loss over an empirical cover."""
 
-import functools
 import math
 from typing import ClassVar, Literal
 
@@ -10,17 +9,17 @@ import numpy as np
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
-from oracles.interface import ROUNDING, Clean, Oracle, Partition, UniformUpTo, Unmodelled
+from oracles.interface import ROUNDING, Oracle, UniformUpTo, Unmodelled
 from sqlearn.geometry import cover_count, dichotomies
-from sqlearn.learners.cover_search import MAX_ROUNDS, Best, Score, least, search
-from sqlearn.learners.fit import Fit, Status
-from sqlearn.learners.flip_rates import noise_bound, some_rate_explains
-from sqlearn.losses.cells import DEFAULT_CELLS, CellLoss, coordinate_partitions
-from sqlearn.losses.histogram import histogram_losses
+from sqlearn.learners.cover_scores import CellScorer, HistogramScorer, ask_cells, in_blocks
+from sqlearn.learners.cover_search import MAX_ROUNDS, least, search
+from sqlearn.learners.fit import Fit
+from sqlearn.learners.flip_rates import some_rate_explains
+from sqlearn.losses.cells import DEFAULT_CELLS
 
 MAX_COVER = 2_000_000
 MAX_DIMENSION = 10
-_AFFORDABLE_COVER = {"cells": 1200, "histogram": 40}
+_COVER = {"cells": 1200, "histogram": 40}  # The halfspaces in each, where d allows so few.
 _ENUMERATED_LABELS = {"cells": 2 * 10**7, "histogram": 10**4}  # Hypotheses times support points.
 _ATTEMPTS = 4
 
@@ -75,27 +74,36 @@ class CoverLearner:
         if support is not None and self.loss == "cells":
             return self._learn_finite(oracle, support)
         size = self._cover_points(oracle.inputs.dimension) if support is None else 0
-        loss = None
+        scorer: CellScorer | HistogramScorer
         if self.loss == "cells":
-            loss = self._ask_cells(oracle, coordinate_partitions(oracle, self.cells), 1)
-        bound = noise_bound(oracle)
-        score = functools.partial(loss, noise_bound=bound) if loss else self._histograms(oracle)
-        if support is not None:
-            best, settled = least(score, *dichotomies(support.points)), True
+            scorer = ask_cells(oracle, self.cells, self._aim(oracle))
         else:
+            scorer = HistogramScorer(
+                oracle, self._aim(oracle), MAX_ROUNDS + 1 if self.refine else 1
+            )
+        if support is None:
             rng = np.random.default_rng(self.rng)
-            best, settled = search(oracle.inputs, score, size, self.epsilon, self.refine, rng)
-        status = self._status(oracle, loss, 1) if settled else "iteration limit"
-        note = "No PAC guarantee: the cover and the tolerance have the affordable size."
-        return Fit(best.halfspace, _noise_rate(oracle, loss, best), False, status, note)
+            best, settled = search(oracle.inputs, scorer, size, self.epsilon, self.refine, rng)
+        else:
+            best, settled = least(scorer, *dichotomies(support.points)), True
+        return Fit(
+            best.halfspace,
+            scorer.reported_rate(best.noise_rate),
+            status=scorer.status if settled else "iteration limit",
+            note="No PAC guarantee: the cover and the tolerance have the affordable size.",
+        )
+
+    def _aim(self, oracle: Oracle) -> float:
+        signal = 1 - 2 * oracle.noise.bound if isinstance(oracle.noise, UniformUpTo) else 1
+        divisor = 2 * oracle.inputs.dimension if self.loss == "cells" else 3
+        return self.tolerance or self.epsilon * signal / divisor
 
     def _enumerable_support(self, oracle: Oracle) -> Nodes | None:
-        support, dimension = oracle.inputs.support, oracle.inputs.dimension
-        if support is None or self.points is not None or len(support.points) > 5000:
+        support, most = oracle.inputs.support, _ENUMERATED_LABELS[self.loss]
+        if support is None or self.points is not None or len(support.points) ** 2 > most:
             return None
-        count = len(np.unique(support.points, axis=0))
-        small = cover_count(count, dimension) * len(support.points) <= _ENUMERATED_LABELS[self.loss]
-        return support if small else None
+        count = cover_count(len(np.unique(support.points, axis=0)), oracle.inputs.dimension)
+        return support if count * len(support.points) <= most else None
 
     def _cover_points(self, dimension: int) -> int:
         if dimension > MAX_DIMENSION:
@@ -104,13 +112,8 @@ class CoverLearner:
                 f"coordinates would not fit in memory and time; the limit is {MAX_DIMENSION}. "
                 "Use LikelihoodLearner or CuttingPlaneLearner, which take polynomial time."
             )
-        points = self.points or dimension + 4
-        while (
-            not self.points
-            and cover_count(points + 1, dimension) <= _AFFORDABLE_COVER[self.loss]
-            and points < 24
-        ):
-            points += 1
+        affordable = (n for n in range(25) if cover_count(n, dimension) <= _COVER[self.loss])
+        points = self.points or max(dimension + 4, *affordable)
         if cover_count(points, dimension) > MAX_COVER:
             raise ValueError(
                 f"points={points} in {dimension} dimensions gives a cover too large for memory: "
@@ -118,92 +121,43 @@ class CoverLearner:
             )
         return points
 
-    def _aim(self, oracle: Oracle) -> float:
-        signal = 1 - 2 * oracle.noise.bound if isinstance(oracle.noise, UniformUpTo) else 1
-        divisor = 2 * oracle.inputs.dimension if self.loss == "cells" else 3
-        return self.tolerance or self.epsilon * signal / divisor
-
-    def _ask_cells(self, oracle: Oracle, partitions: list[Partition], finer: float) -> CellLoss:
-        aim = self._aim(oracle) / finer
-        if math.isinf(oracle.remaining):
-            return CellLoss.ask(oracle, partitions, aim)
-        # A budget far beyond the aim's need keeps half back for the caller's own queries.
-        ample = oracle.remaining * aim**2 > 1000 * len(partitions)
-        return CellLoss.ask(oracle, partitions, None, share=0.5 if ample else 1)
-
-    def _histograms(self, oracle: Oracle) -> Score:
-        bound, aim = noise_bound(oracle), self._aim(oracle)
-        rates = np.unique([0, bound / 2, bound]).tolist()
-        allowance = min(oracle.remaining / (MAX_ROUNDS + 1 if self.refine else 1), 50 / aim**2)
-
-        def score(weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-            share = min(allowance / oracle.remaining, 1) or None
-            hypotheses = list(map(Halfspace, weights, thresholds))
-            losses = histogram_losses(oracle, hypotheses, rates, tolerance=aim, share=share)
-            if not bound:
-                return losses[0], np.zeros(len(weights))
-            # The loss is quadratic in the rate, so three rates give all the others.
-            curvature, slope, clean = np.polyfit(rates, losses, 2)
-            noise = np.clip(-slope / (2 * np.maximum(curvature, 1e-12)), 0, bound)
-            return clean + noise * (slope + noise * curvature), noise
-
-        return score
-
     def _learn_finite(self, oracle: Oracle, support: Nodes) -> Fit[Halfspace]:
         """Ask more finely until the answers leave no rival, or can be no finer."""
-        cover, bound = dichotomies(support.points), noise_bound(oracle)
-        partitions = coordinate_partitions(oracle, len(support.points))
+        cover, doubt = dichotomies(support.points), None
         provable = math.isinf(oracle.inputs.effective_size) and oracle.noise != Unmodelled()
         for attempt in range(_ATTEMPTS):
-            loss = self._ask_cells(oracle, partitions, 8**attempt)
-            best = least(functools.partial(loss, noise_bound=bound), *cover)
-            doubt = (
-                _farthest_rival(loss, support, cover, best.halfspace, bound) if provable else None
-            )
-            final = math.isfinite(oracle.remaining) or loss.tolerances.max() < 1e-9
+            scorer = ask_cells(oracle, len(support.points), self._aim(oracle) / 8**attempt)
+            best = least(scorer, *cover)
+            if provable:
+                doubt = _farthest_rival(scorer, support, cover, best.halfspace)
+            final = math.isfinite(oracle.remaining) or scorer.loss.tolerances.max() < 1e-9
             if doubt is None or doubt <= self.epsilon or final:
                 break
         earned = doubt is not None and doubt <= self.epsilon
         if not provable:
-            note = "No PAC guarantee: the noise is unmodelled, or the inputs are only a sample."
+            reason = "the noise is unmodelled, or the inputs are only a sample"
         elif doubt is None:
-            note = "No PAC guarantee: no halfspace agrees with the answers."
+            reason = "no halfspace agrees with the answers"
         else:
-            note = (
-                f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: the halfspaces that "
-                f"agree with the answers differ from this one by up to {doubt:.3g}."
-            )
-        status = "converged" if earned else self._status(oracle, loss, 8**attempt)
-        return Fit(best.halfspace, _noise_rate(oracle, loss, best), earned, status, note)
-
-    def _status(self, oracle: Oracle, loss: CellLoss | None, finer: float) -> Status:
-        if loss is None:
-            starved = (
-                oracle.remaining + oracle.ledger.samples
-                < (MAX_ROUNDS + 1) * 50 / self._aim(oracle) ** 2
-            )
-            return "budget exhausted" if starved else "converged"
-        if loss.tolerances.max() <= self._aim(oracle) / finer:
-            return "converged"
-        return "budget exhausted" if oracle.remaining == 0 else "precision limit"
-
-
-def _noise_rate(oracle: Oracle, loss: CellLoss | None, best: Best) -> float | None:
-    if not isinstance(oracle.noise, Clean):
-        return best.noise_rate
-    return loss.answers[0].undone_rate if loss else None
+            reason = f"those that agree with the answers differ from this one by up to {doubt:.3g}"
+        return Fit(
+            best.halfspace,
+            scorer.reported_rate(best.noise_rate),
+            guaranteed=earned,
+            status="converged" if earned else scorer.status,
+            note=f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}.",
+        )
 
 
 def _farthest_rival(
-    loss: CellLoss, support: Nodes, cover: tuple[Floats, Floats], chosen: Halfspace, bound: float
+    scorer: CellScorer, support: Nodes, cover: tuple[Floats, Floats], chosen: Halfspace
 ) -> float | None:
     """The most that a halfspace which could be the target differs from ``chosen``, if any could."""
-    labels, farthest = chosen.predict(support.points), []
-    blocks = math.ceil(len(cover[0]) / 4096)
-    for weights, thresholds in zip(*(np.array_split(part, blocks) for part in cover), strict=True):
+    loss, labels, farthest = scorer.loss, chosen.predict(support.points), []
+    for weights, thresholds in in_blocks(*cover):
         positives = loss.positives(weights, thresholds).value
         gaps, pulls = loss.observed[:, 1] - positives, loss.masses.value - 2 * positives
-        agrees = some_rate_explains(gaps, pulls, loss.tolerances + 10 * ROUNDING, bound)
+        agrees = some_rate_explains(gaps, pulls, loss.tolerances + 10 * ROUNDING, scorer.bound)
         differs = (weights[agrees] @ support.points.T > thresholds[agrees, None]) != labels
         farthest += (differs @ support.weights).tolist()
     return max(farthest, default=None)

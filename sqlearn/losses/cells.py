@@ -22,7 +22,6 @@ from oracles.interface import (
 )
 
 DEFAULT_CELLS = 16
-_BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
 
 
 def coordinate_partitions(oracle: Oracle, cells: int = DEFAULT_CELLS) -> list[Partition]:
@@ -103,17 +102,6 @@ class CellLoss:
         noise = np.clip(slope / np.maximum(curvature, 1e-300), 0, noise_bound)
         clean = pull @ positive + np.square(rates) @ seen
         return (clean - 2 * noise * slope + noise**2 * curvature) / len(self.partitions), noise
-
-    def __call__(
-        self, weights: Floats, thresholds: Floats, noise_bound: float
-    ) -> tuple[Floats, Floats]:
-        blocks = [slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK)]
-        scores = [
-            self.score(self.rates(self.positives(weights[b], thresholds[b]).value), noise_bound)
-            for b in blocks
-        ]
-        losses, noise = np.hstack(scores)
-        return losses, noise
 
 
 def cell_loss(
