@@ -29,6 +29,7 @@ Pair: TypeAlias = tuple[Halfspace, ...]
 
 _RATES = 33  # Tried where the flip rate is unknown.
 _NODES = 2**13
+_TAILS = (0, 0.001, 0.01, 0.1)  # Shares that may be clipped from each end of a coordinate.
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -53,6 +54,10 @@ class _Forecast:
     def of_cells(cls, laws: Laws, bound: float) -> "_Forecast":
         clean, flipped = laws.tables.reshape(2, -1), laws.tables[:, :, ::-1].reshape(2, -1)
         return cls(clean, flipped, laws.tolerance, bound)
+
+    @classmethod
+    def of_means(cls, means: Floats, tolerance: float, bound: float) -> "_Forecast":
+        return cls(means[:, None], -means[:, None], tolerance, bound)
 
     @property
     def by_rate(self) -> Floats:
@@ -129,18 +134,19 @@ def _log_likelihood(laws: Laws, answer: CellAnswer, bound: float) -> Floats:
 def by_means(oracle: Oracle, pair: Pair) -> Evidence:
     """Theorem 10's test: one mean, which the two candidates predict with opposite signs."""
     inputs, bound = oracle.inputs, noise_bound(oracle)
-    contrast = _Contrast.between(pair, inputs.nodes(_NODES))
+    nodes = inputs.nodes(_NODES)
 
-    def under_each(x: Floats) -> Floats:
-        values = np.mean([contrast.part(i, column) for i, column in enumerate(x.T)], axis=0)
-        return np.column_stack([(2 * candidate.predict(x) - 1) * values for candidate in pair])
+    def signal_over_range(contrast: _Contrast) -> float:
+        means = nodes.weights @ contrast.under_each(nodes.points)
+        return _Forecast.of_means(means, 0, bound).gap / contrast.bounds[1]
 
-    expected = inputs.expect(under_each, bounds=contrast.bounds)
+    # Clipping narrows the query's range, but may cut off where the candidates differ.
+    contrast = max((_Contrast.between(pair, nodes, tail) for tail in _TAILS), key=signal_over_range)
+    expected = inputs.expect(contrast.under_each, bounds=contrast.bounds)
     aim = np.ptp(expected.value) * (1 - 2 * bound) / 20
     if ROUNDING < aim < expected.tolerance:
-        expected = inputs.expect(under_each, bounds=contrast.bounds, tolerance=aim)
-    means = expected.value[:, None]
-    forecast = _Forecast(means, -means, expected.tolerance, bound)
+        expected = inputs.expect(contrast.under_each, bounds=contrast.bounds, tolerance=aim)
+    forecast = _Forecast.of_means(expected.value, expected.tolerance, bound)
     query = FragmentQuery(contrast.signed, None, forecast.deciding_tolerance, contrast.bounds)
     [answer] = oracle.ask([query], strict=False)
     misses = np.abs(forecast.by_rate - answer.value).min(axis=(1, 2))
@@ -151,27 +157,30 @@ def by_means(oracle: Oracle, pair: Pair) -> Evidence:
 class _Contrast:
     """The first candidate's margin less the second's, each scaled to a mean size of 1.
 
-    Times the label's sign, its mean is positive under the first candidate and negative under the
-    second, so that no flip rate can confuse them.
+    Unclipped and times the label's sign, its mean is positive under the first candidate and
+    negative under the second, so that no flip rate can confuse them.
     """
 
+    pair: Pair
     slopes: Floats
     centre: Floats
     level: float
     """The value at the centre."""
     box: Floats
-    """The least and greatest of each coordinate. Clipping to them makes a bounded query."""
+    """The limits to which each coordinate is clipped, so that the query is bounded."""
 
     @classmethod
-    def between(cls, pair: Pair, nodes: Nodes) -> "_Contrast":
-        centre = nodes.weights @ nodes.points
+    def between(cls, pair: Pair, nodes: Nodes, tail: float) -> "_Contrast":
+        low, high = np.quantile(
+            nodes.points, [tail, 1 - tail], axis=0, weights=nodes.weights, method="inverted_cdf"
+        )
+        points, centre = np.clip(nodes.points, low, high), (low + high) / 2
         first, second = (
-            np.append(h.weights, h.margin(centre))
-            / (nodes.weights @ np.abs(h.margin(nodes.points)) or 1)
+            np.append(h.weights, h.margin(centre)) / (nodes.weights @ np.abs(h.margin(points)) or 1)
             for h in pair
         )
-        box = np.column_stack([nodes.points.min(axis=0), nodes.points.max(axis=0)])
-        return cls((first - second)[:-1], centre, first[-1] - second[-1], box)
+        contrast = first - second
+        return cls(pair, contrast[:-1], centre, contrast[-1], np.column_stack([low, high]))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -185,3 +194,8 @@ class _Contrast:
 
     def signed(self, focus: Focus, x: Floats, y: Ints) -> Floats:
         return (2 * y - 1) * self.part(focus[0], x[:, 0])
+
+    def under_each(self, x: Floats) -> Floats:
+        """`signed` on whole rows, as each candidate would label them."""
+        values = np.mean([self.part(i, column) for i, column in enumerate(x.T)], axis=0)
+        return np.column_stack([(2 * h.predict(x) - 1) * values for h in self.pair])
