@@ -48,7 +48,7 @@ def excess_and_bound(
     return {
         "error": error,
         "excess": excess,
-        "bound": bound,
+        "excess_lower_bound": bound,
         "bound_over_excess": bound / excess,
         "excess_over_error": excess / error,
     }
@@ -71,3 +71,8 @@ def _level(epsilon: float) -> int:
 
 def rivals(inputs: Distribution, targets: list[Halfspace]) -> list[World]:
     return [World(inputs, target) for target in targets]
+
+
+def rate_for(signal: float) -> float:
+    """The flip rate at which ``1 - 2 rate`` is the signal."""
+    return (1 - probability(signal, "signal")) / 2
