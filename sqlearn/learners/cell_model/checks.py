@@ -1,0 +1,103 @@
+"""Do the fragments come from the population that the reference describes?"""
+
+import math
+
+import numpy as np
+from scipy.special import logit
+
+from oracles.arrays import Floats
+from sqlearn.learners.cell_model.counts import Counts
+from sqlearn.learners.cell_model.errors import FeatureMismatch, OversampledCases
+from sqlearn.learners.cell_model.population import Population
+from sqlearn.learners.cell_model.sampling import rates_differ, table_rates
+
+FALSE_REFUSAL = 1e-6
+"""For each check, when fragments and reference do come from one population."""
+PLAIN_MISMATCH = 0.25
+"""The share of a table's rows that must be in the wrong cells; a shift of 0.64 SD moves as many."""
+PLAIN_OVERSAMPLING = math.log(1.5)
+"""In the log odds of the label."""
+_SIGMAS = 4.9  # Two-sided, for FALSE_REFUSAL.
+
+
+def check_both_labels(counts: Counts) -> None:
+    if not (counts.positives.any() and counts.negatives.any()):
+        raise ValueError(
+            f"Every row that shows a feature has the label {int(counts.positives.any())}; "
+            "a rule needs rows of both labels."
+        )
+
+
+def _label_shares(counts: Counts) -> tuple[Floats, Floats]:
+    """Each label's rows in each table, and how they are spread over that table's cells."""
+    labelled = np.array([counts.negatives, counts.positives])
+    rows = np.add.reduceat(labelled, counts.starts[:-1], axis=1)
+    rows = np.where(rows > 0, rows, np.inf)
+    return rows, labelled / rows[:, counts.table_of_cell]
+
+
+def check_features(counts: Counts, masses: Floats, reference_rows: float, rate: float) -> None:
+    """Refuse the feature whose negatives and positives, mixed at ``rate``, least fit ``masses``."""
+    rows, shares = _label_shares(counts)
+    misplaced = np.zeros(len(counts.partitions))
+    # Each label alone must fit inside the reference too, even if the other is scarce.
+    for mix in np.array([[1 - rate, rate], [1 - rate, 0], [0, rate]]):
+        excess = counts.by_table(np.maximum(mix @ shares - masses, 0))
+        variance = mix**2 @ (1 / rows) + 1 / reference_rows
+        by_chance = np.sqrt(variance) * counts.by_table(np.sqrt(masses)) / 2
+        # McDiarmid's inequality: one row moves the excess by at most its own weight.
+        beyond = excess - by_chance > np.sqrt(variance * math.log(1 / FALSE_REFUSAL) / 2)
+        plain = beyond & (excess - by_chance > PLAIN_MISMATCH)
+        misplaced = np.maximum(misplaced, np.where(plain, excess, 0))
+    # Rare cases hardly show in the mixture, but they cannot lie where the reference never goes.
+    for label_rows, label_shares, share in zip(rows, shares, (1 - rate, rate), strict=True):
+        outside = counts.by_table(label_shares * (masses == 0))
+        expected = np.minimum(label_rows, reference_rows * share) * outside
+        plain = (outside > 2 * PLAIN_MISMATCH) & (expected > math.log(1 / FALSE_REFUSAL))
+        misplaced = np.maximum(misplaced, np.where(plain, outside, 0))
+    if misplaced.any():
+        raise _mismatch(counts, masses, np.array([1 - rate, rate]) @ shares, misplaced)
+
+
+def _mismatch(counts: Counts, masses: Floats, mixed: Floats, misplaced: Floats) -> FeatureMismatch:
+    table = int(misplaced.argmax())
+    partition, cells = counts.partitions[table], counts.slices[table]
+    gaps = (mixed[cells] - masses[cells]).reshape(partition.shape)
+    margins = [np.moveaxis(gaps, a, 0).reshape(n, -1).sum(axis=1) for a, n in enumerate(gaps.shape)]
+    axis = int(np.argmax([np.abs(margin).sum() for margin in margins]))
+    return FeatureMismatch(
+        partition.focus[axis],
+        f"disagrees with the reference: {misplaced[table]:.0%} of its labelled rows would have to "
+        "change value to match it. Check that both use the same units and coding, and describe "
+        "the same population, or leave this feature out.",
+    )
+
+
+def check_cohort(counts: Counts, masses: Floats, sample: Population, reference_rows: float) -> None:
+    """Refuse tables that match the reference only at another mix of the two labels.
+
+    In a cohort, a table's cell totals are independent of the contrast between its labels. If one
+    label is oversampled, they depart from the reference along that contrast, by the gap in rates.
+    """
+    rows, (negatives, positives) = _label_shares(counts)
+    pooled, tables = counts.pooled_rate, counts.table_of_cell
+    mixed = (1 - pooled) * negatives + pooled * positives
+    sizes = 1 / (np.array([1 - pooled, pooled]) ** 2 @ (1 / rows) + 1e-300)
+    sizes = np.where(np.isfinite(rows).all(axis=0), sizes, 0)
+    precisions = sizes[tables] / np.maximum((mixed + masses) / 2, 1e-300)
+    contrast, departure = positives - negatives, mixed - masses
+    contrast_noise = negatives / rows[0, tables] + positives / rows[1, tables]
+    along, length = precisions @ (contrast * departure), precisions @ (contrast**2 - contrast_noise)
+    if length <= 0:
+        return
+    implied = min(max(pooled - along / length, 1e-3 * pooled), 1 - 1e-3 * (1 - pooled))
+    rates = table_rates(counts) if rates_differ(counts) else np.array([pooled])
+    nearest = np.clip(implied, rates.min(), rates.max())
+    departure_noise = mixed * (1 / np.maximum(sizes, 1)[tables] + 1 / reference_rows)
+    explained = along**2 / length > precisions @ (departure**2 - departure_noise) / 2
+    if explained and abs(logit(nearest) - logit(implied)) > PLAIN_OVERSAMPLING:
+        each = np.cov((precisions * contrast)[sample.cells].T, aweights=sample.weights, ddof=0)
+        root = np.sqrt(np.maximum(sizes, 1))
+        variance = np.sum(each * (counts.overlap / np.outer(root, root) + 1 / reference_rows))
+        if along**2 > _SIGMAS**2 * variance:
+            raise OversampledCases(pooled, implied)

@@ -1,0 +1,140 @@
+"""One round of cell queries, and the counts that come back."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Ints
+from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, Round, UnanswerableQuery
+from sqlearn.learners.cell_model.layout import MAX_CELLS, cell_edges, table_foci
+from sqlearn.learners.cell_model.score import Kind
+
+EXACT_ROWS = 1e10
+"""What an exact answer counts as. More would only fit rounding and integration error."""
+MAX_LISTED_VIEWS = 200_000
+
+
+@attrs.frozen(slots=False, eq=False)
+class Counts:
+    """Several tables, with their cells side by side."""
+
+    partitions: tuple[Partition, ...]
+    negatives: Floats
+    positives: Floats
+    overlap: Floats
+    """The rows that two tables share, over the geometric mean of their sizes."""
+    exact: bool = False
+
+    @functools.cached_property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *(partition.size for partition in self.partitions)])
+
+    @functools.cached_property
+    def slices(self) -> list[slice]:
+        return list(itertools.starmap(slice, itertools.pairwise(self.starts.tolist())))
+
+    @functools.cached_property
+    def table_of_cell(self) -> Ints:
+        return np.repeat(np.arange(len(self.partitions)), np.diff(self.starts))
+
+    @functools.cached_property
+    def totals(self) -> Floats:
+        return self.negatives + self.positives
+
+    @functools.cached_property
+    def sizes(self) -> Floats:
+        return self.by_table(self.totals)
+
+    @property
+    def pooled_rate(self) -> float:
+        return float(self.positives.sum() / self.totals.sum())
+
+    @property
+    def shares_rows(self) -> bool:
+        return bool(np.count_nonzero(self.overlap) > len(self.overlap))
+
+    def by_table(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts[:-1])
+
+
+def cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list[CellQuery]:
+    """Each published table at its own edges; otherwise the tables that the views call for."""
+    tolerance = _tolerance(oracle, epsilon)
+    views = list(itertools.islice(oracle.views, MAX_LISTED_VIEWS))
+    published = dict.fromkeys(
+        CellQuery(view.focus, view.edges, tolerance) for view in views if view.edges is not None
+    )
+    shown = [view.focus for view in views if view.edges is None]
+    if len(views) == MAX_LISTED_VIEWS:
+        shown += [(c,) for c in range(len(kinds)) if oracle.can_see((c,))]
+
+    @functools.cache
+    def edges(coordinate: int, joint: bool) -> Floats:
+        return cell_edges(oracle.inputs, coordinate, kinds[coordinate], joint=joint)
+
+    queries = _without_recounts(list(published)) + [
+        CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance)
+        for focus in table_foci(shown)
+    ]
+    if not queries:
+        raise UnanswerableQuery("No labelled row shows any feature, so there is nothing to fit.")
+    if (cells := sum(query.partition.size for query in queries)) > MAX_CELLS:
+        raise ValueError(
+            f"These tables have {cells:,} cells in all, and the limit is {MAX_CELLS:,}. "
+            "Merge narrow bands or rare levels, or leave out some features."
+        )
+    return queries
+
+
+def _tolerance(oracle: Oracle, epsilon: float) -> float | None:
+    """Errors in d tables add up, and noise and correlation magnify them."""
+    if math.isfinite(oracle.remaining):
+        return None
+    return epsilon / (25 * math.sqrt(oracle.inputs.dimension))
+
+
+def _without_recounts(queries: list[CellQuery]) -> list[CellQuery]:
+    """An oracle adds a finer table into a coarser one of the same focus, so ask only that one."""
+    return [
+        query
+        for query in queries
+        if not any(
+            other is not query
+            and other.focus == query.focus
+            and query.partition.refines(other.partition)
+            for other in queries
+        )
+    ]
+
+
+def as_counts(queries: Sequence[CellQuery], answers: Round[CellAnswer]) -> Counts:
+    # Answers within a tolerance may be slightly negative.
+    tables = [np.maximum(a.frequencies, 0).reshape(-1, 2) * _rows(a) for a in answers]
+    exact = all(math.isinf(answer.effective_size) for answer in answers)
+    if exact:
+        overlap = np.eye(len(tables))
+    elif answers.overlap_known:
+        overlap = answers.correlation_bound
+    else:
+        overlap = _same_totals(np.array([table.sum(axis=0) for table in tables]))
+    np.fill_diagonal(overlap, 1)
+    negatives, positives = np.concatenate(tables).T
+    return Counts(tuple(q.partition for q in queries), negatives, positives, overlap, exact)
+
+
+def _rows(answer: CellAnswer) -> float:
+    if math.isfinite(answer.effective_size):
+        return min(answer.effective_size, EXACT_ROWS)
+    return min(max(answer.tolerance**-2, 1.0), EXACT_ROWS) if answer.tolerance else EXACT_ROWS
+
+
+def _same_totals(totals: Floats) -> Floats:
+    """Tables of one study have the same totals for each label, up to rounding."""
+    slack = 2 + 0.1 * np.sqrt(totals)
+    close = (np.abs(totals[:, None] - totals) <= slack).all(axis=2)
+    study = close.argmax(axis=1)
+    return (study[:, None] == study).astype(np.float64)

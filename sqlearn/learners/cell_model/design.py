@@ -1,0 +1,124 @@
+"""The model's columns: each feature centred and scaled, or split into levels or bands."""
+
+import functools
+import itertools
+from collections.abc import Collection, Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.distributions import Nodes
+from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
+from sqlearn.learners.cell_model.score import EffectStatus, Kind
+
+TAIL = 0.005
+"""The share at each end that is clipped before measuring spread, so that outliers do not set it."""
+
+
+@attrs.frozen(eq=False)
+class Feature:
+    """One feature's columns. Every level has one, so that no baseline is favoured."""
+
+    kind: Kind
+    status: EffectStatus
+    centres: Floats
+    """The mean of each column before centring: for a level or band, its share."""
+    scale: float = 1.0
+    edges: Floats = attrs.field(factory=lambda: np.empty(0))
+    bulk: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def width(self) -> int:
+        return len(self.centres) if self.status in ("fitted", "matched") else 0
+
+    def columns(self, values: Floats) -> Floats:
+        if self.kind == "linear":
+            return (values[:, None] - self.centres) / self.scale
+        steps = np.searchsorted(self.edges, values, side="right")
+        return np.asarray((steps[:, None] == np.arange(self.width)) - self.centres)
+
+
+@attrs.frozen(slots=False, eq=False)
+class Design:
+    features: tuple[Feature, ...]
+
+    @functools.cached_property
+    def slices(self) -> list[slice]:
+        ends = itertools.accumulate((feature.width for feature in self.features), initial=0)
+        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+    @property
+    def width(self) -> int:
+        return int(self.slices[-1].stop)
+
+    def matrix(self, points: Floats) -> Floats:
+        """The columns, then a column of ones."""
+        matrix = np.ones((len(points), self.width + 1))
+        for start in range(0, len(points), 2**13):  # Columns of a block stay in cache.
+            rows = slice(start, start + 2**13)
+            for values, feature, part in zip(
+                points[rows].T, self.features, self.slices, strict=True
+            ):
+                if feature.width:
+                    matrix[rows, part] = feature.columns(values)
+        return matrix
+
+    def covariance(self, sample: Nodes) -> Floats:
+        """Of the columns, without their outliers."""
+        lows, highs = np.transpose([feature.bulk for feature in self.features])
+        columns = self.matrix(np.clip(sample.points, lows, highs))[:, :-1]
+        columns = (columns - sample.weights @ columns) * np.sqrt(sample.weights)[:, None]
+        # A level too rare for the sample must not have room for an unlimited weight.
+        return np.asarray(columns.T @ columns + 1e-4 * np.eye(self.width))
+
+
+def build_design(
+    nodes: Nodes,
+    sample: Nodes,
+    kinds: Sequence[Kind],
+    edges: dict[int, Floats],
+    observed: Collection[int],
+    matched: Collection[int],
+) -> Design:
+    """``sample`` is a thinned copy of ``nodes``; ``edges`` divide the features that have steps."""
+    features = []
+    for c, kind in enumerate(kinds):
+        if c in edges:
+            feature = _stepped(nodes.points[:, c], nodes.weights, kind, edges[c])
+        else:
+            feature = _linear(sample.points[:, c], sample.weights, TAIL)
+            if feature.status == "constant":
+                feature = _linear(nodes.points[:, c], nodes.weights, 0)
+        if c in matched or c not in observed:
+            feature = attrs.evolve(feature, status="matched" if c in matched else "unobserved")
+        features.append(feature)
+    design = Design(tuple(features))
+    if design.width > MAX_WEIGHTS:
+        raise ValueError(
+            f"These features need {design.width:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Merge rare levels, or leave out some features."
+        )
+    return design
+
+
+def _stepped(values: Floats, weights: Floats, kind: Kind, edges: Floats) -> Feature:
+    steps = np.searchsorted(edges, values, side="right")
+    shares = np.bincount(steps, weights, minlength=len(edges) + 1).astype(np.float64)
+    status: EffectStatus = "fitted" if np.count_nonzero(shares) > 1 else "constant"
+    return Feature(kind, status, shares, edges=edges)
+
+
+def _linear(values: Floats, weights: Floats, tail: float) -> Feature:
+    order = np.argsort(values)
+    # The nudge makes repeated rows and integer weights round the same way.
+    ends = np.searchsorted(np.cumsum(weights[order])[:-1], np.array([tail, 1 - tail]) - 1e-11)
+    low, high = values[order[ends]]
+    if high - low <= 1e-14 * max(abs(low), abs(high)):
+        return Feature("linear", "constant", np.zeros(1))
+    unit = (np.clip(values, low, high) - low) / (high - low)  # Squares neither overflow nor vanish.
+    mean = unit @ weights
+    scale = np.sqrt((unit - mean) ** 2 @ weights) * (high - low)
+    return Feature(
+        "linear", "fitted", np.array([low + mean * (high - low)]), scale, bulk=(low, high)
+    )

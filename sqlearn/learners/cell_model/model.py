@@ -1,0 +1,126 @@
+"""Label rates in cells, as a function of parameters in which they are nearly linear.
+
+A row is labelled 1 with probability ``rate + (1 - 2 rate) sigmoid(w @ z)``. The weights ``w``
+make poor parameters: they are infinite for a sharp rule, and trade against the rate along a
+curve. So the parameters are ``(m, rate)``, with
+
+    m = (1 - 2 rate) w / sqrt(Var(w @ z) + pi**2 / 3).
+
+Fragments fix ``m`` almost independently of the rate. The *strength* ``sqrt(Var(m @ z))`` is below
+``1 - 2 rate``, and reaches it as the rule becomes sharp.
+"""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from sqlearn.learners.cell_model.population import Averages
+
+LOGISTIC_VARIANCE = math.pi**2 / 3
+_LEAST_RATE = 1e-12
+
+
+@attrs.frozen(eq=False)
+class Space:
+    """The allowed parameters: the slopes of ``m``, its intercept, then the flip rate."""
+
+    covariance: Floats
+    """Of the columns."""
+    sharpest: float
+    """The largest standard deviation of the log odds."""
+    lowest_rate: float
+    highest_rate: float
+
+    @property
+    def reach(self) -> float:
+        """The largest strength, over ``1 - 2 rate``."""
+        return self.sharpest / math.sqrt(self.sharpest**2 + LOGISTIC_VARIANCE)
+
+    @property
+    def rate_is_free(self) -> bool:
+        return self.highest_rate > self.lowest_rate
+
+    def without_noise(self) -> "Space":
+        return attrs.evolve(self, highest_rate=self.lowest_rate)
+
+    def strength(self, parameters: Floats) -> tuple[float, Floats]:
+        """The strength and its gradient."""
+        gradient = np.zeros(len(parameters))
+        gradient[:-2] = self.covariance @ parameters[:-2]
+        strength = math.sqrt(max(gradient @ parameters, 0))
+        return strength, gradient / (strength or 1)
+
+    def is_sharp(self, parameters: Floats) -> bool:
+        return bool(self.strength(parameters)[0] >= (1 - 2 * parameters[-1]) * self.reach - 1e-4)
+
+    def nearest(self, parameters: Floats) -> Floats:
+        """An allowed point with the same boundary."""
+        rate = min(max(parameters[-1], self.lowest_rate), self.highest_rate)
+        excess = self.strength(parameters)[0] / ((1 - 2 * rate) * self.reach)
+        return np.append(parameters[:-1] / max(excess, 1), rate)
+
+    def coefficients(self, parameters: Floats) -> Floats:
+        """The weights ``w`` of the columns, then the intercept."""
+        return np.asarray(parameters[:-1] * gain(self.strength(parameters)[0], parameters[-1]))
+
+    def coefficient_jacobian(self, parameters: Floats) -> Floats:
+        strength, gradient = self.strength(parameters)
+        factor = gain(strength, parameters[-1])
+        gradient *= strength
+        gradient[-1] = 2 * (1 - 2 * parameters[-1])
+        jacobian = np.outer(parameters[:-1], gradient * factor**3 / LOGISTIC_VARIANCE)
+        return np.asarray(jacobian + factor * np.eye(*jacobian.shape))
+
+
+def gain(strength: Any, rate: Any) -> Any:
+    """``w / m``."""
+    return (LOGISTIC_VARIANCE / ((1 - 2 * rate) ** 2 - strength**2)) ** 0.5
+
+
+def tilted(rates: Floats, odds_ratios: Floats) -> Floats:
+    return odds_ratios * rates / (1 + (odds_ratios - 1) * rates)
+
+
+@attrs.frozen(eq=False)
+class Prediction:
+    parameters: Floats
+    coefficients: Floats
+    risks: Floats
+    """Each cell's share of true positives in the population."""
+    population_rates: Floats
+    """Its share of observed positives there."""
+    rates: Floats
+    """Its share of observed positives in its own table."""
+
+
+@attrs.frozen(eq=False)
+class CellModel:
+    averages: Averages
+    space: Space
+    odds_ratios: Floats
+    """How far each cell's table oversamples positives."""
+    skew: float = 0.0
+    """How far the flip rate of negatives is above the mean of the two rates."""
+
+    def flipped(self, risks: Floats, rate: float) -> Floats:
+        return np.clip(rate + self.skew + (1 - 2 * rate) * risks, _LEAST_RATE, 1 - _LEAST_RATE)
+
+    def predict(self, parameters: Floats) -> Prediction:
+        coefficients = self.space.coefficients(parameters)
+        risks = self.averages.risks(coefficients)
+        rates = self.flipped(risks, parameters[-1])
+        return Prediction(parameters, coefficients, risks, rates, tilted(rates, self.odds_ratios))
+
+    def tilt_slopes(self, at: Prediction) -> Floats:
+        """The derivative of each cell's rate in its table by its rate in the population."""
+        return self.odds_ratios / (1 + (self.odds_ratios - 1) * at.population_rates) ** 2
+
+    def jacobian(self, at: Prediction) -> Floats:
+        jacobian = self.averages.jacobian(at.coefficients)
+        jacobian = jacobian @ self.space.coefficient_jacobian(at.parameters)
+        jacobian *= 1 - 2 * at.parameters[-1]
+        jacobian[:, -1] += 1 - 2 * at.risks
+        return np.asarray(jacobian * self.tilt_slopes(at)[:, None])

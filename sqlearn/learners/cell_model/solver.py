@@ -1,0 +1,137 @@
+"""Constrained Gauss-Newton, with a ridge whose size the counts choose."""
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from sqlearn.learners.cell_model.losses import Loss
+from sqlearn.learners.cell_model.model import CellModel, Prediction, Space
+
+MAX_ITERATIONS = 60
+SETTLED = 0.02
+"""A gain in chi-squared that is far below what the counts can resolve."""
+FAINT_RIDGE = 1e-3
+"""Keeps the intercept and the rate finite when the counts say nothing of them."""
+_SHORTEST_STEP = 1 / 64
+
+
+@attrs.frozen(eq=False)
+class Solution:
+    prediction: Prediction
+    ridge: float
+    loss: float
+    jacobian: Floats
+    """Whitened, as are the residuals."""
+    residuals: Floats
+    converged: bool
+
+    @property
+    def parameters(self) -> Floats:
+        return self.prediction.parameters
+
+    def objective(self, ridge: float) -> float:
+        return self.loss + _penalty(self.parameters, ridge)
+
+
+def solve(
+    model: CellModel, loss: Loss, start: Floats, ridge: float, settled: float = SETTLED
+) -> Solution:
+    at = model.predict(model.space.nearest(start))
+    value = loss.value(at.rates)
+    for _ in range(MAX_ITERATIONS):
+        columns = np.column_stack([model.jacobian(at), loss.observed - at.rates])
+        columns = loss.whitened(at.rates, columns)
+        products = columns.T @ columns
+        information, score = products[:-1, :-1], products[:-1, -1]
+        ridge = _evidence_ridge(information, score, at.parameters, ridge, model.space)
+        here = Solution(at, ridge, value, columns[:, :-1], columns[:, -1], converged=True)
+        precision, pull = posterior(information, score, at.parameters, ridge)
+        step = constrained_step(precision, pull, at.parameters, model.space)
+        promised = 2 * pull @ step - step @ precision @ step
+        enough = settled * max(1, value / len(columns))
+        moved = _line_search(model, loss, here, step, promised, enough)
+        if moved is None:
+            return here
+        at, value = moved
+    return attrs.evolve(here, converged=False)
+
+
+def _line_search(
+    model: CellModel, loss: Loss, here: Solution, step: Floats, promised: float, enough: float
+) -> tuple[Prediction, float] | None:
+    """A point that is better by a fair part of what was promised; None once that is negligible."""
+    length = 1.0
+    while length * promised > enough and length >= _SHORTEST_STEP**4:
+        at = model.predict(model.space.nearest(here.parameters + length * step))
+        value = loss.value(at.rates)
+        gained = here.objective(here.ridge) - value - _penalty(at.parameters, here.ridge)
+        if gained > 0.1 * length * promised:
+            return at, value
+        length /= 3
+    return None
+
+
+def _penalty(parameters: Floats, ridge: float) -> float:
+    return float(prior(len(parameters), ridge) @ parameters**2)
+
+
+def prior(size: int, ridge: float) -> Floats:
+    """The prior precision of each parameter."""
+    precisions = np.full(size, ridge)
+    precisions[-2:] = FAINT_RIDGE
+    return precisions
+
+
+def posterior(
+    information: Floats, score: Floats, parameters: Floats, ridge: float
+) -> tuple[Floats, Floats]:
+    """The precision with the prior, and minus half the objective's gradient."""
+    precisions = prior(len(parameters), ridge)
+    # The last term keeps exactly collinear columns solvable when the counts are exact.
+    diagonal = precisions + 1e-13 * np.diag(information)
+    return information + np.diag(diagonal), score - precisions * parameters
+
+
+def _evidence_ridge(
+    information: Floats, score: Floats, parameters: Floats, ridge: float, space: Space
+) -> float:
+    """One step of MacKay's rule toward the ridge under which the counts are most likely."""
+    slopes = len(parameters) - 2
+    precision, pull = posterior(information, score, parameters, ridge)
+    covariance = np.linalg.inv(precision[:-1, :-1])
+    ahead = parameters + np.append(covariance @ pull[:-1], 0)
+    ahead = space.nearest(ahead)[:slopes]
+    determined = max(slopes - ridge * np.trace(covariance[:slopes, :slopes]), 0)
+    # As if one more weight of middling size had been seen, so that weak counts are not erased.
+    return float((determined + 1) / (ahead @ ahead + 0.05))
+
+
+def constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:
+    """The Newton step that keeps the rate in range and, to first order, the strength."""
+    strength, outward = space.strength(parameters)
+    rate, upward = parameters[-1], np.eye(1, len(parameters), len(parameters) - 1)[0]
+    normals = np.array([outward + 2 * space.reach * upward, upward, -upward])
+    room = np.array(
+        [
+            (1 - 2 * rate) * space.reach - strength,
+            space.highest_rate - rate,
+            rate - space.lowest_rate,
+        ]
+    )
+    solved = np.linalg.solve(precision, np.column_stack([normals.T, pull]))
+    directions, free = solved[:, :-1], solved[:, -1]
+    coupling, excess = normals @ directions, normals @ free - room
+    if excess.max() <= 0:
+        return np.asarray(free)
+    # The solution is the candidate whose multipliers give the highest value of the dual.
+    best, multipliers = 0.0, np.zeros(3)
+    for active in ([0], [1], [2], [0, 1], [0, 2]) if strength else ([1], [2]):
+        candidate = np.zeros(3)
+        candidate[active] = _solve_small(coupling[active][:, active], excess[active])
+        if candidate.min() >= 0 and candidate @ excess > best:
+            best, multipliers = candidate @ excess, candidate
+    return np.asarray(free - directions @ multipliers)
+
+
+def _solve_small(matrix: Floats, vector: Floats) -> Floats:
+    return np.linalg.solve(matrix + 1e-13 * np.diag(np.diag(matrix)), vector)

@@ -1,0 +1,111 @@
+"""From parameters back to the user's units, and the figures that describe the fit."""
+
+import attrs
+import numpy as np
+from scipy.special import logit
+
+from oracles.arrays import Floats
+from sqlearn.learners.cell_model.counts import Counts
+from sqlearn.learners.cell_model.design import Design, Feature
+from sqlearn.learners.cell_model.fitting import Estimation
+from sqlearn.learners.cell_model.population import sigmoid
+from sqlearn.learners.cell_model.result import TableFit
+from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
+
+_ZERO = Estimate(0.0)
+
+
+def _baseline(feature: Feature) -> int | None:
+    """The first level or band that the reference reaches."""
+    return None if feature.kind == "linear" else int(np.argmax(feature.centres > 0))
+
+
+def _contrasts(design: Design) -> Floats:
+    """A row for each column: its weight, less that of its feature's baseline."""
+    contrasts = np.eye(design.width, design.width + 1)
+    for feature, part in zip(design.features, design.slices, strict=True):
+        if feature.width and (baseline := _baseline(feature)) is not None:
+            contrasts[part, part.start + baseline] -= 1
+    return contrasts
+
+
+def _estimate(value: float, low: float, high: float) -> Estimate:
+    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
+
+
+def score_and_noise(design: Design, estimation: Estimation) -> tuple[RiskScore, Estimate]:
+    prediction, uncertainty = estimation.solution.prediction, estimation.uncertainty
+    contrasts, coefficients = _contrasts(design), prediction.coefficients
+    ends, rates = uncertainty.intervals(contrasts)
+    weights = np.column_stack([contrasts @ coefficients, *ends])
+    intercept, effects = coefficients[-1], []
+    for feature, part in zip(design.features, design.slices, strict=True):
+        effects.append(_effect(feature, weights[part] / feature.scale))
+        if feature.status == "fitted":
+            intercept -= weights[part, 0] @ feature.centres / feature.scale
+    rate = float(prediction.parameters[-1])
+    noise = _estimate(rate, *rates) if uncertainty.space.rate_is_free else Estimate(rate)
+    return RiskScore(float(intercept), tuple(effects)), noise
+
+
+def _effect(feature: Feature, rows: Floats) -> Effect:
+    baseline, edges = _baseline(feature), tuple(feature.edges.tolist())
+    if feature.status == "matched" and feature.kind == "linear":
+        return Effect("linear", (_ZERO,), status="matched")
+    if feature.status != "fitted":
+        weights = [_ZERO] * len(feature.centres)
+    else:
+        weights = [_estimate(*row) for row in rows]
+    if baseline is not None and feature.status == "fitted":
+        reached = np.flatnonzero(feature.centres)
+        weights[baseline] = _ZERO
+        for step in np.flatnonzero(feature.centres == 0):
+            # Nothing is known here: a band takes its neighbour's weight, a level the baseline's.
+            nearest = reached[np.abs(reached - step).argmin()]
+            weights[step] = Estimate(weights[nearest].value) if feature.kind == "banded" else _ZERO
+    return Effect(feature.kind, tuple(weights), edges, baseline, feature.status)
+
+
+def calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
+    """What to add to the log odds so that the mean risk is ``prevalence``."""
+    shift = 0.0
+    for _ in range(100):
+        risks = sigmoid(log_odds + shift)
+        mean = np.clip(risks @ weights, 1e-300, 1 - 1e-16)
+        gap = logit(prevalence) - logit(mean)
+        if abs(gap) < 1e-9:
+            break
+        slope = (risks * (1 - risks)) @ weights / (mean * (1 - mean))
+        shift += gap / max(slope, 0.1)  # Newton's method, without its leaps.
+    return float(shift)
+
+
+def shifted(score: RiskScore, shift: float) -> RiskScore:
+    return attrs.evolve(score, intercept=score.intercept + shift)
+
+
+def table_fits(
+    counts: Counts, masses: Floats, rates: Floats, offsets: Floats
+) -> tuple[TableFit, ...]:
+    observed = counts.positives / np.where(counts.totals > 0, counts.totals, 1)
+    return tuple(
+        TableFit(
+            focus=partition.focus,
+            edges=tuple(tuple(row.tolist()) for row in partition.edges),
+            size=None if counts.exact else float(size),
+            shares=tuple((counts.totals[cells] / (size or 1)).tolist()),
+            reference_shares=tuple(masses[cells].tolist()),
+            observed=_known(observed[cells], counts.totals[cells]),
+            fitted=_known(rates[cells], masses[cells]),
+            offset=float(offset),
+        )
+        for partition, cells, size, offset in zip(
+            counts.partitions, counts.slices, counts.sizes, offsets, strict=True
+        )
+    )
+
+
+def _known(rates: Floats, support: Floats) -> tuple[float | None, ...]:
+    return tuple(
+        r if s > 0 else None for r, s in zip(rates.tolist(), support.tolist(), strict=True)
+    )
