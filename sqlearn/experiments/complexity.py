@@ -84,9 +84,7 @@ def sample_complexity(
 
         def set_up(world: World, samples: int) -> tuple[Learner, Oracle]:
             setting = {"inputs": world.inputs, "target": world.target, "samples": samples}
-            is_factory = isinstance(learner, type) or not isinstance(learner, Learner)
-            made = _made(learner, "learner", given) if is_factory else learner
-            return made, _made(oracle, "oracle", given | setting)
+            return made_learner(learner, given), _made(oracle, "oracle", given | setting)
 
         search = {"delta": given["delta"], "runs": runs, "most": most, "rng": rng}
         return point | learner_need(set_up, rivals, given["epsilon"], **search) | expected
@@ -117,7 +115,9 @@ def learner_need(
             refusals.append(str(refusal))
             return False
         refusals.clear()
-        if succeeded := world.error(hypothesis) <= epsilon:
+        # Learners that choose among candidates often return the target itself.
+        is_target = isinstance(world, World) and hypothesis is world.target
+        if succeeded := is_target or world.error(hypothesis) <= epsilon:
             ledgers[samples] = oracle.ledger
         return succeeded
 
@@ -132,6 +132,15 @@ def learner_need(
         "rounds": ledger.rounds,
         "smallest_tolerance": ledger.smallest_tolerance,
     }
+
+
+def made_learner(learner: Learner | Callable[..., Learner], offered: Row) -> Learner:
+    """A learner as it is, or from a class or function, with the values that it takes."""
+    is_factory = isinstance(learner, type) or not isinstance(learner, Learner)
+    made = _made(learner, "learner", offered) if is_factory and callable(learner) else learner
+    if not isinstance(made, Learner):
+        raise ValueError(f"{made!r} is not a learner: it has no method learn(oracle).")
+    return made
 
 
 def as_rivals(worlds: object) -> list[World]:

@@ -1,0 +1,23 @@
+"""Cases written as the code that builds them."""
+
+import attrs
+import numpy as np
+
+
+def as_code(value: object) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        return as_code(value.tolist())
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    if type(value) in (list, tuple):
+        assert isinstance(value, list | tuple)
+        return f"[{', '.join(map(as_code, value))}]"
+    if attrs.has(type(value)):
+        fields = [field for field in attrs.fields(type(value)) if field.init]
+        pairs = [(field, as_code(getattr(value, field.name))) for field in fields]
+        shown = [f"{f.alias}={code}" for f, code in pairs if code != as_code(f.default)]
+        return f"{type(value).__name__}({', '.join(shown)})"
+    if hasattr(value, "dist") and hasattr(value, "args") and hasattr(value, "kwds"):
+        keywords = (f"{name}={as_code(each)}" for name, each in value.kwds.items())
+        return f"scipy.stats.{value.dist.name}({', '.join([*map(as_code, value.args), *keywords])})"
+    return repr(value)

@@ -1,0 +1,178 @@
+"""The search that all checks share: draw cases, judge each, and shrink the first that fails."""
+
+import contextlib
+import math
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import attrs
+import hypothesis
+import numpy as np
+from hypothesis import HealthCheck, Phase, Verbosity, configuration, errors
+from hypothesis.strategies import SearchStrategy
+
+from oracles.arrays import Seed, probability, whole_number
+from sqlearn.testing.display import as_code
+from sqlearn.testing.evidence import Outcome
+
+Case: TypeAlias = dict[str, Any]
+Judge: TypeAlias = Callable[[Case, np.random.Generator, float], Outcome]
+"""Judges a case, and finds a problem where there is none with at most the given probability."""
+
+DEFAULT_FALSE_ALARM = 1e-6
+_SKIPS_EACH = 3
+_EXPLORED = 0.6
+
+
+class Broken(Exception):
+    """A rule that must hold in every run did not."""
+
+
+class OutOfScope(Exception):
+    """The thing under test does not take this case."""
+
+
+class _Enough(BaseException):
+    """Ends the search at once, since Hypothesis catches only ordinary exceptions."""
+
+
+@attrs.frozen(repr=False)
+class Summary:
+    """What a check that passed has looked at."""
+
+    cases: int
+    runs: int
+    skipped: int
+    false_alarm: float
+    """A correct subject fails the check with at most this probability."""
+    tightest: Case
+    tightness: float
+    """How near the tightest case came to failing; a run fails above 1."""
+
+    def __repr__(self) -> str:
+        skipped = f", {self.skipped} skipped" if self.skipped else ""
+        return (
+            f"No counterexample in {self.cases} cases ({self.runs} runs{skipped}). The tightest "
+            f"came to {self.tightness:.3g} of its limit:\n{_listed(self.tightest)}"
+        )
+
+
+def search(
+    subject: str,
+    cases: SearchStrategy[Case],
+    judge: Judge,
+    *,
+    examples: int,
+    false_alarm: float,
+    rng: Seed,
+    shrink_runs: int,
+    climb: bool = False,
+) -> Summary:
+    """Raise AssertionError with the simplest failing case that ``shrink_runs`` runs can find.
+
+    Only the first ``examples`` cases can raise the alarm, so each takes that part of
+    ``false_alarm``. With ``climb``, later cases are steered toward the tightest.
+    """
+    __tracebackhide__ = True
+    examples = whole_number(examples, "examples")
+    level = probability(false_alarm, "false_alarm") / examples
+    state = _State(judge, int(np.random.default_rng(rng).integers(2**63)), level, shrink_runs)
+
+    @hypothesis.seed(state.seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        phases=[Phase.generate, *[Phase.target] * climb, Phase.shrink],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(cases)
+    def holds(case: Case) -> None:
+        is_done = len(state.passed) >= examples or len(state.skipped) > _SKIPS_EACH * examples
+        if is_done and not state.failure:
+            raise _Enough
+        outcome = state.judged(case)
+        # Climbing early would get stuck on the first case of equality.
+        if climb and len(state.passed) > examples * _EXPLORED:
+            hypothesis.target(min(outcome.tightness, 1e9))
+        if outcome.problem:
+            raise Broken
+
+    # A subject that is not seeded may pass on a replay; the failure that was seen still stands.
+    ends = (Broken, _Enough, errors.Flaky, errors.Unsatisfiable)
+    with _no_files(), contextlib.suppress(*ends):
+        holds()
+    if state.failure:
+        raise AssertionError(
+            f"{subject} fails on\n{state.failure}\nThe chance that this is a false alarm is at "
+            f"most {false_alarm:g}."
+        ) from state.error
+    if len(state.passed) < min(len(state.skipped), examples / 2) or not state.passed:
+        raise AssertionError(
+            f"{subject} could be checked on only {len(state.passed)} cases, which shows too "
+            "little. " + min(state.skipped, key=len, default="The strategies gave no more.")
+        )
+    case, outcome = max(state.passed, key=lambda pair: pair[1].tightness)
+    runs = sum(each.runs for _, each in state.passed)
+    return Summary(
+        len(state.passed), runs, len(state.skipped), false_alarm, case, outcome.tightness
+    )
+
+
+@attrs.define
+class _State:
+    judge: Judge
+    seed: int
+    level: float
+    shrink_runs: int
+    passed: list[tuple[Case, Outcome]] = attrs.Factory(list)
+    skipped: list[str] = attrs.Factory(list)
+    failure: str = ""
+    error: Exception | None = None
+
+    def judged(self, case: Case) -> Outcome:
+        if self.shrink_runs <= 0:
+            raise _Enough
+        listed, error = _listed(case), None
+        # Each case has a stream of its own, so that a replay gives the same verdict.
+        rng = np.random.default_rng([self.seed, zlib.crc32(listed.encode())])
+        try:
+            outcome = self.judge(case, rng, self.level)
+        except OutOfScope as reason:
+            self.skipped.append(f"One that it skipped is\n{listed}\n{reason}")
+            hypothesis.reject()
+        except errors.HypothesisException:
+            raise
+        except Broken as rule:
+            outcome = Outcome(math.inf, problem=str(rule))
+        except Exception as raised:
+            error = raised
+            outcome = Outcome(math.inf, problem=f"It raised {type(error).__name__}: {error}")
+        if self.failure:
+            self.shrink_runs -= outcome.runs
+        if outcome.problem:
+            self.failure, self.error = f"{listed}\n{outcome.problem}", error
+        else:
+            self.passed.append((case, outcome))
+        return outcome
+
+
+def _listed(case: Case) -> str:
+    return "\n".join(f"    {name} = {as_code(value)}" for name, value in case.items())
+
+
+@contextlib.contextmanager
+def _no_files() -> Iterator[None]:
+    """Hypothesis keeps caches in the working folder, even without a database."""
+    home: Any = configuration.storage_directory(intent_to_write=False)
+    with tempfile.TemporaryDirectory() as folder:
+        configuration.set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            configuration.set_hypothesis_home_dir(getattr(home, "path", home))

@@ -1,0 +1,67 @@
+"""What queries should come to, worked out from examples and without any oracle's code."""
+
+import attrs
+import numpy as np
+
+from oracles import AnyQuery, CellQuery, NoiseModel, Query, World
+from oracles.arrays import Floats, Ints
+from oracles.interface.concentration import hoeffding_deviation
+
+ROWS = 2**16
+_ROUNDING = 1e-13
+_MOST_ENTRIES = 10**6  # That one case compares, over all of its runs.
+
+
+@attrs.frozen(eq=False)
+class Mean:
+    """A query's mean, and its mean with every label flipped, each within ``error``."""
+
+    value: Floats
+    flipped: Floats
+    error: float
+
+
+class Truth:
+    """An exact sum over a finite support, and otherwise an average of fresh examples."""
+
+    def __init__(
+        self, world: World, noise: NoiseModel | None, delta: float, rng: np.random.Generator
+    ) -> None:
+        support = world.inputs.support
+        if support is not None and noise is None:
+            x, self._weights, self._error = support.points, support.weights, _ROUNDING
+        else:
+            x, self._weights = world.inputs.sample(ROWS, rng=rng), np.full(ROWS, 1 / ROWS)
+            self._error = hoeffding_deviation(1, ROWS, delta / _MOST_ENTRIES)
+        y = np.asarray(world.target.predict(x), dtype=np.int64)
+        self._x, self._y = (x, y) if noise is None else noise.corrupt(x, y, world, rng=rng)
+        self._known: dict[AnyQuery, Mean] = {}
+
+    def of(self, query: AnyQuery) -> Mean:
+        if query not in self._known:
+            self._known[query] = self._mean(query)
+        return self._known[query]
+
+    def _mean(self, query: AnyQuery) -> Mean:
+        if isinstance(query, CellQuery):
+            table = np.zeros((*(len(row) + 1 for row in query.edges), 2))
+            cells = [
+                np.digitize(self._x[:, c], e) for c, e in zip(query.focus, query.edges, strict=True)
+            ]
+            np.add.at(table, (*cells, self._y), self._weights)
+            return Mean(table, table[..., ::-1], self._error)
+        low, high = query.bounds
+        means = (self._average(query, y) for y in (self._y, 1 - self._y))
+        return Mean(next(means), next(means), self._error * (high - low))
+
+    def _average(self, query: AnyQuery, y: Ints) -> Floats:
+        assert not isinstance(query, CellQuery)
+        every = tuple(range(self._x.shape[1]))
+        if isinstance(query, Query):
+            parts = [query.function(self._x[:, query.focus or every], y)]
+        else:
+            foci = query.foci or [(coordinate,) for coordinate in every]
+            parts = [query.function(focus, self._x[:, focus], y) for focus in foci]
+        return np.asarray(
+            np.mean([self._weights @ np.asarray(p, dtype=float) for p in parts], axis=0)
+        )

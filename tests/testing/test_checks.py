@@ -1,0 +1,227 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import assume
+from hypothesis import strategies as st
+
+from oracles import (
+    Answer,
+    BooleanCube,
+    BoundaryFlips,
+    Box,
+    Clean,
+    ExactOracle,
+    Gaussian,
+    Halfspace,
+    NoisyOracle,
+    Query,
+    SampleOracle,
+    World,
+)
+from sqlearn import Fit
+from sqlearn.testing import check_bound, check_learner, check_oracle, distributions
+from sqlearn.testing.evidence import Run, repeat
+from tests.testing import subjects
+from tests.testing.subjects import FAULTY_ORACLES, OwnOracle, simulated
+
+SYMPTOMS = {
+    "hidden coordinates answered": "hidden coordinates",
+    "hidden columns shown": "focus columns only",
+    "rows reused": "rows being reused",
+    "everything refused": "Not today",
+}
+INTERVAL = Box([0], [1])
+
+
+def failure(check, *arguments, **options):
+    with pytest.raises(AssertionError) as raised:
+        check(*arguments, **options)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("fault", FAULTY_ORACLES)
+def test_planted_fault_is_caught_in_a_small_world(fault):
+    message = failure(check_oracle, FAULTY_ORACLES[fault], examples=5 if "refused" in fault else 60)
+    assert SYMPTOMS.get(fault, "but the truth is") in message
+    [inputs] = [line for line in message.splitlines() if "inputs =" in line]
+    assert len(inputs) < 60
+
+
+def test_users_own_oracle_passes_with_its_noise_undone():
+    check_oracle(simulated(OwnOracle, rate=0.2, assumed=0.2), examples=8, tolerance=0.1)
+
+
+def test_oracle_may_miss_as_often_as_its_own_delta():
+    def unlucky(delta):
+        def make(inputs, target, rng):
+            oracle = ExactOracle(inputs, target, delta=delta)
+            return subjects.Disguised(oracle, subjects.biased) if rng.random() < 0.3 else oracle
+
+        return make
+
+    scope = {"inputs": BooleanCube(1), "examples": 12}
+    assert check_oracle(unlucky(0.3), **scope).runs > 12
+    assert "probability 0.01 at most" in failure(check_oracle, unlucky(0.01), **scope)
+
+
+def test_visibility_can_be_part_of_the_claim():
+    assert "hidden coordinates" in failure(check_oracle, simulated(SampleOracle), visible=1)
+
+
+def test_unmodelled_noise_must_be_described():
+    make = simulated(NoisyOracle, rate=0.3, corrected=False)
+    assert "say how with noise=" in failure(check_oracle, make)
+
+
+def test_a_wrong_side_of_the_boundary_is_caught():
+    def make(inputs, target, rng):
+        return ExactOracle(inputs, Halfspace(target.weights, target.threshold - 1e-9))
+
+    assert "but the truth is" in failure(check_oracle, make, inputs=distributions(BooleanCube))
+
+
+def test_a_crash_is_shrunk_and_keeps_its_traceback():
+    def make(inputs, target, rng):
+        return ExactOracle(inputs, target) if inputs.dimension < 2 else 1 / 0
+
+    with pytest.raises(AssertionError, match=r"dimension=2\)") as raised:
+        check_oracle(make)
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+def test_an_unseeded_subject_still_gives_the_example():
+    calls = iter(range(10**6))
+    assert "1 <= 0" in failure(check_bound, lambda n: (next(calls) == 3, 0), n=st.integers())
+
+
+@pytest.mark.parametrize(("chance", "alarms"), [(0.1, range(45)), (0.4, range(390, 401))])
+def test_sequential_test_keeps_its_level_and_has_power(chance, alarms):
+    # At level 0.04, 45 or more alarms in 400 have probability below 1e-9.
+    rng = np.random.default_rng(0)
+
+    def run():
+        return Run(0, "miss" * (rng.random() < chance))
+
+    assert sum(bool(repeat(run, 0.1, 0.04, range(80, 200)).problem) for _ in range(400)) in alarms
+
+
+class Quantile:
+    """Learns a threshold on the unit interval from the share of negatives, as if it were clean."""
+
+    def __init__(self, slack=0.05, guaranteed=False):
+        self.slack, self.guaranteed = slack, guaranteed
+
+    def learn(self, oracle):
+        [answer] = oracle.ask([Query(lambda x, y: y, (0,), self.slack)])
+        return Fit(Halfspace([1], 1 - answer.value), guaranteed=self.guaranteed)
+
+
+THRESHOLDS = {"worlds": [World(INTERVAL, Halfspace([1], t)) for t in (0.5, 0.1)], "examples": 14}
+
+
+def test_constant_learner_fails_in_one_dimension():
+    message = failure(check_learner, subjects.ConstantLearner(), 0.1)
+    assert "Gaussian(mean=[0], cov=[[1]])" in message
+
+
+def test_noise_is_part_of_the_claim():
+    assert "bound = 0.3" in failure(check_learner, Quantile, 0.1, **THRESHOLDS)
+    check_learner(Quantile, 0.1, noise=Clean(), **THRESHOLDS)
+    check_learner(Quantile, 0.1, noise=None, **THRESHOLDS)
+    assert "BoundaryFlips" in failure(
+        check_learner, Quantile, 0.06, noise=BoundaryFlips(0.4), **THRESHOLDS
+    )
+
+
+def test_cover_learner_fails_once_it_ignores_noise():
+    world = World(Gaussian.correlated(2, 0.7), Halfspace([1, 0], 1))
+    assert "bound = 0.3" in failure(check_learner, subjects.IgnoresNoise(), 0.1, worlds=world)
+
+
+def test_a_guarantee_is_held_against_the_adversary():
+    # Examples land well inside the tolerance, but the adversary uses all of it.
+    claim = {"epsilon": 0.1, "noise": None, **THRESHOLDS}
+    check_learner(Quantile(0.12), **claim)
+    check_learner(Quantile(0.09), adversarial=True, **claim)
+    check_learner(Quantile(0.12, guaranteed=True), adversarial=False, **claim)
+    assert "Adversarial" in failure(check_learner, Quantile(0.12, guaranteed=True), **claim)
+    assert "Adversarial" in failure(check_learner, Quantile(0.12), adversarial=True, **claim)
+
+
+def test_visibility_and_budget_are_part_of_the_claim():
+    class Whole:
+        def learn(self, oracle):
+            oracle.ask([Query(lambda x, y: y, tolerance=0.1)])
+            return Fit(Halfspace([1, 0], 0))
+
+    world = World(Gaussian.correlated(2), Halfspace([1, 0], 0))
+    check_learner(Whole(), 0.1, worlds=world)
+    assert "No source" in failure(check_learner, Whole(), 0.1, worlds=world, visible=1)
+    assert "out of reach" in failure(check_learner, Whole(), 0.1, worlds=world, samples=10)
+
+
+def test_printed_observation_7_falls_and_the_corrected_one_is_tight():
+    message = failure(check_bound, subjects.printed_observation_7, inputs=distributions())
+    assert "It claims" in message
+    summary = check_bound(subjects.corrected_observation_7, inputs=distributions(), examples=200)
+    assert summary.tightness == pytest.approx(1)
+
+
+def test_bound_with_a_probability():
+    def hoeffding(scale):
+        def claim(size, delta, rng):
+            margin = scale * math.sqrt(math.log(2 / delta) / (2 * size))
+            return abs(rng.binomial(size, 0.5) / size - 0.5), margin
+
+        return claim
+
+    scope = {"size": st.integers(1, 90), "delta": st.sampled_from([0.1, 0.3]), "examples": 30}
+    assert 0.6 < check_bound(hoeffding(1), **scope).tightness < 1.3
+    assert "went wrong in" in failure(check_bound, hoeffding(0.5), **scope)
+
+
+def test_bound_allows_for_rounding_tolerance_and_assumptions():
+    check_bound(lambda: (0.1 + 0.2, 0.3))
+    check_bound(lambda: (Answer(0.52, 0.03), 0.5))
+    check_bound(lambda n: (assume(n > 1) and n, n * n - 2), n=st.integers(0, 20))
+    assert "0.52 <= 0.5" in failure(check_bound, lambda: (Answer(0.52, 0.01), 0.5))
+    assert "1e-30" in failure(check_bound, lambda: (2e-30, 1e-30))
+    assert "NaN" in failure(check_bound, lambda: (math.nan, 1))
+    assert "two sides" in failure(check_bound, lambda: True)
+    assert "only 0 cases" in failure(check_bound, lambda n: assume(False), n=st.booleans())
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: check_oracle(ExactOracle(INTERVAL, Halfspace([1]))), "Pass a function"),
+        (lambda: check_oracle(print, noise=0.2), "noise model"),
+        (lambda: check_oracle(print, inputs=[[0, 1]]), "Distribution"),
+        (lambda: check_learner(object(), 0.1), "not a learner"),
+        (lambda: check_learner(Quantile, 1.5), "epsilon=1.5"),
+        (lambda: check_learner(Quantile, 0.1, inputs=INTERVAL, **THRESHOLDS), "not both"),
+        (lambda: check_bound(lambda: (0, 1), delta=0.1), "parameter rng"),
+        (lambda: check_bound(lambda n: (0, 1), m=st.booleans()), "'m'|'n'"),
+        (lambda: check_bound(lambda: (0, 1), false_alarm=0), "false_alarm=0"),
+    ],
+)
+def test_bad_arguments_are_named(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
+
+
+def test_outside_pytest_a_check_repeats_itself_and_leaves_no_files(tmp_path):
+    script = """
+from oracles import SampleOracle
+from sqlearn.testing import check_oracle, distributions
+make = lambda inputs, target, rng: SampleOracle(inputs, target, rng=rng)
+print(repr(check_oracle(make, examples=8)))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert done.stdout == f"{check_oracle(simulated(SampleOracle), examples=8)!r}\n"
+    assert not list(tmp_path.iterdir())
