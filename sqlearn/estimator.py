@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -85,6 +85,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     fit_ : Fit
         What the learner returned.
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"reference": True}
 
     def __init__(
         self,

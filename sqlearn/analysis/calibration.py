@@ -13,7 +13,8 @@ from oracles.arrays import Floats
 from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
 from sqlearn.analysis.features import Feature
-from sqlearn.analysis.model import sigmoid, summary_nodes
+from sqlearn.analysis.model import summary_nodes
+from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import TableFit
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
 from sqlearn.losses.cells import coordinate_partitions
@@ -49,7 +50,7 @@ def calibrate(
     likelihood, cells = np.zeros((len(rates), len(risks))), []
     for partition, answer in zip(partitions, answers, strict=True):
         located = partition.locate(nodes.points[:, partition.focus])
-        masses = np.bincount(located, nodes.weights, partition.size)
+        masses = np.asarray(np.bincount(located, nodes.weights, partition.size), np.float64)
         sums = np.array([np.bincount(located, nodes.weights * r, partition.size) for r in risks])
         means = np.where(masses > 0, sums / np.where(masses > 0, masses, 1), 0.5)
         fitted = np.clip(rates[:, None, None] * (1 - 2 * means) + means, 1e-6, 1 - 1e-6)

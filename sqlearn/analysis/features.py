@@ -76,7 +76,7 @@ def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
     values = np.asarray(column)
     if values.dtype.kind in "mMc":
         raise ValueError(
-            f"{name!r} holds {'complex numbers' if values.dtype.kind == 'c' else 'dates or times'}. "
+            f"{name!r} holds dates, times or complex numbers. "
             "Convert it to plain numbers, or leave it out."
         )
     if values.dtype.kind not in "biuf":
@@ -130,7 +130,7 @@ def describe_features(
 
 
 def _refuse_stray_text(name: str, column: ArrayLike) -> None:
-    """A "?" among measurements must not turn each measurement into a level."""
+    """A "<5" among measurements must not turn each measurement into a level."""
     words = _words(column)
     numbers = {as_number(value) for value in distinct_values(column)[0]} - {None}
     if len(numbers) > len(set(map(name_key, words))):

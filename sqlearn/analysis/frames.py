@@ -14,7 +14,8 @@ Selection: TypeAlias = str | int | Iterable[str | int] | None
 
 
 def is_frame(table: object) -> bool:
-    return isinstance(table, Mapping) or hasattr(table, "columns")
+    # One of SciPy's sparse formats is a mapping too.
+    return hasattr(table, "columns") or (isinstance(table, Mapping) and not hasattr(table, "shape"))
 
 
 def frame_columns(frame: Any) -> dict[str, NDArray[Any]]:

@@ -12,6 +12,7 @@ from sqlearn.analysis.options import Options
 from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cell_model.score import Kind
 from sqlearn.learners.fit import Fit, Learner
+from sqlearn.learners.likelihood import LikelihoodLearner
 
 
 def feature_kinds(features: Sequence[Feature], options: Options) -> list[Kind]:
@@ -38,8 +39,6 @@ def _coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int
 
 
 def _learner(features: Sequence[Feature], options: Options) -> Learner:
-    from sqlearn.learners.likelihood import LikelihoodLearner
-
     learner = LikelihoodLearner(rng=options.seed) if options.learner is None else options.learner
     kinds = feature_kinds(features, options)
     if not isinstance(learner, LikelihoodLearner):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints, frozen_floats
+from oracles.arrays import Floats, frozen_floats
+from sqlearn.learners.cell_model.population import thinned
 
 MOST_COMPONENTS = 12
 MOST_PARAMETERS = 4000
@@ -63,7 +64,8 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
     count = min(MOST_COMPONENTS, MOST_PARAMETERS // parameters)
     count = min(count, rows // (2 * max(LEAST_ROWS, 2 * dimension)))
     if count > 1:
-        sample = points[spread_sample(weights, rows)]
+        chosen, shares = thinned(weights, rows)
+        sample = points[np.repeat(chosen, np.rint(shares * rows).astype(int))]
         found = _expectation_maximisation(sample, count, overall)
         gain = found.memberships(sample)[1] - best.memberships(sample)[1]
         if gain > parameters * len(found.shares):
@@ -72,12 +74,6 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
         Component(float(share), tuple(mean.tolist()), tuple(map(tuple, covariance.tolist())))
         for share, mean, covariance in zip(*best, strict=True)
     )
-
-
-def spread_sample(weights: Floats, size: int) -> Ints:
-    """Rows in proportion to their weights. Golden-ratio steps follow no period of the file."""
-    positions = np.sort((np.arange(size) + 0.5) * (np.sqrt(5) - 1) / 2 % 1)
-    return np.searchsorted(np.cumsum(weights)[:-1], positions)
 
 
 def _expectation_maximisation(sample: Floats, count: int, overall: Floats) -> _Mixture:

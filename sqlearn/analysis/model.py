@@ -12,7 +12,8 @@ from oracles.distributions.nodes import Nodes
 from sqlearn.analysis.conditioning import conditional_risks
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.labels import Labels
-from sqlearn.analysis.mixture import Component, fit_mixture, spread_sample
+from sqlearn.analysis.mixture import Component, fit_mixture
+from sqlearn.learners.cell_model.population import sigmoid, thinned
 from sqlearn.learners.cell_model.score import Effect, RiskScore
 
 SUMMARY_ROWS = 1 << 15
@@ -20,10 +21,6 @@ MOST_KNOTS = 32
 LEAST_KNOTS = 8
 ROWS_A_KNOT = 100
 FARTHEST = 1e6  # Standard deviations, beyond which squared distances would lose all precision.
-
-
-def sigmoid(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))
 
 
 def logit(risks: Floats) -> Floats:
@@ -152,7 +149,8 @@ def summary_nodes(inputs: Distribution) -> Nodes:
     nodes = inputs.nodes(SUMMARY_ROWS)
     if len(nodes.weights) <= SUMMARY_ROWS:
         return nodes
-    return Nodes.equal(nodes.points[spread_sample(nodes.weights, SUMMARY_ROWS)])
+    rows, weights = thinned(nodes.weights, SUMMARY_ROWS)
+    return Nodes(nodes.points[rows], weights)
 
 
 def summarise_inputs(score: RiskScore, inputs: Distribution) -> InputSummary:

@@ -11,6 +11,10 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Ints
 
 MOST_LISTED = 8
+MISSING_TEXT = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", r"\n", "?", "."}
+    | {"missing", "unknown", "not known", "not recorded", "not stated"}
+)
 
 
 def name_key(name: object) -> str:
@@ -18,9 +22,9 @@ def name_key(name: object) -> str:
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, blank text, or pandas' NA, which compares to itself as NA."""
+    """None, NaN, text that spells a gap, or pandas' NA, which compares to itself as NA."""
     if isinstance(value, str):
-        return not value.strip()
+        return value.strip().lower() in MISSING_TEXT
     same = value == value
     return value is None or not isinstance(same, bool | np.bool_) or not same
 

@@ -12,7 +12,7 @@ from oracles.concepts import Concept
 from oracles.interface import Oracle
 from sqlearn.analysis import wording
 from sqlearn.analysis.calibration import calibrate
-from sqlearn.analysis.findings import Diagnostic, Findings
+from sqlearn.analysis.findings import Diagnostic, Findings, Term
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.learning import learn
 from sqlearn.analysis.model import Model, summarise_inputs, summary_nodes
@@ -22,6 +22,7 @@ from sqlearn.analysis.published import PublishedTable, code_table, rows_in_commo
 from sqlearn.analysis.reference import Reference
 from sqlearn.analysis.rule_model import RuleModel, choose_donors
 from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables
+from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
 from sqlearn.learners.cell_model.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
@@ -122,9 +123,6 @@ def left_out_rows(unlabelled: int, blank: int) -> Iterator[Diagnostic]:
             yield Diagnostic("left out", (), f"{rows} left out for having {reason}.")
 
 
-_left_out = left_out_rows
-
-
 def _published_notes(
     tables: Sequence[PublishedTable], groups: list[list[int]], labels: Labels
 ) -> Iterator[Diagnostic]:
@@ -166,9 +164,10 @@ def _analyse(
         message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
         notes.append(Diagnostic("not converged", (), message))
     model: Model | RuleModel
+    terms: tuple[Term, ...] = ()
     if score is None:
         donors = choose_donors(summary_nodes(inputs), options.seed)
-        model, terms = RuleModel(labels, features, fit.hypothesis, noise.value, donors), ()
+        model = RuleModel(labels, features, fit.hypothesis, noise.value, donors)
     else:
         model = Model(labels, features, score, noise.value, summarise_inputs(score, inputs))
         terms = tuple(wording.terms(score, features, np.sqrt(np.diag(inputs.covariance))))

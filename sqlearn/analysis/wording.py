@@ -97,7 +97,7 @@ def poor_fit(
         message = (
             f"No linear rule explains the counts (chi-squared {goodness.statistic:.0f} on "
             f"{goodness.degrees_of_freedom:.0f} degrees of freedom), so the intervals are too "
-            f"narrow. The fit is worst for {listed(names)}; if its effect is curved, make it banded."
+            f"narrow. The fit is worst for {listed(names)}; if the effect is curved, try bands."
         )
         yield Diagnostic("poor fit", names, message)
 

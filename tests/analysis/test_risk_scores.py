@@ -115,7 +115,7 @@ def test_survey_weights_undo_a_biased_sample():
     model = FragmentClassifier(survey, reference_weight="weight").fit_counts(lines)
     assert_true_effects(model)
     assert model.findings_.reference_size < 0.8 * len(survey)
-    with pytest.raises(ValueError, match="'age'"):
+    with pytest.raises(ValueError, match="reference"):
         FragmentClassifier(survey).fit_counts(lines)
 
 
