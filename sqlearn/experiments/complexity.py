@@ -1,5 +1,6 @@
 """The examples that a learner needs, at each point of a grid."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from oracles import Ledger, NoisyOracle, Oracle, UnanswerableQuery, World
 from oracles.arrays import Seed, probability
+from oracles.interface import DEFAULT_DELTA as ORACLE_DELTA
 from sqlearn.experiments.building import bind
 from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.names import suggestion
@@ -67,16 +69,19 @@ def sample_complexity(
     ``bound`` and ``rng``. A learner may also take ``candidates``, the worlds' targets, and an
     oracle takes ``inputs``, ``target`` and ``samples``. The grid overrides the keywords.
 
-    Runs take turns among several worlds, and ``epsilon`` is then by default half of the least
+    Each run draws one of several worlds, and ``epsilon`` is then by default half of the least
     disagreement between their targets. `samples_needed` describes the search.
     """
     axes = {name: _values(name, values) for name, values in grid.items()}
-    defaults = {"delta": delta, "visible": visible, "rate": rate, "bound": bound}
+    defaults: Row = {"delta": delta, "visible": visible, "rate": rate, "bound": bound}
+    defaults |= {} if epsilon is None else {"epsilon": epsilon}
+    stated = [name for name in ("rate", "bound") if defaults[name]]
+    _check_used([*axes, *stated], [learner, worlds, oracle, formula])
     points = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
     streams = np.random.default_rng(rng).spawn(len(points))
 
     def measure(point: Row, rng: np.random.Generator) -> Row:
-        given = defaults | ({} if epsilon is None else {"epsilon": epsilon}) | point | {"rng": rng}
+        given: Row = defaults | point | {"rng": rng}
         rivals = as_rivals(_made(worlds, "worlds", given) if callable(worlds) else worlds)
         given["epsilon"] = success_threshold(given.get("epsilon"), rivals)
         given["candidates"] = [world.target for world in rivals]
@@ -84,6 +89,7 @@ def sample_complexity(
 
         def set_up(world: World, samples: int) -> tuple[Learner, Oracle]:
             setting = {"inputs": world.inputs, "target": world.target, "samples": samples}
+            setting |= {"delta": ORACLE_DELTA}  # The search's delta is about the learner.
             return made_learner(learner, given), _made(oracle, "oracle", given | setting)
 
         search = {"delta": given["delta"], "runs": runs, "most": most, "rng": rng}
@@ -104,10 +110,11 @@ def learner_need(
 
     A run that an oracle refuses has failed, since a budget can be too small to answer at all.
     """
-    turns, ledgers, refusals = itertools.cycle(worlds), dict[int, Ledger](), list[str]()
+    ledgers, refusals = dict[int, Ledger](), list[str]()
 
     def succeeds(samples: int, rng: np.random.Generator) -> bool:
-        world = next(turns)
+        # At random, since taking turns would fall into step with the search's own cycle.
+        world = worlds[rng.integers(len(worlds))]
         learner, oracle = set_up(world, samples)
         try:
             hypothesis = learner.learn(oracle).hypothesis
@@ -144,7 +151,7 @@ def made_learner(learner: Learner | Callable[..., Learner], offered: Row) -> Lea
 
 
 def as_rivals(worlds: object) -> list[World]:
-    listed = list(worlds) if isinstance(worlds, list | tuple) else [worlds]
+    listed: list[Any] = list(worlds) if isinstance(worlds, list | tuple) else [worlds]
     if not listed or not all(isinstance(world, World) for world in listed):
         raise ValueError(f"{worlds!r} must be a World, or a list of rival Worlds.")
     return listed
@@ -171,6 +178,18 @@ def _values(name: str, values: Iterable[Any]) -> list[Any]:
     if not listed:
         raise ValueError(f"grid[{name!r}]={values!r} must be a list of values.")
     return [value.item() if isinstance(value, np.generic) else value for value in listed]
+
+
+def _check_used(names: Iterable[str], factories: Iterable[object]) -> None:
+    """A name that nothing takes would give a flat line, or clean labels, without a word."""
+    taken = {name for f in factories if callable(f) for name in inspect.signature(f).parameters}
+    usable = (taken | {"epsilon", "delta"}) - {"inputs", "target", "samples", "rng", "candidates"}
+    for name in names:
+        if name not in usable:
+            raise ValueError(
+                f"{name!r} is no parameter of the learner, worlds, oracle or formula. "
+                + suggestion(name, usable)
+            )
 
 
 def _made(factory: Any, name: str, offered: Row) -> Any:
