@@ -99,7 +99,7 @@ class Assembly:
 
     def _half(self, blocs: list[int]) -> _Half:
         sizes = self.sizes[blocs]
-        turnouts = np.indices(sizes + 1).reshape(len(blocs), int(np.prod(sizes + 1)))
+        turnouts = np.indices((sizes + 1).tolist()).reshape(len(blocs), int(np.prod(sizes + 1)))
         coalitions = np.ones(turnouts.shape[1], dtype=self._dtype)
         for size, yes in zip(sizes.tolist(), turnouts, strict=True):
             coalitions *= np.array([math.comb(size, k) for k in range(size + 1)], self._dtype)[yes]

@@ -45,8 +45,7 @@ class _Inversion:
         self.assembly, self.target = assembly, target
         self.sizes = np.append(1, assembly.sizes)
         self.cuts = ChowCuts(self.sizes * target)
-        constant = self._game(np.zeros_like(assembly.sizes), 1.0 if target[0] >= 0 else -1.0)
-        self.best = constant
+        self.best = self._game(np.zeros_like(assembly.sizes), 1.0 if target[0] >= 0 else -1.0)
 
     def run(self) -> Game:
         if len(self.target) > 1:
@@ -107,12 +106,12 @@ class _FreeMean(_Inversion):
 
     def _cut_off(self, point: Floats, whole: Floats, chow: Floats) -> Cut:
         if whole[0] <= 0:
-            return Cut(np.eye(len(point))[0], -point[0])
+            return Cut.through_origin(np.eye(len(point))[0], point)
         self.mean = min(self.mean, whole @ (chow - self.cuts.target) / whole[0])
         # A mean below 0 shows that no function has these influences: shrink them instead.
         normal = min(self.cuts.stretch, 1) * self.cuts.target - chow
         normal[0] += max(self.mean, 0)
-        return Cut(normal, -normal @ point)
+        return Cut.through_origin(normal, point)
 
     def _distance(self, game: Game) -> float:
         return math.sqrt(self.sizes[1:] @ (game.chow - self.target)[1:] ** 2)

@@ -47,7 +47,7 @@ def from_chow(chow: ArrayLike) -> ChowHalfspace:
     signs = np.where(chow < 0, -1, 1)
     signs[0] = 1
     return ChowHalfspace(
-        game.weights * signs[1:],
+        (game.weights * signs[1:]).astype(np.float64),
         2 * game.quota - 1 - game.weights.sum(),
         distance=float(np.linalg.norm(game.chow * signs - chow)),
     )

@@ -27,4 +27,4 @@ class ChowCuts:
 
     def cut(self, point: Floats, chow: Floats) -> Cut:
         normal = self.target if math.isinf(self.stretch) else self.stretch * self.target - chow
-        return Cut(normal, -normal @ point)
+        return Cut.through_origin(normal, point)

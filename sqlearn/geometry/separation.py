@@ -52,12 +52,12 @@ def separate(X: ArrayLike, y: ArrayLike) -> Halfspace:
         Long, "Halfspace learning, linear programming, and nonmalicious distributions" (1994),
         Lemma 2, with the misclassified rows as counterexamples.
     """
-    x, signs = _checked(X, y)
+    x, signs = signed_table(X, y)
     if (signs == signs[0]).all():
         return Halfspace(np.zeros(x.shape[1]), -signs[0])
     try:
         with np.errstate(over="raise"):
-            teacher = _Teacher(x, signs)
+            teacher = RowTeacher(x, signs)
             search = vaidya(teacher, x.shape[1] + 1)
     except FloatingPointError:
         raise GaveUp(
@@ -73,7 +73,8 @@ def separate(X: ArrayLike, y: ArrayLike) -> Halfspace:
     )
 
 
-def _checked(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+def signed_table(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    """Finite rows, and their labels as -1 and +1."""
     usable = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
     x = np.asarray(X) if usable and np.isfinite(X).all() else frozen_floats(X, "X", ndim=2)
     if not x.size or x.shape[1] > MAX_COLUMNS:
@@ -124,7 +125,7 @@ class _Frame:
         return rows
 
 
-class _Teacher:
+class RowTeacher:
     """Answers each query with its worst row, looking first among those nearest the boundary."""
 
     def __init__(self, x: Floats, signs: Floats) -> None:

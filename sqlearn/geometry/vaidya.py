@@ -28,6 +28,11 @@ class Cut(NamedTuple):
     normal: Floats
     depth: float = 0.0
 
+    @classmethod
+    def through_origin(cls, normal: Floats, point: Floats) -> "Cut":
+        """The cut ``normal @ u >= 0``, as seen from the query ``point``."""
+        return cls(normal, -float(normal @ point))
+
 
 Separator: TypeAlias = Callable[[Floats], Cut | None]
 """Accepts a point by returning None, or cuts it off."""

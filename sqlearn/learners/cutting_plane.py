@@ -9,17 +9,18 @@ import numpy as np
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, Clean, Oracle, UniformUpTo, Unmodelled
+from oracles.interface import CellQuery, Clean, Oracle, Unmodelled
 from sqlearn.geometry.separation import SeparationError, separate
 from sqlearn.learners.chow_vector.certificate import certified_error
 from sqlearn.learners.chow_vector.estimate import Estimate
 from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, NodeModel
 from sqlearn.learners.chow_vector.search import Match, fit_halfspace
 from sqlearn.learners.fit import Fit, Status
+from sqlearn.learners.flip_rates import noise_bound
 from sqlearn.losses.cells import coordinate_partitions
 
 MAX_DIMENSION = 500
-MAX_CELLS = 2**16
+MAX_CELLS = 8192
 PLAIN_CELLS = 32
 FINE_CELLS = 2048
 MAX_NODE_VALUES = 2**22
@@ -50,7 +51,7 @@ class CuttingPlaneLearner:
 
     visibility: ClassVar[int] = 1
 
-    epsilon: float = attrs.field(default=0.05, converter=lambda v: probability(v, "epsilon"))
+    epsilon: float = 0.05
     cells: int | None = attrs.field(default=None, kw_only=True)
     """For each coordinate; by default it follows from ``epsilon`` and the inputs."""
     tolerance: float | None = attrs.field(default=None, kw_only=True)
@@ -58,6 +59,7 @@ class CuttingPlaneLearner:
     rng: Seed = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        probability(self.epsilon, "epsilon")
         if self.cells is not None:
             cells = whole_number(self.cells, "cells", least=2, most=MAX_CELLS)
             object.__setattr__(self, "cells", cells)
@@ -72,7 +74,7 @@ class CuttingPlaneLearner:
             queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
             estimate = Estimate(model, oracle.ask(queries, strict=False))
             match = fit_halfspace(estimate, self.epsilon)
-            weights, signal = match.weights, _plausible(match.signal, oracle)
+            weights, signal = match.weights, min(max(match.signal, 1 - 2 * noise_bound(oracle)), 1)
             if obstacle:
                 break
             weights = _clear_of_atoms(weights, model.frame)
@@ -90,13 +92,16 @@ class CuttingPlaneLearner:
             estimate.answers[0].undone_rate if known else (1 - signal) / 2,
             earned,
             "converged" if earned else self._status(oracle, estimate, match),
-            f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}.",
+            f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
+            + _misfit(oracle, estimate, match, self.epsilon),
         )
 
     def _tolerance(self, oracle: Oracle, model: Model) -> float:
         """Enough for the Gaussian bound even if every cell errs in the worst direction."""
         cells = max(partition.size for partition in model.partitions)
-        return self.epsilon * _least_signal(oracle) / (2.5 * cells * model.frame.amplification)
+        return (
+            self.epsilon * (1 - 2 * noise_bound(oracle)) / (2.5 * cells * model.frame.amplification)
+        )
 
     def _model(self, oracle: Oracle) -> Model:
         inputs = oracle.inputs
@@ -106,7 +111,8 @@ class CuttingPlaneLearner:
         if isinstance(inputs, Gaussian):
             return GaussianModel(frame, partitions)
         size = min(4 * inputs.dimension / self.epsilon**2, MAX_NODE_VALUES / inputs.dimension)
-        return NodeModel(frame, partitions, inputs.nodes(max(int(size), 2**12), rng=self.rng))
+        least = max(2**12, 8 * max(partition.size for partition in partitions))
+        return NodeModel(frame, partitions, inputs.nodes(max(int(size), least), rng=self.rng))
 
     def _cells(self, oracle: Oracle, frame: Frame) -> int:
         inputs = oracle.inputs
@@ -130,7 +136,7 @@ class CuttingPlaneLearner:
             return "some coordinates are never shown"
         fine = max(partition.size for partition in model.partitions) * self.epsilon**2 >= 1
         if not (fine or isinstance(inputs, Gaussian) or inputs.support is not None):
-            return "on these inputs a proof needs far more cells (cells=)"
+            return "the cells are too coarse for a proof on inputs that are not Gaussian or listed"
         return ""
 
     def _status(self, oracle: Oracle, estimate: Estimate, match: Match) -> Status:
@@ -141,16 +147,15 @@ class CuttingPlaneLearner:
         return match.status
 
 
-def _least_signal(oracle: Oracle) -> float:
-    """The least that 1 - 2 rate can be in the answers. Unmodelled noise is planned for as 25%."""
-    if isinstance(oracle.noise, UniformUpTo):
-        return 1 - 2 * oracle.noise.bound
-    return 1.0 if isinstance(oracle.noise, Clean) else 0.5
-
-
-def _plausible(signal: float, oracle: Oracle) -> float:
-    least = 0.0 if isinstance(oracle.noise, Unmodelled) else _least_signal(oracle)
-    return min(max(signal, least), 1.0)
+def _misfit(oracle: Oracle, estimate: Estimate, match: Match, epsilon: float) -> str:
+    """A sentence for labels that are far noisier than the oracle declares, if they are."""
+    doubt = epsilon + 3 * math.sqrt(estimate.noise.sum())
+    if match.signal + doubt >= 1 - 2 * noise_bound(oracle):
+        return ""
+    return (
+        " No halfspace explains the answers under the declared noise: they look like this one's "
+        f"with {(1 - match.signal) / 2:.0%} of labels flipped."
+    )
 
 
 def _clear_of_atoms(weights: Floats, frame: Frame) -> Floats:

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, binary_labels, frozen_floats, whole_number
+from oracles.arrays import Floats, Ints, whole_number
+from sqlearn.geometry.separation import signed_table
 from sqlearn.geometry.vaidya import Cut, Search, vaidya
 from sqlearn.nonmalicious.examples import BLOCK_VALUES, ExampleSource, checked_draw
 
@@ -38,10 +39,7 @@ def vaidya_learner(
 
     def separator(normal: Floats) -> Cut | None:
         counterexample = teacher(normal)
-        if counterexample is None:
-            return None
-        direction = _unit(counterexample)
-        return Cut(direction, -direction @ normal)
+        return None if counterexample is None else Cut.through_origin(_unit(counterexample), normal)
 
     return vaidya(separator, dimension, log_volume=log_volume, max_queries=max_queries)
 
@@ -64,7 +62,8 @@ def perceptron(teacher: Teacher, dimension: int, *, max_queries: int = 100_000) 
 
 def table_teacher(X: ArrayLike, y: ArrayLike) -> Teacher:
     """Answers with the first misclassified row, and accepts a normal that has none."""
-    x, labels = frozen_floats(X, "X", ndim=2), binary_labels(y)
+    x, signs = signed_table(X, y)
+    labels = (signs > 0).astype(np.int64)
 
     def teacher(normal: Floats) -> Floats | None:
         row = _first_mistake(x, labels, normal)

@@ -50,7 +50,7 @@ class Resampled:
         self._now += 1
         first_ring = -np.log1p(-chance * self._rng.random(len(rows)))
         rings = 1 + self._rng.poisson(np.maximum(self._duration - first_ring, 0))
-        return rows[self._rng.permutation(np.repeat(np.arange(len(rows)), rings))]
+        return rows.take(self._rng.permutation(np.repeat(np.arange(len(rows)), rings)), axis=0)
 
     def _keep(self, rows: Floats, next_slice: Ints) -> None:
         again = np.flatnonzero(next_slice < self._slices)

@@ -64,20 +64,24 @@ class Estimate:
         deviations = np.sqrt(self._variances)
         covariance = frame.correlation * shared * np.outer(deviations, deviations)
         axes = frame.whitening[:-1, :-1]
-        return np.asarray(np.vecdot(axes.T @ covariance, axes.T) + 1 / frame.inputs.effective_size)
+        squared_signal = min(1, np.pi / 2 * self._prior.sum() + self.first[-1] ** 2)
+        from_inputs = squared_signal / self.model.sample_size
+        return np.asarray(np.vecdot(axes.T @ covariance, axes.T) + from_inputs)
 
     def ridge(self) -> Floats:
-        """Half of Wiener's shrinkage along each whitened axis.
+        """Half of Wiener's shrinkage: the prior undersells directions of little variance."""
+        return np.asarray(self.noise / (2 * self._prior + 1e-8 * self.noise))
 
-        The prior is that standardised weights point anywhere, with the length that the answers
-        suggest. That undersells weights on directions of little variance, hence the half.
-        """
+    @functools.cached_property
+    def _prior(self) -> Floats:
+        """The square of each whitened moment, if the standardised weights point anywhere."""
         moments, variances = self.first[:-1], self.model.frame.variances
-        prior = variances * (moments @ moments) / max(variances @ variances, 1)
-        return np.asarray(self.noise / (2 * prior + 1e-8 * self.noise))
+        return np.asarray(variances * (moments @ moments) / max(variances @ variances, 1))
 
     def _unexplained(self, expected: Floats) -> Floats:
         """E[(s - expected) z], with each z_i at its cell's mean."""
-        model, surprise = self.model, self._signed - self._seen * expected
+        model = self.model
+        # Nothing is expected of a cell that the inputs never reach, so it is left out.
+        surprise = (self._signed - self._seen * expected) * (model.cell_masses > 0)
         balance = np.average(model.by_coordinate(surprise), weights=1 / self._variances)
         return np.append(model.by_coordinate(surprise * model.cell_means), balance)

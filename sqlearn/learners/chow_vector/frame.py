@@ -1,6 +1,7 @@
 """The known side of the problem: what any halfspace's Chow vector and cells would be."""
 
 import abc
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,10 +61,18 @@ class Model(abc.ABC):
     cell_masses: Floats
     cell_means: Floats
     """The mean of z_i in each cell of coordinate i."""
+    sample_size = math.inf
+    """How many independent points these sums are worth."""
 
     def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
         self.frame, self.partitions = frame, partitions
         self.owner = np.repeat(np.arange(len(partitions)), [p.size for p in partitions])
+        ends = [
+            np.concatenate([[-np.inf], (p.edges[0] - mean) / scale, [np.inf]])
+            for p, mean, scale in zip(partitions, frame.mean, frame.scale, strict=True)
+        ]
+        self.lows = np.concatenate([row[:-1] for row in ends])
+        self.highs = np.concatenate([row[1:] for row in ends])
 
     @abc.abstractmethod
     def chow(self, weights: Floats) -> Floats:
@@ -76,21 +85,18 @@ class Model(abc.ABC):
     def by_coordinate(self, cells: Floats) -> Floats:
         return np.bincount(self.owner, cells).astype(np.float64)
 
+    def _means(self, moments: Floats) -> Floats:
+        means = np.clip(moments / np.maximum(self.cell_masses, 1e-300), self.lows, self.highs)
+        return np.where(np.isinf(self.frame.scale)[self.owner], 0, means)
+
 
 class GaussianModel(Model):
     """Closed forms, so that a cut costs no pass over points."""
 
     def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
         super().__init__(frame, partitions)
-        ends = [
-            np.concatenate([[-np.inf], (p.edges[0] - mean) / scale, [np.inf]])
-            for p, mean, scale in zip(partitions, frame.mean, frame.scale, strict=True)
-        ]
-        self.lows = np.concatenate([row[:-1] for row in ends])
-        self.highs = np.concatenate([row[1:] for row in ends])
         self.cell_masses, moments = normal_interval(self.lows, self.highs)
-        self.cell_means = np.clip(_ratio(moments, self.cell_masses), self.lows, self.highs)
-        self.cell_means[np.isinf(frame.scale)[self.owner]] = 0
+        self.cell_means = self._means(moments)
 
     def chow(self, weights: Floats) -> Floats:
         frame = self.frame
@@ -111,11 +117,13 @@ class NodeModel(Model):
     def __init__(self, frame: Frame, partitions: Sequence[Partition], nodes: Nodes) -> None:
         super().__init__(frame, partitions)
         self._masses = nodes.weights
+        listed = frame.inputs.support is not None
+        self.sample_size = frame.inputs.effective_size if listed else len(nodes.points)
         self._columns = np.ascontiguousarray(frame.standardise(nodes.points).T)
         self._cells = [p.locate(nodes.points[:, p.focus]) for p in partitions]
         self.cell_masses = self._tally([self._masses] * len(partitions))
         moments = self._tally([self._masses * column for column in self._columns[:-1]])
-        self.cell_means = _ratio(moments, self.cell_masses)
+        self.cell_means = self._means(moments)
 
     def chow(self, weights: Floats) -> Floats:
         signs = 2.0 * (weights @ self._columns > 0) - 1
@@ -133,7 +141,3 @@ def normal_interval(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """Pr(low < z < high) and E[z; low < z < high], for a standard normal z."""
     moments = (np.exp(-np.square(lows) / 2) - np.exp(-np.square(highs) / 2)) / np.sqrt(2 * np.pi)
     return np.where(lows > 0, ndtr(-lows) - ndtr(-highs), ndtr(highs) - ndtr(lows)), moments
-
-
-def _ratio(sums: Floats, masses: Floats) -> Floats:
-    return np.divide(sums, masses, out=np.zeros(len(sums)), where=masses > 0)

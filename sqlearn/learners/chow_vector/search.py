@@ -10,7 +10,7 @@ from oracles.arrays import Floats
 from sqlearn.geometry.chow_cuts import ChowCuts
 from sqlearn.geometry.vaidya import Cut, SearchStatus, vaidya
 from sqlearn.learners.chow_vector.estimate import Estimate
-from sqlearn.learners.chow_vector.frame import Model
+from sqlearn.learners.chow_vector.frame import GaussianModel, Model
 
 MAX_REFITS = 12
 RESOLUTION = 1e-3
@@ -54,7 +54,9 @@ class _Teacher:
         self, model: Model, chow: Floats, ridge: Floats, epsilon: float, negligible: float
     ) -> None:
         self.model, self.negligible = model, negligible
-        self.goal = epsilon**2 / (20 * (len(ridge) + 1))
+        # Error follows the residual on a Gaussian, and elsewhere may follow its square root.
+        gaussian = isinstance(model, GaussianModel)
+        self.goal = epsilon / 500 if gaussian else epsilon**2 / (20 * (len(ridge) + 1))
         shrink = np.append(1 / np.sqrt(1 + ridge), 1)
         to_white = shrink[:, None] * _aligned(chow @ model.frame.whitening * shrink)
         self.to_weights = model.frame.whitening @ to_white
@@ -78,7 +80,7 @@ class _Teacher:
         On discrete inputs the minimiser has points on its boundary, and this finds their sides.
         """
         residuals = self.cuts.target - np.array(self.slopes) / self.cuts.stretch
-        return self.to_weights @ self.points[np.vecdot(residuals, residuals).argmin()]
+        return np.asarray(self.to_weights @ self.points[np.vecdot(residuals, residuals).argmin()])
 
     def _visit(self, point: Floats) -> Floats:
         """The numerator's gradient, which is the hypothesis's Chow vector but for the ridge."""

@@ -1,0 +1,167 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oracles import (
+    AdversarialOracle,
+    Atoms,
+    BooleanCube,
+    Box,
+    CellQuery,
+    CountsOracle,
+    CountTable,
+    ExactOracle,
+    Gaussian,
+    Halfspace,
+    NoisyOracle,
+    SampleOracle,
+    TableOracle,
+    random_halfspace,
+)
+from oracles.interface import Partition
+from sqlearn import CuttingPlaneLearner
+from sqlearn.learners.chow_vector.certificate import certified_error
+from sqlearn.learners.chow_vector.estimate import Estimate
+from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, NodeModel
+from sqlearn.losses.cells import coordinate_partitions
+
+LEARNER = CuttingPlaneLearner(epsilon=0.05, rng=0)
+GAUSSIAN = Gaussian.correlated(4, 0.6)
+TARGET = Halfspace([1, -2, 0.5, 0], 0.7)
+PROVABLE = {
+    "gaussian": GAUSSIAN,
+    "odd scales": Gaussian([1e6, 5, -3], np.diag([1e-4, 0, 1e4])),
+    "singular": Gaussian([0, 0, 0], [[1, 1, 0], [1, 1, 0], [0, 0, 1]]),
+    "boolean": BooleanCube(6),
+    "grid": Atoms([[i, j, i + j, 7] for i in range(4) for j in range(4)]),
+}
+ORACLES = {
+    "exact": (0, lambda *world: ExactOracle(*world, visible=1)),
+    "sampled": (0, lambda *world: SampleOracle(*world, visible=1, rng=0)),
+    "rate known": (0.45, lambda *world: NoisyOracle(*world, rate=0.45, visible=1, rng=0)),
+    "bounded": (0.3, lambda *world: NoisyOracle(*world, rate=0.3, bound=0.4, visible=1, rng=0)),
+    "adversary": (0, lambda *world: AdversarialOracle(ExactOracle(*world), "no signal")),
+}
+
+
+def error(fit, inputs=GAUSSIAN, target=TARGET):
+    return inputs.disagreement(target, fit.hypothesis).value
+
+
+def fragments(x, rng):
+    return np.where(rng.integers(x.shape[1], size=(len(x), 1)) == np.arange(x.shape[1]), x, np.nan)
+
+
+@pytest.mark.parametrize("backend", ORACLES)
+@pytest.mark.parametrize("name", PROVABLE)
+def test_open_ended_oracles_give_the_error_the_rate_and_the_guarantee(name, backend):
+    inputs, (rate, build) = PROVABLE[name], ORACLES[backend]
+    target = random_halfspace(inputs, rng=1)
+    fit = LEARNER.learn(build(inputs, target))
+    assert (fit.guaranteed, fit.status) == (True, "converged")
+    assert error(fit, inputs, target) <= 0.05
+    assert fit.noise_rate == pytest.approx(rate, abs=0.01)
+
+
+@pytest.mark.parametrize("threshold", [-50, 2.5, 4, 50])
+def test_rare_and_constant_targets(threshold):
+    target = Halfspace(TARGET.weights, threshold)
+    fit = LEARNER.learn(ORACLES["bounded"][1](GAUSSIAN, target))
+    assert fit.guaranteed
+    assert error(fit, target=target) <= 0.005
+
+
+def test_thirty_dimensions_take_one_round():
+    inputs = Gaussian.correlated(30, 0.6)
+    target = random_halfspace(inputs, rng=0)
+    oracle = ORACLES["bounded"][1](inputs, target)
+    assert error(LEARNER.learn(oracle), inputs, target) <= 0.05
+    assert (oracle.ledger.rounds, oracle.ledger.queries) == (1, 30)
+
+
+def test_other_distributions_are_learned_and_proved_only_with_fine_cells():
+    inputs, target = Box([0], [1]), Halfspace([1], 0.3)
+    for cells, proved in [(None, False), (2000, True)]:
+        fit = CuttingPlaneLearner(0.2, cells=cells, rng=0).learn(ExactOracle(inputs, target))
+        assert (fit.guaranteed, fit.status) == (proved, "converged")
+        assert error(fit, inputs, target) <= 0.02
+
+
+@settings(max_examples=120)
+@given(
+    st.booleans(), st.integers(1, 3), st.floats(-5, -1.5), st.integers(2, 40), st.integers(0, 9999)
+)
+def test_the_certificate_covers_any_hypothesis_against_an_adversary(smooth, d, digits, cells, seed):
+    rng = np.random.default_rng(seed)
+    if smooth:
+        inputs = Gaussian.correlated(d, rng.uniform(-0.9, 0.9))
+    else:
+        inputs = Atoms(rng.integers(-3, 4, (12, d)), rng.random(12) ** 3 + 0.01)
+    frame, truth = Frame(inputs, range(d)), rng.standard_normal(d + 1)
+    weights = truth + 10 ** rng.uniform(-2, 0) * rng.standard_normal(d + 1)
+    target, hypothesis = frame.halfspace(truth), frame.halfspace(weights)
+    # The adversary makes the answers look as much like the hypothesis's own as it may.
+    rate, fitted = rng.uniform(0, 0.3) + np.array([0, rng.uniform(0, 0.01)])
+    exact, decoy = (
+        ExactOracle(inputs, h, rate=r, bound=0.4) for h, r in [(target, rate), (hypothesis, fitted)]
+    )
+    partitions = coordinate_partitions(exact, cells)
+    queries = [CellQuery(p.focus, p.edges, 10**digits) for p in partitions]
+    answers = AdversarialOracle(exact, "decoy", decoy=decoy).ask(queries)
+    model = (
+        GaussianModel(frame, partitions) if smooth else NodeModel(frame, partitions, inputs.support)
+    )
+    bound = certified_error(Estimate(model, answers), weights, 1 - 2 * fitted, 0.05)
+    assert inputs.disagreement(target, hypothesis).value <= bound + 1e-9
+
+
+@pytest.mark.parametrize(("samples", "status"), [(300, "budget exhausted"), (10**7, "converged")])
+def test_a_fixed_budget_says_whether_it_sufficed(samples, status):
+    oracle = NoisyOracle(GAUSSIAN, TARGET, rate=0.3, bound=0.4, visible=1, samples=samples, rng=0)
+    fit = LEARNER.learn(oracle)
+    assert (fit.guaranteed, fit.status) == (False, status)
+    assert error(fit) <= (0.05 if status == "converged" else 0.5)
+    assert LEARNER.learn(oracle) == fit  # Cells can be asked again once the budget is spent.
+
+
+def test_a_collinear_heavy_tailed_table():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(size=(30_000, 3))
+    x = np.column_stack([sizes, sizes.sum(axis=1) + 1e-4 * rng.standard_normal(30_000)])
+    y = sizes @ [1, -1, 0.5] > 0.5
+    oracle = TableOracle(fragments(x[:20_000], rng), y[:20_000], reference=x[20_000:])
+    fit = LEARNER.learn(oracle)
+    assert np.mean(fit.hypothesis.predict(x) != y) <= 0.05
+    assert not fit.guaranteed
+    assert "unmodelled" in fit.note
+
+
+def test_published_counts_with_one_lopsided_edge_each():
+    x = GAUSSIAN.sample(200_000, rng=0)
+    y, edges = TARGET.predict(x), [[0.8]]
+    counts = [Partition((i,), edges).count(x[:, [i]], y) for i in range(4)]
+    tables = [CountTable((i,), edges, table) for i, table in enumerate(counts)]
+    fit = LEARNER.learn(CountsOracle(tables, reference=GAUSSIAN, bound=0.2))
+    assert error(fit) <= 0.02
+    assert fit.noise_rate <= 0.02
+
+    fit = LEARNER.learn(CountsOracle(tables[:3], reference=GAUSSIAN, bound=0.2))
+    assert fit.hypothesis.weights[3] == 0
+    assert "never shown" in fit.note
+
+
+def test_clean_labels_that_no_halfspace_gives_earn_nothing():
+    class Band:
+        def predict(self, x):
+            return (np.abs(x[:, 0] - 0.2) < 1).astype(int)
+
+    fit = LEARNER.learn(SampleOracle(Gaussian.correlated(2), Band(), samples=10**6, rng=0))
+    assert not fit.guaranteed
+    assert "No halfspace explains" in fit.note
+
+
+@pytest.mark.parametrize("options", [{"epsilon": 0}, {"cells": 1}, {"tolerance": -1.0}])
+def test_bad_options_fail_at_construction(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        CuttingPlaneLearner(**options)
