@@ -52,7 +52,8 @@ def _compare(name, x, y, reference, target):
     report(f"{name}: fit", ours, unit=" s")
     report(f"{name}: boosting", theirs, unit=" s")
     report(f"{name}: speed-up", theirs / ours, at_least=target, unit="x")
-    report(f"{name}: error_bound_, on first use", timed(lambda: model.error_bound_)[0], unit=" s")
+    bounded, _ = timed(lambda: model.set_params(bound_error=True).fit(x, y), repeats=3)
+    report(f"{name}: speed-up with bound_error=True", theirs / bounded, unit="x")
 
 
 def wide(_options):

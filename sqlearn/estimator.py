@@ -68,6 +68,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     positive : label, default None
         The event that odds ratios and ``prevalence`` are about. By default it is yes, true,
         case or the like, and otherwise the greater label.
+    bound_error : bool, default False
+        Whether to compute ``error_bound_``, which takes another pass over the data.
     random_state : int, RandomState or None, default 0
 
     Attributes
@@ -101,6 +103,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         prevalence: float | None = None,
         noise_rate: float | None = None,
         positive: object = None,
+        bound_error: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.reference = reference
@@ -113,6 +116,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.prevalence = prevalence
         self.noise_rate = noise_rate
         self.positive = positive
+        self.bound_error = bound_error
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -277,6 +281,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             prevalence=self.prevalence,
             noise_rate=self.noise_rate,
             learner=self.learner,
+            bound_error=self.bound_error,
             seed=int(check_random_state(self.random_state).randint(2**31)),
         )
 

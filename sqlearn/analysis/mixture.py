@@ -42,14 +42,16 @@ class _Mixture(NamedTuple):
     means: Floats
     covariances: Floats
 
-    def memberships(self, sample: Floats) -> tuple[Floats, float]:
+    def memberships(self, products: Floats) -> tuple[Floats, float]:
         """Each component's claim on each row, and the log likelihood up to a constant."""
         whiten = np.linalg.inv(np.linalg.cholesky(self.covariances))
-        white = whiten @ sample.T - whiten @ self.means[:, :, None]
         heights = np.log(self.shares) + np.log(np.diagonal(whiten, axis1=1, axis2=2)).sum(axis=1)
-        logs = heights[:, None] - np.einsum("kdn,kdn->kn", white, white) / 2
+        affine = np.concatenate([-whiten @ self.means[:, :, None], whiten], axis=2)
+        first, second = np.triu_indices(affine.shape[2])
+        forms = (affine.swapaxes(1, 2) @ affine)[:, first, second] / (1 + (first == second))
+        logs = heights[:, None] - forms @ products
         top = logs.max(axis=0)
-        claims = np.exp(logs - top)
+        claims = np.exp(np.maximum(logs - top, -60))  # Underflow is slow.
         total = claims.sum(axis=0)
         return claims / total, float((top + np.log(total)).sum())
 
@@ -66,9 +68,9 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
     if count > 1:
         chosen, shares = thinned(weights, rows)
         sample = points[np.repeat(chosen, np.rint(shares * rows).astype(int))]
-        found = _expectation_maximisation(sample, count, overall)
-        gain = found.memberships(sample)[1] - best.memberships(sample)[1]
-        if gain > parameters * len(found.shares):
+        products = _products(sample)
+        found, likelihood = _expectation_maximisation(sample, products, count, overall)
+        if likelihood - best.memberships(products)[1] > parameters * len(found.shares):
             best = found
     return tuple(
         Component(float(share), tuple(mean.tolist()), tuple(map(tuple, covariance.tolist())))
@@ -76,20 +78,32 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
     )
 
 
-def _expectation_maximisation(sample: Floats, count: int, overall: Floats) -> _Mixture:
+def _products(sample: Floats) -> Floats:
+    """Each product of two entries of (1, x), which makes either step of EM one matrix product."""
+    columns = np.vstack([np.ones(len(sample)), sample.T])
+    first, second = np.triu_indices(len(columns))
+    return columns[first] * columns[second]
+
+
+def _expectation_maximisation(
+    sample: Floats, products: Floats, count: int, overall: Floats
+) -> tuple[_Mixture, float]:
+    first, second = np.triu_indices(len(overall) + 1)
     least_variances = np.array([_least_variance(column) for column in sample.T])
     members = _split(sample, count)
     for _ in range(ROUNDS):
         members = members[members.sum(axis=1) >= LEAST_ROWS]
         sizes = members.sum(axis=1)
-        means = members @ sample / sizes[:, None]
-        second = np.array([(sample.T * row) @ sample for row in members]) / sizes[:, None, None]
-        covariances = second - means[:, :, None] * means[:, None, :] + 1e-3 * overall
+        moments = np.empty((len(sizes), len(overall) + 1, len(overall) + 1))
+        moments[:, first, second] = members @ products.T / sizes[:, None]
+        moments[:, second, first] = moments[:, first, second]
+        means = moments[:, 0, 1:]
+        covariances = moments[:, 1:, 1:] - means[:, :, None] * means[:, None, :] + 1e-3 * overall
         lacking = least_variances - np.diagonal(covariances, axis1=1, axis2=2)
         covariances += np.maximum(lacking, JITTER)[:, :, None] * np.eye(len(overall))
         mixture = _Mixture(sizes / sizes.sum(), means, covariances)
-        members, _ = mixture.memberships(sample)
-    return mixture
+        members, likelihood = mixture.memberships(products)
+    return mixture, likelihood
 
 
 def _least_variance(column: Floats) -> float:
@@ -111,6 +125,10 @@ def _split(sample: Floats, count: int) -> Floats:
         if beyond.all() or not beyond.any():
             break
         groups[rows[beyond]] = new
-        scatters[widest] = centred[~beyond].var(axis=0).sum() * (~beyond).sum()
-        scatters.append(centred[beyond].var(axis=0).sum() * beyond.sum())
+        scatters[widest] = _scatter(centred[~beyond])
+        scatters.append(_scatter(centred[beyond]))
     return np.eye(len(scatters))[:, groups]
+
+
+def _scatter(rows: Floats) -> float:
+    return float(np.vdot(rows, rows) - np.square(np.ones(len(rows)) @ rows).sum() / len(rows))

@@ -56,6 +56,8 @@ def distinct_values(column: ArrayLike) -> tuple[list[Any], Ints]:
     values = column if isinstance(column, np.ndarray) else np.asarray(column, dtype=object)
     if values.dtype.kind in "biuf":
         unique = np.unique(values)
+        if len(unique) == 2 and unique[1] == unique[1]:  # Labels, mostly: no need to search.
+            return unique.tolist(), (values == unique[1]).astype(np.int64)
         return unique.tolist(), np.searchsorted(unique, values)
     positions: dict[Any, int] = {}
     rows = [positions.setdefault(value, len(positions)) for value in values.tolist()]

@@ -20,6 +20,7 @@ class Options:
     learner: Learner | None = None
     """None is the likelihood learner."""
     seed: int = 0
+    bound_error: bool = True
 
     def __attrs_post_init__(self) -> None:
         if self.noise_rate is not None:

@@ -200,6 +200,8 @@ def _bound(
     oracle: Oracle, hypothesis: Concept, tables: Sequence[TableFit], options: Options
 ) -> tuple[float | None, str]:
     """The bound needs every table to be a fair sample of the reference's population."""
+    if not options.bound_error:
+        return None, "No error bound was asked for; pass bound_error=True."
     if options.case_control:
         return None, "There is no error bound, since cases and controls were sampled separately."
     if any(table.offset for table in tables):

@@ -35,7 +35,7 @@ REFERENCE, ROWS = inputs(6000, 1), inputs(2000, 2)
 
 @pytest.fixture(scope="module")
 def plain():
-    return FragmentClassifier(REFERENCE).fit(X, Y)
+    return FragmentClassifier(REFERENCE, bound_error=True).fit(X, Y)
 
 
 def diagnostics(model, kind):
@@ -97,7 +97,7 @@ def test_two_positives_in_a_thousand_give_small_risks():
 
 def test_one_class_within_one_features_fragments_is_reported():
     kept = np.isnan(X[:, 2]) | (Y == 1)
-    model = FragmentClassifier(frame(REFERENCE)).fit(frame(X[kept]), Y[kept])
+    model = FragmentClassifier(frame(REFERENCE), bound_error=True).fit(frame(X[kept]), Y[kept])
     assert diagnostics(model, "one class")[0].features == ("c",)
     assert np.sign(model.coef_[0, :2]).tolist() == [1, -1]
     assert roc_auc_score(risks(ROWS) > 0.5, model.decision_function(ROWS)) > 0.9

@@ -131,7 +131,8 @@ def test_integer_weights_give_the_same_fit_as_repeated_rows():
 def test_a_case_control_study_gives_population_risks_and_is_never_taken_for_a_cohort():
     study, y, prevalence = case_control(2)
     lines = count_lines(study, y, EDGES)
-    model = FragmentClassifier(SURVEY, case_control=True, prevalence=prevalence).fit_counts(lines)
+    model = FragmentClassifier(SURVEY, case_control=True, prevalence=prevalence, bound_error=True)
+    model.fit_counts(lines)
     assert_true_effects(model)
     risks = model.predict_proba(SURVEY)[:, 1]
     assert risks.mean() == pytest.approx(prevalence, rel=0.05)
