@@ -78,4 +78,8 @@ def command(
     if out is not None:
         assert isinstance(analysis.model, Model)  # As the default learner's always is.
         write_model(out, analysis.model)
+    if report is not None:
+        from sqlearn.reports.analysis_page import write_analysis_report
+
+        write_analysis_report(report, analysis.findings)
     print(summary(analysis.findings))

@@ -27,9 +27,9 @@ def command(
     from sqlearn.tables.predicting import predictions
 
     check_outputs({"--out": out}, [model, rows])
-    parts = predictions(read_model(model), rows, threshold, allow_absent)
+    parts = map(str.encode, predictions(read_model(model), rows, threshold, allow_absent))
     if out is None:
-        sys.stdout.writelines(parts)
+        sys.stdout.buffer.writelines(parts)
         return
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with replacing(out) as scratch, scratch.open("wb") as file:
         file.writelines(parts)

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 import numpy as np
@@ -11,8 +11,11 @@ from sqlearn.analysis.features import MOST_LEVELS
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import listed, name_key
 from sqlearn.tables.arrays import Columns
+from sqlearn.tables.spelling import tidy
 
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|row|rowid)|.*[a-z]I[Dd]")
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid)|.*[a-z]I[Dd]"
+)
 _LEAST_TO_JUDGE = 50  # Fewer values can be all different, or consecutive, by chance.
 _MOST_COMPARED = 100
 
@@ -75,27 +78,31 @@ def _tells_rows_apart(values: np.ndarray) -> bool:
     return len(values) >= _LEAST_TO_JUDGE and values[0] in (0, 1) and (np.diff(values) == 1).all()
 
 
-def refuse_misspellings(data_only: Collection[str], reference_only: Collection[str]) -> None:
-    """Two unmatched names that look alike are probably one feature, which must not be lost."""
-    others = {_letters(name): name for name in list(reference_only)[:_MOST_COMPARED]}
-    for name in list(data_only)[:_MOST_COMPARED]:
+def refuse_misspellings(
+    data_only: Sequence[str], reference_only: Sequence[str], shared: Sequence[str]
+) -> None:
+    """A name that is nearly one of the reference's is probably that feature misspelled."""
+    unmatched = [_letters(name) for name in reference_only[:_MOST_COMPARED]]
+    spelled = {_letters(name): name for name in (*shared, *reference_only)}
+    for name in data_only[:_MOST_COMPARED]:
         letters = _letters(name)
-        close = difflib.get_close_matches(letters, others, n=1, cutoff=0.8) or [
-            other
-            for other in others
-            if min(len(other), len(letters)) >= 3
-            and (other.startswith(letters) or letters.startswith(other))
-        ]
+        close = [letters] if letters in spelled else [o for o in unmatched if _alike(letters, o)]
         if close and not _IDENTIFIER.fullmatch(name):
             raise ValueError(
-                f"The data have {name!r}, which the reference lacks, and the reference has "
-                f"{others[close[0]]!r}, which the data lack. If they are one feature, give them "
-                f"one name. If not, add --ignore {name!r}."
+                f"The data have {name!r}, which the reference lacks, but it has "
+                f"{spelled[close[0]]!r}. If they are one feature, give them one name. "
+                f"If not, add --ignore {name!r}."
             )
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name_key(name)[:60])) or name[:60]
+    return "".join(filter(str.isalnum, tidy(name))) or name
+
+
+def _alike(first: str, second: str) -> bool:
+    short, long = sorted((first[:60], second[:60]), key=len)
+    abbreviated = len(short) >= 3 and long.startswith(short)
+    return abbreviated or difflib.SequenceMatcher(None, short, long).ratio() >= 0.8
 
 
 def require_known(named: Iterable[str], names: Sequence[str]) -> None:

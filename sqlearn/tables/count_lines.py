@@ -35,7 +35,8 @@ def require_columns(names: Iterable[object], where: str) -> None:
     if twice := [column for column in columns if columns.count(column) > 1]:
         raise ValueError(f"{where} has two columns for {twice[0]!r}. Delete one.")
     absent = [column for column in REQUIRED if column not in columns]
-    for suffix in ("", "2") if "feature2" in columns else ("",):
+    two_way = "feature2" in columns and "shared" not in columns
+    for suffix in ("", "2") if two_way else ("",):
         ends = [f"{end}{suffix}" for end in ("low", "high") if f"{end}{suffix}" not in columns]
         if len(ends) == 1 or (ends and f"level{suffix}" not in columns):
             absent += ends

@@ -52,7 +52,7 @@ class Dialect:
 
 def find_dialect(path: Path, head: str, expected: Collection[str]) -> Dialect:
     """``expected`` holds names that tell the header from a title or from notes above it."""
-    if "\0" in head[:4096]:
+    if "\0" in head.partition("\n")[0]:
         raise ValueError(f"{path} is neither CSV text nor Parquet. Save it as CSV UTF-8.")
     delimiter = _delimiter(head)
     rows = _first_records(head, delimiter)

@@ -8,6 +8,7 @@ import cattrs
 from cattrs.preconf.json import make_converter
 
 from sqlearn.analysis.model import Model
+from sqlearn.analysis.names import name_key
 from sqlearn.output import write_text
 
 FORMAT = "sqlearn-model"
@@ -39,10 +40,13 @@ def read_model(path: Path) -> Model:
             f"{VERSION}. Use the sqlearn that wrote it, or fit again."
         )
     try:
-        return _converter.structure(document, Model)
+        model = _converter.structure(document, Model)
     except cattrs.BaseValidationError as error:
         first = cattrs.transform_error(error, format_exception=_reason)[0]
         raise _not_a_model(path, first) from None
+    if len({name_key(feature.name) for feature in model.features}) < len(model.features):
+        raise _not_a_model(path, "two features have one name")
+    return model
 
 
 def _finite(text: str) -> float:

@@ -41,15 +41,18 @@ def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Ref
             f"The data and the reference share no feature: the data have {listed(wanted)}, and "
             f"{table.path} has {listed(offered)}. Give each feature the same name in both."
         )
-    refuse_misspellings(data_only, reference_only)
+    refuse_misspellings(data_only, reference_only, names)
     _require_few(names)
     texts = table.text_columns(without(names, roles.categorical)) | {
         *among(names, roles.categorical)
     }
     weight = [roles.weight] if roles.weight else []
     columns = read_columns(table, [*without(names, texts), *weight], among(names, texts))
+    filled = np.any([_shown(values) for values in columns.values()], axis=0)
+    if not filled.all():  # Spreadsheets leave rows of bare separators.
+        columns = {name: values[filled] for name, values in columns.items()}
     weights = columns.pop(roles.weight) if roles.weight else None
-    identifiers = find_identifiers(columns, roles)
+    identifiers = among(names, find_identifiers(columns, roles))
     features = {name: columns[name] for name in without(names, identifiers)}
     reference = prepare_reference(features, weights=weights, categorical=among(features, texts))
     return noting(
@@ -95,7 +98,7 @@ def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
         raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
     features = describe_features(filled, among(filled, texts))
     coded = [feature.code(filled[feature.name]) for feature in features]
-    rows = max(map(len, coded))
+    rows = VALUES_FOR_EDGES
     points = np.column_stack([column[np.arange(rows) * len(column) // rows] for column in coded])
     notes += left_out(without(names, filled), "since no row shows them")
     return Reference(features, Empirical(points), rows, tuple(notes))
