@@ -48,7 +48,11 @@ def command(
         except KeyboardInterrupt:
             print("Stopped. Finished trials are saved; the same command resumes.", file=sys.stderr)
             raise typer.Exit(INTERRUPTED) from None
-    print(results)
-    print(f"\nSaved in {printable(folder)}: results.csv")
+    print(results, flush=True)
+    # Matplotlib loads only now, so that it delays neither a refusal nor the trials.
+    from sqlearn.reports.results_page import write_report
+
+    write_report(results, folder)
+    print(f"\nSaved in {printable(folder)}: results.csv, report.html")
     if not results.held:
         raise typer.Exit(EXPECTATION_FAILED)

@@ -1,22 +1,28 @@
 """A finished run: its rows, summaries and verdicts, saved and loaded."""
 
+import contextlib
 import csv
 import io
+import itertools
 import json
 import platform
+import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from sqlearn.experiments.expectations import Verdict, grouped, is_number
+from sqlearn.experiments.expectations import Expectation, Verdict, grouped
 from sqlearn.experiments.kinds import Row
 from sqlearn.output import printable, spreadsheet_text, write_text
 
 FORMAT = 1
+MAX_BYTES = 2**29
+MAX_SHOWN_ROWS = 200
+_REWRITE = "Running the scenario again with the same --out writes it anew from the saved trials."
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -40,17 +46,44 @@ class Results:
     def held(self) -> bool:
         return all(verdict.held for verdict in self.verdicts)
 
+    @property
+    def expectations(self) -> list[Expectation]:
+        return [Expectation(**keys) for keys in tomllib.loads(self.scenario).get("expect", [])]
+
     def __repr__(self) -> str:
-        repeats = max(row["trial"] for row in self.trials) + 1
-        title = f"{self.name} (seed {self.seed}; means of {repeats} trial{'s' * (repeats > 1)})"
-        parts = [f"{printable(title)}\n{text_table(self.summary())}"]
-        parts += [f"{name}\n{text_table(rows)}" for name, rows in self.tables.items() if rows]
-        failures = Counter(row["failure"] for row in self.trials if row["failure"])
-        lines = [f"{count} failed with {failure}" for failure, count in failures.most_common(5)]
-        lines += [
+        parts = [f"{printable(self.name)} (seed {self.seed})"]
+        for name, rows, note in self.shown_tables():
+            parts.append(f"{printable(name)}\n{text_table(rows)}\n{note}".rstrip())
+        lines = self.failures() + [
             f"{'held' if v.held else 'FAILED'}: {v.claim} (found {v.found})" for v in self.verdicts
         ]
         return "\n\n".join([*parts, "\n".join(map(printable, lines))]).rstrip()
+
+    def _repr_html_(self) -> str:
+        from sqlearn.reports.page import render
+        from sqlearn.reports.results_text import table_sections, verdict_sections
+
+        sections = [*table_sections(self), *verdict_sections(self)]
+        return render(f"{self.name} (seed {self.seed})", self.description, sections, whole=False)
+
+    def shown_tables(self) -> Iterator[tuple[str, list[Row], str]]:
+        """What people are shown: each table's name, its first rows, and a note on any others."""
+        tables = [(name, rows, len(rows)) for name, rows in self.tables.items()]
+        if not self.tables.get("curves"):  # They say the same, with intervals.
+            settings = list(grouped(self.trials, self.labels).values())
+            first = [row for rows in settings[:MAX_SHOWN_ROWS] for row in rows]
+            repeats = max(row["trial"] for row in self.trials) + 1
+            name = f"means of {repeats:,} trials" if repeats > 1 else "trials"
+            tables.insert(0, (name, attrs.evolve(self, trials=first).summary(), len(settings)))
+        for name, rows, total in tables:
+            note = f"The first {MAX_SHOWN_ROWS} of {total:,} rows." * (total > MAX_SHOWN_ROWS)
+            if rows:
+                yield name, rows[:MAX_SHOWN_ROWS], note
+
+    def failures(self) -> list[str]:
+        """The commonest reasons why trials failed."""
+        reasons = Counter(row["failure"] for row in self.trials if row["failure"])
+        return [f"{count} failed with {reason}" for reason, count in reasons.most_common(5)]
 
     def summary(self) -> list[Row]:
         """A row for each setting: the mean of each number, and the tally of each word."""
@@ -82,19 +115,61 @@ class Results:
 
 def load_results(path: str | Path) -> Results:
     """Read what a run saved, from its folder or its ``results.json``."""
-    import cattrs
-
     file = Path(path) / "results.json" if Path(path).is_dir() else Path(path)
+    stored = _read(file)
+    if (version := stored.pop("format")) != FORMAT:
+        raise ValueError(
+            f"{file} has format {version!r:.40}, but this version reads {FORMAT}; upgrade sqlearn."
+        )
+    try:
+        return _structured(stored)
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+        raise ValueError(f"{file} is damaged. {_REWRITE}") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    if not file.is_file():
+        raise ValueError(f"There is no file {file}; name the folder of a finished run.")
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{file} is larger than the limit of {MAX_BYTES:,} bytes; read the CSV.")
     try:
         stored = json.loads(file.read_bytes())
-        version = stored.pop("format")
-        if version == FORMAT:
-            return cattrs.structure(stored, Results)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ExceptionGroup):
+    except (ValueError, RecursionError):
+        stored = None
+    if not (isinstance(stored, dict) and stored.keys() >= {"format", "trials"}):
         raise ValueError(
-            f"{file} is not the results.json of a run; name the run's folder."
-        ) from None
-    raise ValueError(f"{file} has format {version!r}, but this version reads {FORMAT}; upgrade.")
+            f"{file} is not the results.json of a run, or is damaged; name the run's folder. "
+            + _REWRITE
+        )
+    return stored
+
+
+def _structured(stored: dict[str, Any]) -> Results:
+    """Check all that printing and plotting rely on, so that neither fails obscurely later."""
+    import cattrs
+
+    from sqlearn.experiments.snapshots import SNAPSHOTS
+
+    converter = cattrs.Converter(detailed_validation=False)
+    for kind in (str, int, bool):  # By default any value would be converted.
+        converter.register_structure_hook(kind, _exactly)
+    converter.register_structure_hook_func(lambda kind: kind == Row, lambda v, _: _exactly(v, dict))
+    results = converter.structure(stored, Results)
+    for row in itertools.chain(results.trials, *results.tables.values()):
+        hash(tuple(map(row.get, results.labels)))
+    for row in results.trials:
+        _exactly(row["trial"], int), _exactly(row["failure"], str)
+        for column in row.keys() & SNAPSHOTS if results.kind == "learn" else ():
+            converter.structure(row[column], SNAPSHOTS[column])
+    if not (results.trials and all(results.expectations)):
+        raise ValueError("A run has at least one trial.")
+    return results
+
+
+def _exactly(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise TypeError(f"Found {type(value).__name__} in place of {kind.__name__}.")
+    return value
 
 
 def library_versions() -> dict[str, str]:
@@ -133,8 +208,9 @@ def _typical(values: list[Any]) -> Any:
         return values[0] if values else None
     if all(isinstance(value, bool) for value in values):
         return f"{sum(values)} of {len(values)}"
-    if all(is_number(value) or isinstance(value, float) for value in values):
-        return sum(values) / len(values)
+    if all(isinstance(value, int | float) for value in values):
+        with contextlib.suppress(OverflowError):  # Integers can outgrow floats.
+            return sum(values) / len(values)
     return ", ".join(f"{count} {value}" for value, count in Counter(values).most_common(3))
 
 

@@ -6,7 +6,10 @@ __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "analysis_page": ["write_analysis_report"],
+        "curves": ["plot_curves"],
         "forest": ["plot_forest"],
         "rates": ["plot_rates"],
+        "results_page": ["write_report"],
+        "snapshots": ["plot_boundaries", "plot_loss_histogram"],
     },
 )

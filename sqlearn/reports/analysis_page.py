@@ -33,12 +33,12 @@ def write_analysis_report(path: str | Path, findings: Findings) -> None:
         Section(heading="Summary", facts=key_figures(findings)),
         Section(heading="Diagnostics", text="" if notes else "Nothing to report.", notes=notes),
         _forest(findings),
+        *_rates(findings),
         Section(
             heading="Weights",
             text="For one unit of a number, or for a level or band against its baseline.",
             table=Table(header, rows),
         ),
-        *_rates(findings),
     ]
     write_text(Path(path), render("Fitted risk score", heading(findings), sections))
 
@@ -51,7 +51,7 @@ def _forest(findings: Findings) -> Section:
             f"forest {start}",
             "",
             partial(plot_forest, findings=findings, rows=slice(start, stop)),
-            (4.0, 0.2 * (stop - start) + 0.1),
+            (4.5 if step == count else 2.4, 0.2 * (stop - start) + 0.1),
         ).picture()
         for start in range(0, count, step)
         for stop in [min(start + step, count)]

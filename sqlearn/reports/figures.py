@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import attrs
 import matplotlib
@@ -17,13 +18,15 @@ from matplotlib.figure import Figure
 
 from sqlearn.reports.page import Picture
 
+Style: TypeAlias = dict[str, Any]
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers do so in print.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f7f2a")
 MARKERS = "os^DvPX*"
 INK, GREY, FAINT = "#1c2128", "#6b7480", "#e3e6ea"
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text: small, searchable and editable.
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
@@ -54,7 +57,7 @@ class Drawing:
 def to_svg(drawing: Drawing) -> str:
     """An ``svg`` element, fit for a page or a file. Equal drawings give equal text."""
     # The user's matplotlibrc is set aside, since it could ask for TeX or a dark background.
-    style = {**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": drawing.name}
+    style: Any = {**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": drawing.name}
     del style["backend"]
     text = io.StringIO()
     with matplotlib.rc_context(style), warnings.catch_warnings():
@@ -74,7 +77,7 @@ def legend(ax: Axes, entries: Sequence[Artist], *, below: float = 0.55) -> None:
     if not entries:
         return
     names = [str(entry.get_label()) for entry in entries]
-    width, height = ax.bbox.size / ax.figure.dpi
+    width, height = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     ax.legend(
         entries,
         names,
@@ -99,11 +102,17 @@ def log_ticks(axis: Axis) -> None:
     else:
         axis.set_major_locator(ticker.LogLocator(numticks=8))
     axis.set_minor_locator(ticker.NullLocator())
-    plain = low > 2e-5 and high < 5e5
-    axis.set_major_formatter(lambda value, _: f"{value:,g}" if plain else _power(value))
+    write_numbers(axis, plain=low > 2e-5 and high < 5e5)
+
+
+def write_numbers(axis: Axis, *, plain: bool) -> None:
+    """Each tick carries its whole value, with no factor set apart at the end of the axis."""
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}" if plain else _power(value))
 
 
 def _power(value: float) -> str:
     mantissa, exponent = f"{value:e}".split("e")
+    if int(exponent) == 0:
+        return f"{value:g}"
     factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}·"
     return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from oracles.arrays import Floats
 from sqlearn.analysis.findings import Findings, Term
 from sqlearn.reports.analysis_text import NOT_FITTED, term_name
-from sqlearn.reports.figures import COLOURS, GREY, INK, log_ticks
+from sqlearn.reports.figures import COLOURS, GREY, INK, Style, log_ticks
 from sqlearn.reports.text import label
 
 _WIDEST = 200.0  # In log odds; their exponentials must leave Matplotlib room for its ticks.
@@ -46,7 +46,8 @@ def plot_forest(ax: Axes, findings: Findings, *, rows: slice = slice(None)) -> N
 def _log_odds(terms: Sequence[Term]) -> Floats:
     """A row of value, low and high for each term; NaN where there is no interval."""
     weights = [(term.weight.value, term.weight.low, term.weight.high) for term in terms]
-    return np.array(weights, dtype=np.float64) * np.array([[term.spread] for term in terms])
+    spreads: Floats = np.array([[term.spread] for term in terms])
+    return np.array(weights, dtype=np.float64) * spreads
 
 
 def _limits(log_odds: Floats) -> tuple[float, float]:
@@ -59,7 +60,7 @@ def _limits(log_odds: Floats) -> tuple[float, float]:
 
 def _name_rows(ax: Axes, terms: Sequence[Term]) -> None:
     """As plain text, which costs a fraction of what ticks do."""
-    beside = {"transform": ax.get_yaxis_transform(), "va": "center"}
+    beside: Style = {"transform": ax.get_yaxis_transform(), "va": "center"}
     for place, (term, log_odds) in enumerate(zip(terms, _log_odds(terms), strict=True)):
         name = label(term_name(term))
         if term.status != "fitted":

@@ -12,7 +12,7 @@ from sqlearn.output import printable
 from sqlearn.reports.text import shortened
 
 MAX_TEXT = 2_000
-"""Characters shown of one name, cell or note."""
+MAX_CELL = 200
 
 
 @attrs.frozen
@@ -73,7 +73,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["listing"] = _listing
+    environment.filters.update(listing=_listing, cell=functools.partial(shortened, most=MAX_CELL))
     return environment.get_template("page.html")
 
 

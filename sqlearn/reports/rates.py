@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from oracles.arrays import Floats
 from sqlearn.analysis.findings import Findings, RateTable
@@ -39,14 +39,14 @@ def plot_rate_table(ax: Axes, table: RateTable) -> None:
     named = cells if len(cells) <= _NAMED_CELLS else np.linspace(0, cells[-1], 5).astype(int)
     names = [label(table.cells[cell], 26) for cell in named]
     ax.set_xticks(named, names, rotation=35, ha="right", rotation_mode="anchor", size="small")
-    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
     ax.set_title(label(table_name(table), 36))
 
 
 def plot_rate_overview(ax: Axes, tables: Sequence[RateTable]) -> None:
     """Small panels on one axis: an axis for each would take a minute for hundreds of tables."""
-    dots, lines, frames = [], [], []
+    dots, lines, frames = list[Floats](), list[Floats](), []
     for index, table in enumerate(tables):
         top, left = divmod(index, OVERVIEW_COLUMNS)
         _, observed, fitted = _arrays(table)

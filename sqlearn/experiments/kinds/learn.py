@@ -8,6 +8,7 @@ import attrs
 from oracles import Halfspace, Oracle, World
 from sqlearn.experiments.building import Builder, ScenarioError, as_table
 from sqlearn.experiments.kinds import Kind, Row
+from sqlearn.experiments.snapshots import is_recorded, snapshots
 from sqlearn.experiments.worlds import Split, build_learner, build_oracle, build_world
 from sqlearn.learners.fit import Fit, Learner
 
@@ -33,10 +34,11 @@ class Learn(Kind):
             world = build_world(self.world, builder)
         table = as_table(self.learners, "learners")[case["learner"]]
         learner = build_learner(table, builder, f"learners.{case['learner']}")
-        return functools.partial(_trial, world, build_oracle(keys, world, builder, where), learner)
+        oracle = build_oracle(keys, world, builder, where)
+        return functools.partial(_trial, world, oracle, learner, is_recorded(builder.rng))
 
 
-def _trial(world: World | Split, oracle: Oracle, learner: Learner) -> Row:
+def _trial(world: World | Split, oracle: Oracle, learner: Learner, recorded: bool) -> Row:
     fit = learner.learn(oracle)
     if not isinstance(fit, Fit):
         raise TypeError(
@@ -53,7 +55,7 @@ def _trial(world: World | Split, oracle: Oracle, learner: Learner) -> Row:
     }
     if isinstance(fit.hypothesis, Halfspace):
         row["hypothesis"] = [*fit.hypothesis.weights, fit.hypothesis.threshold]
-    return row
+    return row | snapshots(world, fit.hypothesis) if recorded else row
 
 
 KIND = Learn

@@ -1,0 +1,54 @@
+"""The page that ``sqlearn run`` writes, and its figures."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlearn.experiments.results import Results
+from sqlearn.output import write_text
+from sqlearn.reports.choice import drawings
+from sqlearn.reports.page import Picture, Section, render
+from sqlearn.reports.results_text import table_sections, verdict_sections
+from sqlearn.reports.text import file_stem
+
+_LISTED_FILE = re.compile(rb"<code>(figures/[a-z0-9-]+\.svg)</code>")
+
+
+def write_report(results: Results, folder: str | Path) -> Path:
+    """Write ``report.html``, which needs no other file, and its figures under ``figures/``.
+
+    Figures that an earlier report in the folder listed are replaced; other files stay.
+    """
+    page, pictures = Path(folder) / "report.html", list(_pictures(results))
+    nothing = "" if pictures else "No finished trial gave a number to draw."
+    sections = [
+        *verdict_sections(results),
+        Section(heading="Figures", text=nothing, pictures=pictures),
+        *table_sections(results),
+        _reproduction(results),
+    ]
+    html = render(results.name, results.description, sections)
+    for earlier in _LISTED_FILE.findall(page.read_bytes()) if page.is_file() else ():
+        (page.parent / earlier.decode()).unlink(missing_ok=True)
+    for picture in pictures:
+        write_text(page.parent / picture.file, picture.svg)
+    write_text(page, html)
+    return page
+
+
+def _pictures(results: Results) -> Iterator[Picture]:
+    for number, drawing in enumerate(drawings(results), start=1):
+        yield drawing.picture(f"figures/{file_stem(f'{number:02} {drawing.name}')}.svg")
+
+
+def _reproduction(results: Results) -> Section:
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    text = f"Seed {results.seed}; {len(results.trials):,} trials; {versions}."
+    if not results.scenario:
+        return Section(heading="Reproduce", text=text)
+    file = f"{results.name}.toml"
+    path = shlex.quote(f"./{file}" if file.startswith("-") else file)
+    command = f"sqlearn run {path} --seed {results.seed}"
+    listings = [("The command", command), (file, results.scenario)]
+    return Section(heading="Reproduce", text=text, listings=listings)
