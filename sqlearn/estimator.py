@@ -1,20 +1,18 @@
 """The scikit-learn front."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
-from oracles.distributions import Distribution
-from sqlearn.analysis.features import Feature, code_columns, holds_text
+from sqlearn.analysis.features import code_columns, holds_text
 from sqlearn.analysis.frames import (
     Selection,
     as_records,
@@ -23,7 +21,6 @@ from sqlearn.analysis.frames import (
     frame_columns,
     is_frame,
     is_named,
-    plain_column,
     select_names,
 )
 from sqlearn.analysis.labels import Labels, find_labels
@@ -33,10 +30,14 @@ from sqlearn.analysis.names import listed, match_columns
 from sqlearn.analysis.options import Options
 from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_rows
 from sqlearn.analysis.published import named_features
-from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+from sqlearn.estimator_inputs import (
+    checked_table,
+    label_column,
+    named_columns,
+    reference_columns,
+    reference_for,
+)
 from sqlearn.learners.fit import Learner
-
-NamedColumns: TypeAlias = dict[str, NDArray[Any]]
 
 PIPELINE_ADVICE = (
     " If a Pipeline transforms X first, the reference needs the same steps: build it with "
@@ -132,23 +133,26 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         transform it along with ``X``.
         """
         source = self.reference if reference is None else reference
-        X = X if is_frame(X) else self._array(X)
-        columns = frame_columns(X) if is_frame(X) else self._name_positions(X, source)
-        values = self._label_column(y, len(next(iter(columns.values()), ())))
+        X, weight = checked_table(X), self.reference_weight
+        borrowed = reference_columns(source, weight)[0] if is_frame(source) else {}
+        columns = named_columns(X, list(borrowed))
+        values = label_column(y, len(next(iter(columns.values()))))
         labels = find_labels(values, positive=self.positive)
-        prepared = self._prepare(source, columns, is_named(X), declared_categories(X))
+        categorical = [*declared_categories(X), *select_names(self.categorical, list(columns))]
+        prepared = reference_for(columns, source, weight, categorical, by_name=is_named(X))
         coded, options = code_by_position(prepared.features, X), self._options(list(columns))
         try:
             analysis = analyse_rows(coded, labels.code(values), prepared, labels, options)
         except NamedMismatch as error:
             advise = reference is None and source is not None
-            raise NamedMismatch(f"{error}{PIPELINE_ADVICE if advise else ''}") from None
+            raise NamedMismatch(error.coordinate, f"{error}{PIPELINE_ADVICE * advise}") from None
         return self._keep(analysis, named=is_named(X) or is_named(source))
 
     def fit_counts(self, counts: Any) -> Self:
         """Fit published tables: a counts file's path, or its lines as a frame or as mappings.
 
         The features are the reference's columns that the counts name, in the reference's order.
+        A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
         """
         from sqlearn.tables.counts import published_tables
 
@@ -157,11 +161,15 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "Counts name their features, so they need a reference with column names: pass "
                 "reference= as a data frame, or as a dictionary of columns."
             )
+        if self.positive is not None:
+            raise ValueError(
+                "positive is for rows: counts have a column 'positives'. Leave it out."
+            )
         available = frame_columns(self.reference)
+        named = select_names(self.categorical, list(available))
         # Whether "50-59" is a band or a level depends on what the reference holds.
         categories = [name for name, column in available.items() if holds_text(column)]
-        categories += declared_categories(self.reference)
-        categories += select_names(self.categorical, list(available))
+        categories += [*declared_categories(self.reference), *named]
         if isinstance(counts, str | os.PathLike):
             from sqlearn.tables.counts_file import read_counts
 
@@ -170,9 +178,10 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             read = published_tables(as_records(counts), categories)
         counted, levelled = named_features(read.tables)
         names = [list(available)[i] for i in sorted(match_columns(counted, available))]
-        prepared = self._prepare(self.reference, {n: available[n] for n in names}, True, levelled)
+        columns, weight = {name: available[name] for name in names}, self.reference_weight
+        prepared = reference_for(columns, self.reference, weight, [*levelled, *named], by_name=True)
         prepared = attrs.evolve(prepared, diagnostics=(*prepared.diagnostics, *read.notes))
-        labels, options = read.labels or Labels(), self._options(names)
+        labels, options = read.labels or Labels(), self._options(list(available))
         analysis = analyse_published(read.tables, prepared, labels, options, read.shared_rows)
         return self._keep(analysis, named=True)
 
@@ -194,84 +203,12 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label, in any of the spellings that `fit` takes."""
         positive = self._sign * self.decision_function(X) > 0
-        truth = self.model_.labels.code(self._label_column(y, len(positive)))
+        truth = self.model_.labels.code(label_column(y, len(positive)))
         known = ~np.isnan(truth)
         if not known.any():
             raise ValueError("Every label is missing, so there is nothing to score.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average((positive == truth)[known], weights=weights))
-
-    def _array(self, table: Any, name: str = "X") -> NDArray[Any]:
-        if isinstance(table, Sequence):
-            table = np.asarray(table, dtype=object)
-        checked: NDArray[Any] = check_array(
-            table, dtype=None, ensure_all_finite=False, estimator=self, input_name=name
-        )
-        return checked.astype(np.float64, copy=False) if checked.dtype.kind in "biuf" else checked
-
-    def _name_positions(self, X: NDArray[Any], source: Any) -> NamedColumns:
-        """An array's columns take the reference's names, if it has one for each."""
-        names = list(self._reference_columns(source)[0]) if is_frame(source) else []
-        if len(names) != X.shape[1]:
-            names = [f"x{position}" for position in range(X.shape[1])]
-        return dict(zip(names, X.T, strict=True))
-
-    def _label_column(self, y: ArrayLike | None, rows: int) -> NDArray[Any]:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        values = plain_column(y)
-        if isinstance(y, Sequence) and np.asarray(y).dtype.kind in "biuf":
-            values = np.asarray(y)
-        if values.ndim != 1:
-            values = column_or_1d(values, warn=True)
-        if len(values) != rows:
-            raise ValueError(f"There are {len(values):,} labels for {rows:,} rows; give one a row.")
-        return values
-
-    def _reference_columns(self, source: Any) -> tuple[NamedColumns, ArrayLike | None]:
-        """The reference's columns, and apart from them its weights."""
-        if is_frame(source):
-            columns = frame_columns(source)
-        else:
-            columns = {f"x{i}": c for i, c in enumerate(self._array(source, "reference").T)}
-        if not isinstance(self.reference_weight, str):
-            return columns, self.reference_weight
-        [position] = match_columns([self.reference_weight], columns)
-        weights = columns.pop(list(columns)[position])
-        return columns, weights
-
-    def _prepare(
-        self, source: Any, columns: NamedColumns, by_name: bool, categories: list[str]
-    ) -> Reference:
-        names = list(columns)
-        categorical = [*categories, *select_names(self.categorical, names)]
-        if source is None or isinstance(source, Distribution):
-            if self.reference_weight is not None:
-                raise ValueError("reference_weight weights a table's rows; pass one as reference=.")
-            if source is None:
-                return complete_rows(columns, categorical=categorical)
-            if categorical or source.dimension != len(names):
-                raise ValueError(
-                    f"A distribution as the reference needs {source.dimension} numeric features, "
-                    f"but X has {len(names)}, of which {len(categorical)} are categorical."
-                )
-            return Reference(tuple(map(Feature, names)), source, 0)
-        available, weights = self._reference_columns(source)
-        theirs = list(available)
-        if by_name and is_named(source):
-            theirs = [theirs[position] for position in match_columns(names, theirs)]
-        elif len(theirs) != len(names):
-            raise ValueError(
-                f"X has {len(names)} features, but the reference has {len(theirs)}. Without names "
-                "on both, columns are matched by position; give both the same columns, or pass "
-                "both as data frames."
-            )
-        pairs, declared = list(zip(names, theirs, strict=True)), declared_categories(source)
-        categorical += [ours for ours, their in pairs if their in declared]
-        matched = {ours: available[their] for ours, their in pairs}
-        return prepare_reference(matched, weights=weights, categorical=categorical)
 
     def _options(self, names: list[str]) -> Options:
         return Options(
@@ -312,8 +249,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features = self.model_.features
         if is_named(X) and hasattr(self, "feature_names_in_"):
             return code_columns(features, frame_columns(X))
-        table = X if is_frame(X) else self._array(X)
-        width = len(frame_columns(X)) if is_frame(X) else table.shape[1]
+        table = checked_table(X)
+        width = len(named_columns(table))
         if width != len(features):
             raise ValueError(
                 f"X has {width} features, but {type(self).__name__} is expecting {len(features)} "

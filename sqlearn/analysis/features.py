@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from oracles.arrays import Floats, as_tuple
 from sqlearn.analysis.names import (
     as_number,
+    code_values,
     distinct_values,
     is_missing,
     listed,
@@ -19,6 +20,7 @@ from sqlearn.analysis.names import (
     spellings,
     value_key,
 )
+from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 
 Columns: TypeAlias = Mapping[str, ArrayLike]
 
@@ -59,16 +61,14 @@ class Feature:
         return [f"under {ends[0]}", *inner, f"{ends[-1]} and over"]
 
     def _code_levels(self, column: ArrayLike) -> Floats:
-        codes = {value_key(level): float(code) for code, level in enumerate(self.levels)}
-        codes[None] = np.nan
-        values, rows = distinct_values(column)
-        if strays := [value for value in values if value_key(value) not in codes]:
+        codes, strays = code_values(column, self.levels)
+        if strays:
             raise ValueError(
                 f"{self.name!r} has the level {listed(strays)}, which the reference lacks; its "
                 f"levels there are {listed(self.levels)}. Correct the spelling, merge the level "
                 "into another, or use a reference that includes it."
             )
-        return np.array([codes[value_key(value)] for value in values], dtype=np.float64)[rows]
+        return codes
 
 
 def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
@@ -85,6 +85,8 @@ def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
         return values.astype(np.float64, copy=False)
     except ValueError:
         return None
+    except TypeError as error:
+        raise TypeError(f"Convert {name!r} to numbers or text, or leave it out: {error}") from None
 
 
 def _code_numbers(name: str, column: ArrayLike) -> Floats:
@@ -116,6 +118,7 @@ def describe_features(
     columns: Columns, categorical: Iterable[str] = (), weights: Floats | None = None
 ) -> tuple[Feature, ...]:
     """A feature for each column: a category if it holds text or is named in ``categorical``."""
+    _require_few_weights(len(columns))
     named = match_columns(list(categorical), columns, "the features")
     features = []
     for position, (name, column) in enumerate(columns.items()):
@@ -126,7 +129,16 @@ def describe_features(
             features.append(_category(name, column, weights))
         else:
             features.append(Feature(name))
+    _require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
     return tuple(features)
+
+
+def _require_few_weights(weights: int) -> None:
+    if weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"These features and their levels need at least {weights:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}. Leave out some features, or merge rare levels."
+        )
 
 
 def _refuse_stray_text(name: str, column: ArrayLike) -> None:

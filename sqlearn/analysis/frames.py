@@ -1,5 +1,6 @@
 """Data frames and arrays as named columns. No frame library is imported."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, cast
 
@@ -19,19 +20,37 @@ def is_frame(table: object) -> bool:
 
 
 def frame_columns(frame: Any) -> dict[str, NDArray[Any]]:
-    """A pandas or Polars frame, or a mapping from names to columns."""
-    names = list(frame if isinstance(frame, Mapping) else frame.columns)
-    if repeated := sorted({str(name) for name in names if names.count(name) > 1}):
+    """A pandas, Polars or Arrow table, or a mapping from names to columns."""
+    names = _names(frame)
+    if not names:
+        raise ValueError("The table has no columns.")
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
         raise ValueError(f"More than one column is called {listed(repeated)}. Rename or drop one.")
-    columns = {str(name): plain_column(frame[name]) for name in names}
+    columns = {str(name): np.atleast_1d(plain_column(frame[name])) for name in names}
     if len({column.shape for column in columns.values()}) > 1:
         raise ValueError(f"The columns {listed(names)} must all have the same number of rows.")
     return columns
 
 
+def _names(table: Any) -> list[Any]:
+    if not is_frame(table):
+        return []
+    if isinstance(table, Mapping):
+        return list(table)
+    return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
+
+
 def plain_column(column: Any) -> NDArray[Any]:
     """Numbers stay numbers. Anything else becomes objects, so that NaN never turns into "nan"."""
-    return np.asarray(column, dtype=object if isinstance(column, Sequence) else None)
+    return np.asarray(unmasked(column), dtype=object if isinstance(column, Sequence) else None)
+
+
+def unmasked(array: Any) -> Any:
+    """NumPy's conversions drop a mask and expose what was under it."""
+    if not isinstance(array, np.ma.MaskedArray):
+        return array
+    values = array.data if array.dtype.kind in "biuf" else array.data.astype(object)
+    return np.where(np.ma.getmaskarray(array), np.nan, values)
 
 
 def declared_categories(frame: Any) -> list[str]:
@@ -43,8 +62,7 @@ def declared_categories(frame: Any) -> list[str]:
 
 def is_named(table: Any) -> bool:
     """pandas numbers the columns of a frame that has no names."""
-    names = table if isinstance(table, Mapping) else getattr(table, "columns", ())
-    return any(isinstance(name, str) for name in names)
+    return any(isinstance(name, str) for name in _names(table))
 
 
 def code_by_position(features: Sequence[Feature], table: Any) -> Floats:

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oracles.arrays import Floats
-from sqlearn.analysis.names import as_number, distinct_values, listed, spellings, value_key
+from sqlearn.analysis.names import (
+    as_number,
+    code_values,
+    distinct_values,
+    listed,
+    spellings,
+    value_key,
+)
 
 Label: TypeAlias = str | bool | int | float
 
@@ -29,14 +36,13 @@ class Labels:
 
     def code(self, column: ArrayLike) -> Floats:
         """1 for the positive label, 0 for the negative one, NaN where the label is missing."""
-        codes = {value_key(self.negative): 0.0, value_key(self.positive): 1.0, None: np.nan}
-        values, rows = distinct_values(column)
-        if strays := [value for value in values if value_key(value) not in codes]:
+        codes, strays = code_values(column, [self.negative, self.positive])
+        if strays:
             raise ValueError(
                 f"Found the label {listed(strays)}, but the two classes are {self.negative!r} "
                 f"and {self.positive!r}. Correct it, or leave it empty if it is unknown."
             )
-        return np.array([codes[value_key(value)] for value in values], dtype=np.float64)[rows]
+        return codes
 
     def decode(self, is_positive: ArrayLike) -> NDArray[Any]:
         return np.array([self.negative, self.positive])[np.asarray(is_positive, dtype=np.intp)]

@@ -27,11 +27,15 @@ def learn(oracle: Oracle, features: Sequence[Feature], options: Options) -> Fit[
     try:
         return _learner(features, options).learn(oracle)
     except FeatureMismatch as error:
-        raise NamedMismatch(f"{features[error.coordinate].name!r} {error.problem}") from None
+        message = f"{features[error.coordinate].name!r} {error.problem}"
+        raise NamedMismatch(error.coordinate, message) from None
 
 
-class NamedMismatch(ValueError):
-    """A feature's values plainly disagree with the reference."""
+class NamedMismatch(FeatureMismatch):
+    """Its ``problem`` is the whole message, with the feature's name."""
+
+    def __str__(self) -> str:
+        return self.problem
 
 
 def _coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int, ...]:

@@ -82,7 +82,7 @@ def _products(sample: Floats) -> Floats:
     """Each product of two entries of (1, x), which makes either step of EM one matrix product."""
     columns = np.vstack([np.ones(len(sample)), sample.T])
     first, second = np.triu_indices(len(columns))
-    return columns[first] * columns[second]
+    return np.asarray(columns[first] * columns[second])
 
 
 def _expectation_maximisation(

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Ints
+from oracles.arrays import Floats, Ints
 
 MOST_LISTED = 8
 MISSING_TEXT = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", r"\n", "?", "."}
     | {"missing", "unknown", "not known", "not recorded", "not stated"}
 )
+_SAME_TRUTH: dict[str | None, str | None] = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 def name_key(name: object) -> str:
@@ -43,7 +44,8 @@ def value_key(value: object) -> str | None:
     if is_missing(value):
         return None
     number = as_number(value)
-    return name_key(value) if number is None else number_text(number)
+    is_exact = number is not None and abs(number) < 2**53
+    return number_text(number or 0.0) if is_exact else name_key(value)
 
 
 def number_text(number: float) -> str:
@@ -63,6 +65,17 @@ def distinct_values(column: ArrayLike) -> tuple[list[Any], Ints]:
     rows = [positions.setdefault(value, len(positions)) for value in values.tolist()]
     plain = [value.item() if isinstance(value, np.generic) else value for value in positions]
     return plain, np.array(rows, dtype=np.int64)
+
+
+def code_values(column: ArrayLike, known: Sequence[object]) -> tuple[Floats, list[Any]]:
+    """Each value's position in ``known``, NaN if it is missing, and the values that are neither."""
+    codes = {value_key(value): float(code) for code, value in enumerate(known)} | {None: np.nan}
+    # A column of True and False turns into 1 and 0 as soon as it has a gap.
+    codes = {_SAME_TRUTH[key]: code for key, code in codes.items() if key in _SAME_TRUTH} | codes
+    values, rows = distinct_values(column)
+    keys = [value_key(value) for value in values]
+    strays = [value for value, key in zip(values, keys, strict=True) if key not in codes]
+    return np.array([codes.get(key, np.nan) for key in keys], dtype=np.float64)[rows], strays
 
 
 def spellings(values: Sequence[Any], counts: ArrayLike) -> dict[str, tuple[Any, float]]:

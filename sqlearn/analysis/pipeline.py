@@ -173,7 +173,8 @@ def _analyse(
         terms = tuple(wording.terms(score, features, np.sqrt(np.diag(inputs.covariance))))
         notes += wording.unfitted(score, features)
         notes += wording.duplicates(inputs.covariance, features, score)
-    notes += wording.table_diagnostics(tables, features, labels)
+    notes += wording.one_class(tables, features, labels)
+    notes += wording.offsets(tables, features)
     if goodness is not None:
         notes += wording.poor_fit(goodness, tables, features)
     bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, tables, options)

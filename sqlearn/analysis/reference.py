@@ -53,7 +53,7 @@ def prepare_reference(
     features = describe_features(columns, categorical, survey)
     points = code_columns(features, columns)
     if len(points) < 2:
-        raise ValueError(f"The reference has {len(points)} sample rows, and needs at least 2.")
+        raise ValueError(f"The reference needs at least 2 rows, but has {len(points)}.")
     if not (gaps := np.isnan(points)).any():
         return Reference(features, Empirical(points, survey), len(points))
     used = ~gaps.all(axis=1)
@@ -124,8 +124,8 @@ def complete_rows(
     ``total_rows`` is the size of the data, if ``columns`` holds only a part of it. A feature that
     no row shows is held constant, so that it makes no row incomplete.
     """
-    categorical = tuple(categorical)
-    gaps = np.isnan(code_columns(describe_features(columns, categorical), columns))
+    features = describe_features(columns, categorical)
+    gaps = np.isnan(code_columns(features, columns))
     never = np.asarray(gaps.all(axis=0))
     complete = ~gaps[:, ~never].any(axis=1) & ~never.all()
     rows, total = int(complete.sum()), total_rows or len(gaps)
@@ -142,7 +142,7 @@ def complete_rows(
             name: np.zeros(rows) if absent else np.asarray(column)[complete]
             for (name, column), absent in zip(columns.items(), never, strict=True)
         },
-        categorical=categorical,
+        categorical=[feature.name for feature in features if feature.levels],
     )
     message = f"No reference was given, so {rows:,} complete rows of the data stand in for one."
     return attrs.evolve(reference, diagnostics=(Diagnostic("reference", (), message),))

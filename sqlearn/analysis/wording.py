@@ -67,7 +67,7 @@ def duplicates(
         yield Diagnostic("duplicate", names, message)
 
 
-def table_diagnostics(
+def one_class(
     tables: Sequence[TableFit], features: Sequence[Feature], labels: Labels
 ) -> Iterator[Diagnostic]:
     for table in tables:
@@ -80,13 +80,18 @@ def table_diagnostics(
                 "cannot show how it differs between the classes."
             )
             yield Diagnostic("one class", names, message)
-        if table.offset:
-            message = (
-                f"The rows that show {listed(names)} have a label rate of their own, so they were "
-                f"given an offset of {table.offset:+.2f} in log odds. Predictions use the pooled "
-                "rate."
-            )
-            yield Diagnostic("offset", names, message)
+
+
+def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator[Diagnostic]:
+    shifted = sorted((table for table in tables if table.offset), key=lambda t: -abs(t.offset))
+    if shifted:
+        each = (f"{' by '.join(map(repr, _names(t, features)))} {t.offset:+.2f}" for t in shifted)
+        message = (
+            "The sources' label rates differ beyond chance, so each was given its own offset in "
+            f"log odds: {', '.join(each)}. Predictions use the pooled rate."
+        )
+        names = dict.fromkeys(name for table in shifted for name in _names(table, features))
+        yield Diagnostic("offset", tuple(names), message)
 
 
 def poor_fit(

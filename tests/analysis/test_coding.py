@@ -71,6 +71,11 @@ def test_numeric_levels_match_their_text():
     assert feature.code(["2.0", 10, " 4"]).tolist() == [1, 2, 0]
 
 
+def test_truth_values_match_ones_and_zeros():
+    assert Feature("ill", ["False", "True"]).code(np.array([1.0, 0.0])).tolist() == [1, 0]
+    assert Labels(0, 1).code([True, "FALSE"]).tolist() == [1, 0]
+
+
 def test_a_level_that_the_reference_lacks_is_refused_by_name():
     with pytest.raises(ValueError, match="'smoking' has the level 'pipe', which the reference"):
         Feature("smoking", ["never", "current"]).code(["never", "pipe"])
@@ -86,6 +91,11 @@ def test_stray_text_does_not_turn_measurements_into_levels():
 def test_an_identifier_is_not_a_category():
     with pytest.raises(ValueError, match="'id' has 201 different values"):
         describe_features({"id": np.array([f"p{n}" for n in range(MOST_LEVELS + 1)])})
+
+
+def test_too_many_features_are_refused_before_any_work():
+    with pytest.raises(ValueError, match="5,000 weights, and the limit is"):
+        describe_features({f"x{n}": None for n in range(5000)})
 
 
 def test_dates_are_refused_by_name():

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oracles import Gaussian
 from sqlearn.estimator import FragmentClassifier
+from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cover import CoverLearner
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.likelihood import LikelihoodLearner
@@ -113,6 +114,25 @@ def test_nullable_reordered_and_respelled_columns_give_the_same_fit(plain):
     assert model.feature_names_in_.tolist() == NAMES
     shuffled = nullable[["c", "a", "b"]].assign(note="ignored")
     np.testing.assert_allclose(model.predict_proba(shuffled), plain.predict_proba(X))
+
+
+def test_masks_lists_dictionaries_and_nullable_labels(plain):
+    masked = np.ma.masked_array(np.nan_to_num(X, nan=-1), np.isnan(X))
+    listed = np.where(np.isnan(X), None, X).tolist()
+    for x in (masked, listed, dict(zip(NAMES, masked.T, strict=True))):
+        np.testing.assert_allclose(
+            FragmentClassifier(REFERENCE).fit(x, Y.tolist()).coef_, plain.coef_
+        )
+    labels = pd.Series([None, *Y[1:]], dtype="Int64")
+    assert FragmentClassifier(REFERENCE).fit(X, labels).classes_.dtype.kind == "i"
+
+
+def test_other_units_are_refused_and_a_sources_own_rate_is_reported():
+    with pytest.raises(FeatureMismatch, match=r"^'b' disagrees"):
+        FragmentClassifier(frame(REFERENCE)).fit(X * [1, 100, 1], Y)
+    kept = np.isnan(X[:, 0]) | (Y == 1) | (np.arange(len(Y)) % 2 == 0)
+    [offset] = diagnostics(FragmentClassifier(frame(REFERENCE)).fit(X[kept], Y[kept]), "offset")
+    assert offset.features[0] == "a"
 
 
 def test_a_frame_and_an_array_are_matched_by_position(plain):

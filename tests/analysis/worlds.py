@@ -84,8 +84,8 @@ def count_lines(table, y, edges):
 
 
 def assert_recovers(term, truth):
-    """Within 5 standard errors, a false alarm of 6e-7."""
-    weight = term.weight
-    error = (weight.high - weight.low) / 3.92
-    assert abs(weight.value - truth) < 5 * error, (term, truth)
-    assert error < abs(truth) / 3, "the interval is too wide for this check to mean anything"
+    """Within the interval stretched to 5 standard errors, a false alarm of 6e-7."""
+    value, stretch = term.weight.value, 5 / 1.96
+    low, high = (value + stretch * (end - value) for end in (term.weight.low, term.weight.high))
+    assert low < truth < high, (term, truth)
+    assert not low < 0 < high, "the interval is too wide for this check to mean anything"

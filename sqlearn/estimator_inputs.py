@@ -1,0 +1,109 @@
+"""The estimator's arrays, labels and reference, checked and given column names."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array, column_or_1d
+
+from oracles.distributions import Distribution
+from sqlearn.analysis.features import Feature
+from sqlearn.analysis.frames import (
+    declared_categories,
+    frame_columns,
+    is_frame,
+    is_named,
+    plain_column,
+    unmasked,
+)
+from sqlearn.analysis.names import match_columns
+from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+
+NamedColumns: TypeAlias = dict[str, NDArray[Any]]
+Weight: TypeAlias = str | ArrayLike | None
+
+
+def checked_table(table: Any, name: str = "X") -> Any:
+    """A frame as it is. Anything else becomes an array, of floats unless it holds objects."""
+    if is_frame(table):
+        return table
+    if isinstance(table, str | os.PathLike):
+        raise ValueError(f"{name}={table!r} is a path. Read the table, and pass that.")
+    values = np.asarray(table, dtype=object) if isinstance(table, Sequence) else unmasked(table)
+    array = check_array(values, dtype=None, ensure_all_finite=False, input_name=name)
+    return array.astype(np.float64, copy=False) if array.dtype.kind in "biuf" else array
+
+
+def named_columns(table: Any, names: Sequence[str] = ()) -> NamedColumns:
+    """An array's columns take ``names`` if there is one for each, and otherwise x0, x1, ..."""
+    if is_frame(table):
+        return frame_columns(table)
+    if len(names) != table.shape[1]:
+        names = [f"x{position}" for position in range(table.shape[1])]
+    return dict(zip(names, table.T, strict=True))
+
+
+def label_column(y: Any, rows: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError(
+            "Each row needs a label: this requires y to be passed, but the target y is None."
+        )
+    values = plain_column(y)
+    if values.dtype.kind == "f" and getattr(getattr(y, "dtype", None), "kind", "f") in "iu":
+        # Whole numbers with gaps arrive as floats, but should be predicted as they were given.
+        values = np.where(np.isnan(values), np.array(None), np.nan_to_num(values).astype(int))
+    if values.ndim != 1:
+        values = column_or_1d(values, warn=True)
+    if len(values) != rows:
+        raise ValueError(f"There are {len(values):,} labels for {rows:,} rows; give one a row.")
+    return values
+
+
+def reference_columns(source: Any, weight: Weight) -> tuple[NamedColumns, ArrayLike | None]:
+    """The reference's columns, and apart from them its weights."""
+    columns = named_columns(checked_table(source, "reference"))
+    if not isinstance(weight, str):
+        return columns, weight
+    [position] = match_columns([weight], columns)
+    weights = columns.pop(list(columns)[position])
+    return columns, weights
+
+
+def reference_for(
+    columns: NamedColumns, source: Any, weight: Weight, categorical: list[str], *, by_name: bool
+) -> Reference:
+    """The reference for the data's ``columns``, in their order and under their names."""
+    names = list(columns)
+    if source is None or isinstance(source, Distribution):
+        if weight is not None:
+            raise ValueError("reference_weight weights a table's rows; pass one as reference=.")
+        if source is None:
+            return complete_rows(columns, categorical=categorical)
+        return _formula(source, names, categorical)
+    available, weights = reference_columns(source, weight)
+    theirs = list(available)
+    if by_name and is_named(source):
+        theirs = [theirs[position] for position in match_columns(names, theirs)]
+    elif len(theirs) != len(names):
+        raise ValueError(
+            f"X has {len(names)} features, but the reference has {len(theirs)}. Without names "
+            "on both, columns are matched by position; give both the same columns, or pass "
+            "both as data frames."
+        )
+    pairs, declared = list(zip(names, theirs, strict=True)), declared_categories(source)
+    return prepare_reference(
+        {ours: available[their] for ours, their in pairs},
+        weights=weights,
+        categorical=[*categorical, *(ours for ours, their in pairs if their in declared)],
+    )
+
+
+def _formula(inputs: Distribution, names: list[str], categorical: list[str]) -> Reference:
+    if categorical or inputs.dimension != len(names):
+        raise ValueError(
+            f"This distribution as the reference needs {inputs.dimension} numeric features, but X "
+            f"has {len(names)}, of which {len(categorical)} are categorical."
+        )
+    return Reference(tuple(map(Feature, names)), inputs, 0)
