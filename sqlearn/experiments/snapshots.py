@@ -10,6 +10,7 @@ from attrs.validators import deep_iterable, ge, in_, le, max_len, min_len, optio
 
 from oracles import Concept, Halfspace, TableOracle, World
 from oracles.arrays import Floats, Ints
+from oracles.backends.table import as_inputs
 from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.worlds import Split
 from sqlearn.losses.histogram import histogram_loss
@@ -126,10 +127,11 @@ def _losses(world: World | Split, hypothesis: Concept) -> Losses | None:
     if not isinstance(hypothesis, Halfspace) or _dimension(world) > MAX_LOSS_DIMENSION:
         return None
     x, y = _examples(world, _LOSS_ROWS)
+    inputs = as_inputs(x if isinstance(world, World) else world.reference)
 
     def histogram(halfspace: Halfspace) -> tuple[float, ...]:
         # On a table the cost is the same for any inputs; integrating some takes seconds.
-        oracle = TableOracle(x, y, reference=x[: _LOSS_ROWS // 4], rng=0)
+        oracle = TableOracle(x, y, reference=inputs, rng=0)
         loss = histogram_loss(oracle, halfspace, tolerance=_LOSS_TOLERANCE)
         return tuple(loss.histogram.round(6).tolist())
 

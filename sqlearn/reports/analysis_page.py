@@ -58,7 +58,8 @@ def _forest(findings: Findings) -> Section:
     ]
     text = (
         "Each is adjusted for the other features, with its 95% interval where the learner gives "
-        "one. A number's odds ratio is for one standard deviation, so that all share a scale."
+        "one. A number's odds ratio is for the step beside its name: a round figure near its "
+        "standard deviation, so that all share a scale."
     )
     if count < len(findings.terms):
         text += f" The first {count} of {len(findings.terms):,} are drawn; the table has them all."

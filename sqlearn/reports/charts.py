@@ -87,16 +87,7 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
     else:
         labels = curve_labels(rows, results.labels, x)
         groups = _thinned(list(grouped(finished, labels).values()), MAX_CURVES, "curves", remarks)
-        curves = [
-            attrs.evolve(
-                _along(x, group, y, remarks),
-                name=": ".join(
-                    filter(None, [setting_name(group[0], labels), _finding(results, group[0], x)])
-                ),
-                setting=tuple(map(group[0].get, labels)),
-            )
-            for group in groups
-        ]
+        curves = [_named(_along(x, g, y, remarks), g[0], labels, results, x) for g in groups]
     if infinite := sum(np.isinf(curve.estimates[0]).sum() for curve in curves):
         remarks.append(f"{infinite} out of range")
     expectations = results.expectations
@@ -142,10 +133,19 @@ def _along(x: str, rows: Sequence[Row], y: str, remarks: list[str]) -> Curve:
     return estimated_curve(numbers([group[0] for group in groups], x), groups, y)
 
 
-def _finding(results: Results, row: Row, x: str) -> str:
-    """What the kind's tables conclude about the curve that this row is on."""
-    if x == "rate" and row.get("_verdict"):
-        return str(row["_verdict"])
+def _named(curve: Curve, row: Row, labels: Sequence[str], results: Results, x: str) -> Curve:
+    """By its setting, and by what the kind's tables conclude about it."""
+    name, finding = setting_name(row, labels), ""
+    if x == "rate":
+        finding = str(row.get("_verdict") or "")
+    # Over a narrow range an exponent means nothing.
+    if len(curve.places) > 1 and curve.places[-1] >= 2 * curve.places[0]:
+        finding = finding or _exponent(results, row, x)
+    name = ": ".join(filter(None, [name, finding]))
+    return attrs.evolve(curve, name=name, setting=tuple(map(row.get, labels)))
+
+
+def _exponent(results: Results, row: Row, x: str) -> str:
     for found in results.tables.get("formula" if x == "formula" else "exponents", []):
         same = all(found[name] == row.get(name) for name in results.labels if name in found)
         if same and found.get("parameter", x) == x and is_number(found.get("exponent")):

@@ -34,8 +34,8 @@ def drawings(results: Results) -> Iterator[Drawing]:
         yield Drawing("boundaries", _about(results, rows) + caption, draw, (3.6, 3.2))
     for rows in evenly(by_world(results, "_losses"), MAX_WORLDS):
         caption = (
-            "The histogram of (label - Pr(h = 1 | one coordinate))² in the first trial, on true "
-            "labels. The target has the least mean."
+            "The histogram of (label - Pr(h = 1 | one coordinate's cell))² for the first trial's "
+            "hypothesis, estimated on a sample with true labels."
         )
         draw = partial(draw_losses, results=results, rows=rows)
         yield Drawing("loss histogram", _about(results, rows) + caption, draw)

@@ -151,8 +151,10 @@ def _scale_places(ax: Axes, chart: Chart) -> None:
         log = _unevenness(np.log(places)) < _unevenness(places) - 1e-9
     _scale(ax, ax.xaxis, places, log=log)
     gaps = np.diff(np.log(places) if log else places)
-    if 0 < len(gaps) < 8 and gaps.min() > 0.1 * gaps.sum() and ax.get_xlim()[1] < 1e4:
-        ax.set_xticks(places, [f"{place:g}" for place in places])
+    names = [f"{place:g}" for place in places]
+    short = all(len(name) < 7 and "e" not in name for name in names)
+    if short and 0 < len(gaps) < 8 and gaps.min() > 0.1 * gaps.sum():
+        ax.set_xticks(places, names)
 
 
 def _unevenness(places: Floats) -> float:

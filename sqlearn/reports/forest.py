@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -15,13 +16,15 @@ _WIDEST = 200.0  # In log odds; their exponentials must leave Matplotlib room fo
 
 
 def plot_forest(ax: Axes, findings: Findings, *, rows: slice = slice(None)) -> None:
-    """Odds ratios and 95% intervals: for a number's standard deviation, or against a baseline.
+    """Odds ratios and 95% intervals: for a stated step in a number, or against a baseline.
 
     ``rows`` takes a part of a long list, on the scale of the whole.
     """
-    least, most = _limits(_log_odds(findings.terms))
-    terms = findings.terms[rows]
-    value, low, high = _log_odds(terms).T
+    steps = _steps(findings)
+    weights = [attrs.astuple(term.weight) for term in findings.terms]
+    log_odds = np.array(weights, dtype=np.float64) * steps[:, None]  # NaN without an interval.
+    least, most = _limits(log_odds)
+    terms, (value, low, high) = findings.terms[rows], log_odds[rows].T
     places = np.arange(len(terms))
     fitted = np.array([term.status == "fitted" for term in terms])
     baseline = np.array([term.status == "baseline" for term in terms])
@@ -37,17 +40,27 @@ def plot_forest(ax: Axes, findings: Findings, *, rows: slice = slice(None)) -> N
     for ends, beyond, arrow in ((low, low < least, "<"), (high, high > most, ">")):
         if beyond.any():
             ax.plot(ratios(ends[beyond]), places[beyond], arrow, color=COLOURS[0], clip_on=False)
-    _name_rows(ax, terms)
+    _name_rows(ax, terms, steps[rows], log_odds[rows])
     log_ticks(ax.xaxis)
     ax.set_xlabel(f"odds ratio for {label(repr(findings.labels.positive))}")
     ax.spines[["left", "right", "top"]].set_visible(False)
 
 
-def _log_odds(terms: Sequence[Term]) -> Floats:
-    """A row of value, low and high for each term; NaN where there is no interval."""
-    weights = [(term.weight.value, term.weight.low, term.weight.high) for term in terms]
-    spreads: Floats = np.array([[term.spread] for term in terms])
-    return np.array(weights, dtype=np.float64) * spreads
+def _steps(findings: Findings) -> Floats:
+    """A round step near each term's standard deviation; 1 for a feature coded like 0 and 1."""
+    two_valued = {table.features for table in findings.rates if len(table.cells) == 2}
+    return np.array(
+        [
+            1 if (term.feature,) in two_valued and 0.01 < term.spread < 0.6 else _round(term.spread)
+            for term in findings.terms
+        ]
+    )
+
+
+def _round(spread: float) -> float:
+    mantissa, exponent = f"{spread:e}".split("e")
+    nearest = min((1, 2, 5, 10), key=lambda step: abs(step - float(mantissa)))
+    return float(f"{nearest}e{exponent}")
 
 
 def _limits(log_odds: Floats) -> tuple[float, float]:
@@ -58,17 +71,17 @@ def _limits(log_odds: Floats) -> tuple[float, float]:
     return min(least, 0) - margin, max(most, 0) + margin
 
 
-def _name_rows(ax: Axes, terms: Sequence[Term]) -> None:
+def _name_rows(ax: Axes, terms: Sequence[Term], steps: Floats, log_odds: Floats) -> None:
     """As plain text, which costs a fraction of what ticks do."""
     beside: Style = {"transform": ax.get_yaxis_transform(), "va": "center"}
-    for place, (term, log_odds) in enumerate(zip(terms, _log_odds(terms), strict=True)):
+    for place, term in enumerate(terms):
         name = label(term_name(term))
         if term.status != "fitted":
             remark, colour = NOT_FITTED[term.status], GREY
         else:
             with np.errstate(over="ignore"):
-                value, low, high = np.exp(log_odds)
+                value, low, high = np.exp(log_odds[place])
             remark = f"{value:.3g}" + ("" if np.isnan(low) else f" ({low:.3g} to {high:.3g})")
-            name, colour = name if term.level else f"{name}, per {term.spread:.3g}", INK
+            name, colour = name if term.level else f"{name}, per {steps[place]:g}", INK
         ax.text(-0.02, place, name, ha="right", color=colour, **beside)
         ax.text(1.02, place, remark, color=colour, **beside)

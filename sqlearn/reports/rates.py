@@ -10,13 +10,14 @@ from matplotlib.ticker import MaxNLocator
 
 from oracles.arrays import Floats
 from sqlearn.analysis.findings import Findings, RateTable
-from sqlearn.reports.figures import COLOURS, FAINT, GREY
+from sqlearn.reports.figures import COLOURS, FAINT, GREY, Style
 from sqlearn.reports.intervals import share_interval
 from sqlearn.reports.text import label
 
 OVERVIEW_COLUMNS = 7
 _OBSERVED, _FITTED = COLOURS[:2]
-_NAMED_CELLS = 12
+_SLANTED_NAMES = 8
+_NAMED_LEVELS = 20
 
 
 def plot_rates(ax: Axes, findings: Findings, *features: str) -> None:
@@ -36,9 +37,7 @@ def plot_rate_table(ax: Axes, table: RateTable) -> None:
     ax.plot(cells, observed, "o", color=_OBSERVED, markersize=3.5, label="observed")
     # A step for each cell, since levels have no order for a line to follow.
     ax.stairs(fitted, np.arange(len(rows) + 1) - 0.5, baseline=None, color=_FITTED, label="fitted")
-    named = cells if len(cells) <= _NAMED_CELLS else np.linspace(0, cells[-1], 5).astype(int)
-    names = [label(table.cells[cell], 26) for cell in named]
-    ax.set_xticks(named, names, rotation=35, ha="right", rotation_mode="anchor", size="small")
+    _name_cells(ax, table.cells)
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
     ax.set_title(label(table_name(table), 36))
@@ -75,6 +74,16 @@ def misfit(table: RateTable) -> float:
 
 def table_name(table: RateTable) -> str:
     return " & ".join(table.features)
+
+
+def _name_cells(ax: Axes, cells: Sequence[str]) -> None:
+    """A few names place all the bands of a number, but each level needs its own."""
+    most = _SLANTED_NAMES if cells[-1].endswith(" and over") else _NAMED_LEVELS
+    count = len(cells) if len(cells) <= most else most - 2
+    named = np.linspace(0, len(cells) - 1, count).round().astype(int)
+    names = [label(cells[cell], 26) for cell in named]
+    slant: Style = {"rotation": 35} if count <= _SLANTED_NAMES else {"rotation": 90, "va": "center"}
+    ax.set_xticks(named, names, ha="right", rotation_mode="anchor", size="small", **slant)
 
 
 def _arrays(table: RateTable) -> Floats:

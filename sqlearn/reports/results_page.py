@@ -50,5 +50,8 @@ def _reproduction(results: Results) -> Section:
     file = f"{results.name}.toml"
     path = shlex.quote(f"./{file}" if file.startswith("-") else file)
     command = f"sqlearn run {path} --seed {results.seed}"
-    listings = [("The command", command), (file, results.scenario)]
+    listings = [
+        (f"Save this as {file}, beside any file that it names:", results.scenario),
+        ("Then run:", command),
+    ]
     return Section(heading="Reproduce", text=text, listings=listings)

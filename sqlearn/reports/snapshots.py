@@ -1,7 +1,7 @@
 """Plots of what trials recorded: decision boundaries, and histograms of the loss."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import cattrs
 import numpy as np
@@ -20,7 +20,7 @@ from sqlearn.experiments.snapshots import (
     Plane,
     Region,
 )
-from sqlearn.reports.figures import COLOURS, FAINT, GREY, INK, MARKERS, Style, legend
+from sqlearn.reports.figures import COLOURS, FAINT, GREY, INK, Style, legend
 from sqlearn.reports.selection import Where, evenly, selected, setting_name, varying
 from sqlearn.reports.text import label
 
@@ -77,16 +77,11 @@ def draw_boundaries(ax: Axes, results: Results, rows: Sequence[Row]) -> None:
 
 def draw_losses(ax: Axes, results: Results, rows: Sequence[Row]) -> None:
     losses = [cattrs.structure(row["_losses"], Losses) for row in rows]
-    entries: list[Artist] = []
+    entries = []
     if (target := losses[0].target) is not None:
-        edges = (np.arange(len(target) + 1) - 0.5) / (len(target) - 1)
-        name = _with_mean("target", target)
-        entries.append(ax.stairs(target, edges, fill=True, color="#cfd4da", label=name))
-    styles = zip(COLOURS, MARKERS, strict=True)
-    for loss, name, (colour, marker) in zip(losses, _names(results, rows), styles, strict=False):
-        shares, name = loss.hypothesis, _with_mean(name, loss.hypothesis)
-        style: Style = {"color": colour, "marker": marker, "markersize": 3, "lw": 1}
-        entries += ax.plot(np.linspace(0, 1, len(shares)), shares, label=name, **style)
+        entries.append(_draw_histogram(ax, target, "target", fill=True, color="#cfd4da"))
+    for loss, name, colour in zip(losses, _names(results, rows), COLOURS, strict=False):
+        entries.append(_draw_histogram(ax, loss.hypothesis, name, color=colour, linewidth=1.2))
     ax.set(xlabel="quadratic loss on a fragment", ylabel="probability", ylim=(0, None))
     legend(ax, entries)
 
@@ -106,8 +101,10 @@ def _names(results: Results, rows: Sequence[Row]) -> list[str]:
     return [label(setting_name(row, labels) or "hypothesis") for row in rows]
 
 
-def _with_mean(name: str, histogram: Sequence[float]) -> str:
-    return f"{name}: mean {np.linspace(0, 1, len(histogram)) @ histogram:.3f}"
+def _draw_histogram(ax: Axes, shares: Sequence[float], name: str, **style: Any) -> Artist:
+    edges = (np.arange(len(shares) + 1) - 0.5) / (len(shares) - 1)
+    mean = np.linspace(0, 1, len(shares)) @ shares
+    return ax.stairs(shares, edges, label=f"{name}: mean {mean:.3f}", **style)
 
 
 def _draw_points(ax: Axes, world: Plane) -> Iterator[Line2D]:

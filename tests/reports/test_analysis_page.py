@@ -33,16 +33,18 @@ def test_the_page_states_what_was_found(page):
     assert ["mass" in texts for texts in figures] == [False, False, True]
 
 
-def test_the_forest_plots_odds_ratios_for_a_standard_deviation(ax):
+def test_the_forest_plots_odds_ratios_for_a_round_step(ax):
     terms = (
-        Term("age", "", Estimate(0.05, 0.04, 0.06), spread=10.0),
+        Term("age", "", Estimate(0.05, 0.04, 0.06), spread=9.4),
         Term("smoker", "never", Estimate(0.0), "baseline"),
         Term("smoker", "daily", Estimate(math.log(3), math.log(2), math.log(5))),
         Term("sex", "", Estimate(0.0), "matched"),
+        Term("ill", "", Estimate(1.0), spread=0.3),
     )
-    plot_forest(ax, attrs.evolve(findings(["x"]), terms=terms))
+    ill = RateTable(("ill",), ("under 0.5", "0.5 and over"), *[(0.5, 0.5)] * 3)
+    plot_forest(ax, attrs.evolve(findings(["x"]), terms=terms, rates=(ill,)))
     _, fitted, baseline = ax.lines
-    np.testing.assert_allclose(fitted.get_xydata(), [[math.exp(0.5), 0], [3, 2]])
+    np.testing.assert_allclose(fitted.get_xydata(), [[math.exp(0.5), 0], [3, 2], [math.e, 4]])
     np.testing.assert_allclose(baseline.get_xydata(), [[1, 1]])
     np.testing.assert_allclose(ax.collections[0].get_segments()[2], [[2, 2], [5, 2]])
     assert {"age, per 10", "3 (2 to 5)", "matched by design"} <= {t.get_text() for t in ax.texts}

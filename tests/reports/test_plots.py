@@ -125,7 +125,7 @@ def test_a_world_of_one_point_is_drawn(ax):
 def test_the_histogram_is_that_of_the_loss(ax):
     poor = Halfspace([1, 1], 0)
     plot_loss_histogram(ax, recorded(World(INPUTS, TARGET), poor))
-    drawn = labelled(ax, "hypothesis").get_ydata(), labelled(ax, "target").get_data().values
+    drawn = [labelled(ax, name).get_data().values for name in ("hypothesis", "target")]
     exact = [
         histogram_loss(ExactOracle(INPUTS, TARGET), each, tolerance=0.05) for each in (poor, TARGET)
     ]
