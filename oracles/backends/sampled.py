@@ -9,10 +9,10 @@ import numpy as np
 from oracles.arrays import Floats, Seed, whole_number
 from oracles.backends.batches import Batch
 from oracles.backends.sampling import MAX_SAMPLES, SamplingOracle
-from oracles.backends.simulated import DrawnCounts, DrawnRows
+from oracles.backends.simulated import DrawnAtoms, DrawnCounts, DrawnRows
 from oracles.backends.visibility import subsets
 from oracles.concepts import Concept
-from oracles.distributions import Distribution
+from oracles.distributions import Distribution, Nodes
 from oracles.interface import DEFAULT_DELTA, CellQuery, Focus, Request, UnanswerableQuery
 from oracles.noise import NoiseModel
 from oracles.noise.disclosure import disclose
@@ -70,6 +70,8 @@ class NoisyOracle(SamplingOracle):
 
     def _examples_needed(self, request: Request) -> float:
         needed = super()._examples_needed(request)
+        if self._finite_law(request) is not None:
+            return needed
         shares = self._allotment(request, needed)
         if shares is None:
             return needed if request.strict else min(needed, self._most_examples(request))
@@ -81,6 +83,8 @@ class NoisyOracle(SamplingOracle):
         )
 
     def _take(self, size: int, request: Request) -> Batch:
+        if (law := self._finite_law(request)) is not None:
+            return DrawnAtoms(self._world, *law, size, self._rng)
         if (shares := self._allotment(request, size)) is not None:
             return DrawnCounts(self._world, self._model, shares, size, self._rng)
         if size > math.ceil(self._most_examples(request)):
@@ -90,6 +94,14 @@ class NoisyOracle(SamplingOracle):
                 "only cell queries, whose cost does not grow with the examples."
             )
         return DrawnRows(self._world, self._model, self._subsets, size, self._rng)
+
+    def _finite_law(self, request: Request) -> tuple[Nodes, Floats] | None:
+        """The support and the flips, if one multinomial over them can answer the whole round."""
+        whole = self._subsets.visible == self.inputs.dimension
+        if not (whole and all(isinstance(query, CellQuery) for query in request.queries)):
+            return None
+        support, transition = self.inputs.support, self._model.transition
+        return None if support is None or transition is None else (support, transition)
 
     def _most_examples(self, request: Request) -> float:
         """1-RFA examples that show a coordinate which nobody asked about are never drawn."""

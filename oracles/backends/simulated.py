@@ -8,7 +8,7 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.backends.batches import Batch, Block, Counted, Rows, shared_columns
 from oracles.backends.visibility import Subsets
-from oracles.distributions.nodes import BLOCK_ROWS
+from oracles.distributions.nodes import BLOCK_ROWS, Nodes
 from oracles.interface import Focus, Partition
 from oracles.noise import NoiseModel
 from oracles.world import World
@@ -55,6 +55,27 @@ class DrawnRows(Rows):
                     first[:, None], (dimension, min(BLOCK_ROWS, count - start))
                 )
                 yield rng.permuted(visible, axis=0) if 1 < shown < dimension else visible, rng
+
+
+class DrawnAtoms(Batch):
+    """Whole examples from a finite support, known by how often each (point, label) came up."""
+
+    def __init__(
+        self, world: World, support: Nodes, transition: Floats, size: int, rng: np.random.Generator
+    ) -> None:
+        self.size, self._points = size, support.points
+        law = support.weights[:, None] * transition[world.labels(support.points)]
+        self._counts = rng.multinomial(size, law.ravel() / law.sum()).reshape(-1, 2)
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        return np.full((len(foci), len(foci)), float(self.size))
+
+    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+        labels, counts = np.tile([0, 1], len(self._points)), self._counts.ravel().astype(np.float64)
+        columns = (np.repeat(self._points[:, p.focus], 2, axis=0) for p in partitions)
+        return [
+            Counted(p.count(x, labels, counts)) for p, x in zip(partitions, columns, strict=True)
+        ]
 
 
 class DrawnCounts(Batch):

@@ -57,10 +57,21 @@ class _Patterns(Views):
         return repr(tuple(self))
 
     def __iter__(self) -> Iterator[View]:
-        packed = np.ascontiguousarray(np.packbits(self.visible, axis=0).T)
+        return iter(self._listed)
+
+    @functools.cached_property
+    def _listed(self) -> list[View]:
+        # Rows that show one coordinate, or all, are most rows, and need no sorting.
+        shown = self.visible.sum(axis=0, dtype=np.uint16)
+        alone, whole = shown == 1, shown == len(self.visible)
+        foci = {(coordinate,) for coordinate, row in enumerate(self.visible) if (row & alone).any()}
+        if whole.any():
+            foci.add(tuple(range(len(self.visible))))
+        rest = self.visible[:, (shown > 1) & ~whole]
+        packed = np.ascontiguousarray(np.packbits(rest, axis=0).T)
         _, first = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)
-        foci = sorted(np.flatnonzero(self.visible[:, row]).tolist() for row in first)
-        return (View(focus) for focus in foci if focus)
+        foci.update(tuple(np.flatnonzero(rest[:, row]).tolist()) for row in first)
+        return [View(focus) for focus in sorted(foci)]
 
     def shows(self, focus: Iterable[int]) -> bool:
         wanted = tuple(focus)

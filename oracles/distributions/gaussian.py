@@ -85,12 +85,12 @@ class Gaussian(Distribution):
         offsets, deviation = values - self.mean[coordinate], self.cov[coordinate, coordinate] ** 0.5
         if deviation == 0:
             return (offsets == 0).astype(np.float64), np.zeros(len(values))
-        return np.zeros(len(values)), _density(offsets / deviation) / deviation
+        return np.zeros(len(values)), normal_density(offsets / deviation) / deviation
 
     def chow(self, halfspace: Halfspace) -> Answer:
         [direction], [score] = self._standardised(halfspace.weights[None], halfspace.threshold)
         balance = 2 * ndtr(score) - 1
-        moments = balance * self.mean + 2 * _density(score) * (self._factor @ direction)
+        moments = balance * self.mean + 2 * normal_density(score) * (self._factor @ direction)
         return Answer(np.append(moments, balance), ROUNDING * max(np.abs(moments).max(), 1))
 
     def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
@@ -133,7 +133,7 @@ class Gaussian(Distribution):
         return directions, _scores(weights @ self.mean - thresholds, spread)
 
 
-def _density(z: Floats) -> Any:
+def normal_density(z: Floats) -> Any:
     return np.exp(-np.square(z) / 2) / math.sqrt(2 * math.pi)
 
 
@@ -144,19 +144,25 @@ def _scores(margins: Floats, spread: Floats) -> Floats:
     return np.where(spread > 0, np.clip(scores, -_FAR, _FAR), np.where(margins > 0, _FAR, -_FAR))
 
 
-def _both_below(scores: Floats, directions: Floats, limits: Floats, axis: Floats) -> Answer:
-    """Pr(direction @ z < score, axis @ z < limit), by Owen's formula: a row for each score."""
-    cosine = (directions @ axis)[:, None]
-    sine = np.linalg.norm(directions - cosine * axis, axis=1, keepdims=True)
-    sine[cosine == 0] = 1  # Also where either side is constant.
+def bivariate_normal(a: Floats, b: Floats, cosine: Floats, sine: Floats) -> Floats:
+    """Pr(U < a, V < b) for standard normals with correlation ``cosine``, by Owen's formula."""
     # The formula divides by both limits, and is continuous across zero.
-    a, b = (np.where(np.abs(v) < 1e-50, 1e-50, v) for v in (scores[:, None], limits[None]))
+    a, b = (np.where(np.abs(limit) < 1e-50, 1e-50, limit) for limit in (a, b))
     root = np.maximum(sine, _PARALLEL)
     below_a, below_b = ndtr(a), ndtr(b)
     value = (below_a + below_b - ((a > 0) != (b > 0))) / 2
-    value -= owens_t(a, (b - cosine * a) / (a * root)) + owens_t(b, (a - cosine * b) / (b * root))
-    parallel = sine[:, 0] < _PARALLEL
-    if parallel.any():
+    value = value - owens_t(a, (b - cosine * a) / (a * root))
+    value -= owens_t(b, (a - cosine * b) / (b * root))
+    if (parallel := sine < _PARALLEL).any():
         nested, opposed = np.minimum(below_a, below_b), np.maximum(below_a + below_b - 1, 0)
-        value[parallel] = np.where(cosine > 0, nested, opposed)[parallel]
-    return Answer(value, ROUNDING + np.minimum(sine, 1e-15 / root).max())
+        value = np.where(parallel, np.where(cosine > 0, nested, opposed), value)
+    return np.asarray(value)
+
+
+def _both_below(scores: Floats, directions: Floats, limits: Floats, axis: Floats) -> Answer:
+    """Pr(direction @ z < score, axis @ z < limit), with a row for each score."""
+    cosine = (directions @ axis)[:, None]
+    sine = np.linalg.norm(directions - cosine * axis, axis=1, keepdims=True)
+    sine[cosine == 0] = 1  # Also where either side is constant.
+    error = np.minimum(sine, 1e-15 / np.maximum(sine, _PARALLEL)).max()
+    return Answer(bivariate_normal(scores[:, None], limits[None], cosine, sine), ROUNDING + error)

@@ -34,6 +34,18 @@ def edges_key(edges: tuple[Floats, ...] | None) -> tuple[bytes, ...] | None:
     return None if edges is None else tuple((row + 0.0).tobytes() for row in edges)
 
 
+def _edges_reached(edges: Floats, values: Floats) -> Ints:
+    """With few edges, comparing with each in turn beats a binary search several times over."""
+    if len(edges) > 100 or len(values) < 2000:
+        return np.searchsorted(edges, values, side="right")
+    reached = np.zeros(len(values), dtype=np.uint8)
+    for start in range(0, len(values), 2**15):
+        block, total = values[start : start + 2**15].copy(), reached[start : start + 2**15]
+        for edge in edges:
+            total += (block >= edge).view(np.uint8)
+    return reached.astype(np.int64)
+
+
 @attrs.frozen
 class Partition:
     """Cells ``[low, high)`` on each coordinate of ``focus``; the outer cells are unbounded."""
@@ -63,9 +75,9 @@ class Partition:
 
     def locate(self, x: Floats) -> Ints:
         """The flat index of each row's cell. ``x`` holds the focus columns only."""
-        cells = np.searchsorted(self.edges[0], x[:, 0], side="right")
+        cells = _edges_reached(self.edges[0], x[:, 0])
         for column, row in enumerate(self.edges[1:], start=1):
-            cells = cells * (len(row) + 1) + np.searchsorted(row, x[:, column], side="right")
+            cells = cells * (len(row) + 1) + _edges_reached(row, x[:, column])
         return cells
 
     def count(self, x: Floats, y: Ints, weights: Floats | None = None) -> Floats:

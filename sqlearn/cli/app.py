@@ -1,7 +1,7 @@
 """The entry point. Commands import what they need when they run, so that help is quick."""
 
 import importlib
-import importlib.util
+import io
 import sys
 
 import typer
@@ -18,16 +18,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for name in ("list", "run", "plan", "fit", "predict", "tabulate"):
-    if importlib.util.find_spec(f"sqlearn.cli.{name}"):
-        app.command(name)(importlib.import_module(f"sqlearn.cli.{name}").command)
-
-
-@app.callback()
-def _root() -> None:
-    pass
+    app.command(name)(importlib.import_module(f"sqlearn.cli.{name}").command)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A narrow encoding must not fail finished work.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="sqlearn")
     except (ValueError, OSError) as error:

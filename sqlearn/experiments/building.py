@@ -64,6 +64,8 @@ class Builder:
 
     folder: Path
     rng: np.random.Generator
+    place: tuple[int, int, int] = (0, 0, 0)
+    """The numbers of the trial's grid point, case and repeat."""
 
     def build(self, value: object, where: str, **offered: Any) -> Any:
         """``offered`` values, and ``rng``, go to any factory with a parameter of that name."""

@@ -46,7 +46,7 @@ class Trial:
 
     def prepare(self) -> Any:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
-        return self.kind.prepare(self.case, Builder(self.folder, rng))
+        return self.kind.prepare(self.case, Builder(self.folder, rng, self.place))
 
 
 @attrs.frozen

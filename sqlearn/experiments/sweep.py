@@ -69,17 +69,20 @@ def run_scenario(
 
 def run_trial(number: int, trial: Trial) -> tuple[int, Row]:
     """A trial that raises gives a row that says so."""
-    start = time.perf_counter()
+    start, end = time.perf_counter(), None
     try:
         # One thread, since the order of a parallel sum would change the last digits.
         with _threads(len(sys.modules)).limit(limits=1):
             measured = trial.prepare()()
-        if not isinstance(measured, Mapping):
-            raise TypeError(f"The trial gave {type(measured).__name__}, not a dict of columns.")
-        columns, failure = json.loads(json.dumps(dict(measured), default=_plain)), ""
+            end = time.perf_counter()
+            if not isinstance(measured, Mapping):
+                raise TypeError(f"The trial gave {type(measured).__name__}, not a dict of columns.")
+            columns = dict(measured)
+            columns |= columns.pop("_afterwards", dict)()
+        columns, failure = json.loads(json.dumps(columns, default=_plain)), ""
     except (Exception, SystemExit) as error:
         columns, failure = {}, f"{type(error).__name__}: {error}"
-    return number, _row(trial, columns, failure, time.perf_counter() - start)
+    return number, _row(trial, columns, failure, (end or time.perf_counter()) - start)
 
 
 def _row(trial: Trial, columns: Row, failure: str, seconds: float) -> Row:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from oracles import (
+    Atoms,
     CellQuery,
     Clean,
     CountsOracle,
@@ -45,6 +46,7 @@ BUDGETS = {
     "table": table,
     "fragments": lambda: SampleOracle(INPUTS, TARGET, visible=1, samples=30_000, rng=0),
     "pairs": lambda: SampleOracle(INPUTS, TARGET, visible=2, samples=30_000, rng=0),
+    "atoms": lambda: SampleOracle(Atoms(INPUTS.sample(5000, rng=0)), TARGET, samples=30_000, rng=0),
     "whole": lambda: SampleOracle(INPUTS, TARGET, samples=30_000, rng=0),
 }
 on_every_budget = pytest.mark.parametrize("make", BUDGETS.values(), ids=BUDGETS)

@@ -21,7 +21,8 @@ class Kind(abc.ABC):
         """Build one trial, quickly, so that faults in the file show before anything runs.
 
         The callable runs the trial and gives its columns. One whose name starts with an
-        underscore is kept for plots, and left out of ``results.csv``.
+        underscore is kept for plots, and left out of ``results.csv``. ``_afterwards`` may be
+        a function that gives more columns, off the clock.
         """
 
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
