@@ -14,6 +14,10 @@ CENTRED = 0.1
 MAX_NEWTON_STEPS = 50
 REACH = 0.6
 """The largest share of any slack that one move may use up."""
+NEW_SLACK = 0.7
+"""About where the centre settles inside a new cut, in local radii."""
+LAPACK_BLOCK = 63
+"""Larger factorisations would wake SciPy's BLAS threads, which then fight NumPy's for the cores."""
 
 
 class Polytope:
@@ -64,11 +68,11 @@ class Polytope:
 
         A cut too deep to step past is moved back, which only keeps more of the polytope.
         """
-        direction = lapack.dpotrs(self._curvature, row)[0]
+        direction = self._metric @ (row @ self._metric)
         direction /= row @ direction
         changes = self.rows @ direction
         room = REACH / max(-changes.min(), REACH / len(self.rows))
-        slack = min(0.7, room)
+        slack = min(NEW_SLACK, room)
         distance = min(max(depth + slack, 0.0), room)
         self._move(distance * direction, distance * changes)
         self.rows = np.concatenate([self.rows, row[None] / max(slack, distance - depth)])
@@ -80,8 +84,8 @@ class Polytope:
         # The Hessian is rows.T (3 diag(leverage) - 2 P * P) rows. Keeping only the diagonal of
         # P * P stays within a factor 3 of it, and avoids a matrix with an entry for each pair.
         scaled = rows * np.sqrt(leverage * (3 - 2 * leverage))[:, None]
-        self._curvature = _cholesky(scaled.T @ scaled)
-        step = lapack.dpotrs(self._curvature, descent)[0]
+        self._metric = _whitening(scaled.T @ scaled)
+        step = self._metric @ (descent @ self._metric)
         self._slack_changes = changes = rows @ step
         length = REACH / max(-changes.min(), REACH)
         self._move(length * step, length * changes)
@@ -89,11 +93,10 @@ class Polytope:
 
     def _normalise(self) -> None:
         """Change frame so that H is the identity; a row's leverage is then its squared length."""
-        factor = _cholesky(self.rows.T @ self.rows)
-        self.barrier += float(np.log(factor.diagonal()).sum())
-        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
-        self.rows = self.rows @ inverse
-        self.basis = self.basis @ inverse
+        change = _whitening(self.rows.T @ self.rows)
+        self.barrier -= float(np.log(change.diagonal()).sum())
+        self.rows = self.rows @ change
+        self.basis = self.basis @ change
         self.leverage: Floats = np.vecdot(self.rows, self.rows)
 
     def _move(self, step: Floats, slack_changes: Floats) -> None:
@@ -101,10 +104,17 @@ class Polytope:
         self.rows *= (1 / (1 + slack_changes))[:, None]
 
 
-def _cholesky(matrix: Floats) -> Floats:
-    # LAPACK directly: at these sizes the wrappers' checks cost more than the factorisation.
-    factor: Floats
-    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-    if failed:
-        raise FloatingPointError("The polytope is flat to within rounding.")
-    return factor
+def _whitening(matrix: Floats) -> Floats:
+    """The upper triangular W with ``W.T @ matrix @ W = I``: the inverse of a Cholesky factor."""
+    if len(matrix) <= LAPACK_BLOCK:
+        # LAPACK directly: at these sizes the wrappers' checks cost more than the factorisation.
+        factor, failed = lapack.dpotrf(matrix.T)
+        if failed:
+            raise FloatingPointError("The polytope is flat to within rounding.")
+        return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
+    half, result = len(matrix) // 2, np.zeros_like(matrix)
+    result[:half, :half] = first = _whitening(matrix[:half, :half])
+    coupling = first.T @ matrix[:half, half:]
+    result[half:, half:] = second = _whitening(matrix[half:, half:] - coupling.T @ coupling)
+    result[:half, half:] = -first @ coupling @ second
+    return result

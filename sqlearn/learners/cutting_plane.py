@@ -69,39 +69,44 @@ class CuttingPlaneLearner:
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         model = self._model(oracle)
         obstacle = self._obstacle(oracle, model)
-        tolerance, bound = self.tolerance or self._tolerance(oracle, model), math.inf
+        estimate, match, bound = self._ask_until_proved(oracle, model, provable=not obstacle)
+        earned = bound <= self.epsilon
+        reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
+        note = f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
+        known = isinstance(oracle.noise, Clean)
+        return Fit(
+            model.frame.halfspace(match.weights),
+            estimate.answers[0].undone_rate if known else (1 - _allowed_signal(oracle, match)) / 2,
+            earned,
+            "converged" if earned else self._status(oracle, estimate, match),
+            note + _misfit(oracle, estimate, match, self.epsilon),
+        )
+
+    def _ask_until_proved(
+        self, oracle: Oracle, model: Model, *, provable: bool
+    ) -> tuple[Estimate, Match, float]:
+        """Ask more finely while the oracle can, and while that lowers the bound on the error."""
+        tolerance, bound = self.tolerance or self._tolerance(oracle, model), 1.0
         for _ in range(MAX_ROUNDS):
             queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
             estimate = Estimate(model, oracle.ask(queries, strict=False))
             match = fit_halfspace(estimate, self.epsilon)
-            weights, signal = match.weights, min(max(match.signal, 1 - 2 * noise_bound(oracle)), 1)
-            if obstacle:
+            if not provable:
                 break
-            weights = _clear_of_atoms(weights, model.frame)
-            previous, bound = bound, certified_error(estimate, weights, signal, self.epsilon)
+            match = match._replace(weights=_clear_of_atoms(match.weights, model.frame))
+            signal = _allowed_signal(oracle, match)
+            previous, bound = bound, certified_error(estimate, match.weights, signal, self.epsilon)
             reached = estimate.tolerances.max()
             can_tighten = FINEST < reached <= tolerance and self.tolerance is None
             if bound <= self.epsilon or not can_tighten or 0.9 * previous < bound < 0.5:
                 break
             tolerance = reached / 16
-        earned = bound <= self.epsilon
-        reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
-        known = isinstance(oracle.noise, Clean)
-        return Fit(
-            model.frame.halfspace(weights),
-            estimate.answers[0].undone_rate if known else (1 - signal) / 2,
-            earned,
-            "converged" if earned else self._status(oracle, estimate, match),
-            f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
-            + _misfit(oracle, estimate, match, self.epsilon),
-        )
+        return estimate, match, bound
 
     def _tolerance(self, oracle: Oracle, model: Model) -> float:
         """Enough for the Gaussian bound even if every cell errs in the worst direction."""
         cells = max(partition.size for partition in model.partitions)
-        return (
-            self.epsilon * (1 - 2 * noise_bound(oracle)) / (2.5 * cells * model.frame.amplification)
-        )
+        return self.epsilon * _least_signal(oracle) / (2.5 * cells * model.frame.amplification)
 
     def _model(self, oracle: Oracle) -> Model:
         inputs = oracle.inputs
@@ -140,6 +145,7 @@ class CuttingPlaneLearner:
         return ""
 
     def _status(self, oracle: Oracle, estimate: Estimate, match: Match) -> Status:
+        # On round inputs the error is about 0.4 noise / signal, so this leaves room to spare.
         if math.sqrt(estimate.noise.sum()) > self.epsilon * match.signal:
             return "budget exhausted" if math.isfinite(oracle.remaining) else "precision limit"
         if match.status == "found" or match.status == "volume exhausted":
@@ -147,10 +153,19 @@ class CuttingPlaneLearner:
         return match.status
 
 
+def _least_signal(oracle: Oracle) -> float:
+    return 1 - 2 * noise_bound(oracle)
+
+
+def _allowed_signal(oracle: Oracle, match: Match) -> float:
+    """The fitted 1 - 2 rate, kept within what the oracle declares."""
+    return min(max(match.signal, _least_signal(oracle)), 1)
+
+
 def _misfit(oracle: Oracle, estimate: Estimate, match: Match, epsilon: float) -> str:
     """A sentence for labels that are far noisier than the oracle declares, if they are."""
     doubt = epsilon + 3 * math.sqrt(estimate.noise.sum())
-    if match.signal + doubt >= 1 - 2 * noise_bound(oracle):
+    if match.signal + doubt >= _least_signal(oracle):
         return ""
     return (
         " No halfspace explains the answers under the declared noise: they look like this one's "

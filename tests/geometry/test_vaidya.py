@@ -54,6 +54,13 @@ def test_the_volume_bound_holds_and_beats_the_textbook_one(polytope):
     assert volume <= polytope.log_volume_bound() <= textbook
 
 
+def test_leverage_is_right_where_the_factorisation_works_in_blocks():
+    polytope = randomly_cut(70, 10, seed=0)
+    polytope.recentre(1e-16)
+    rows = polytope.rows
+    assert polytope.leverage == pytest.approx(np.diag(rows @ np.linalg.pinv(rows)), abs=1e-6)
+
+
 def test_rows_are_dropped():
     assert len(randomly_cut(2, 300, seed=0).rows) < 25
 

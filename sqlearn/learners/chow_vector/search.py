@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
 
 from oracles.arrays import Floats
 from sqlearn.geometry.chow_cuts import ChowCuts
@@ -31,14 +30,13 @@ def fit_halfspace(estimate: Estimate, epsilon: float) -> Match:
     noise = math.sqrt((estimate.noise / (1 + ridge) ** 2).sum())
     for _ in range(MAX_REFITS):
         teacher = _Teacher(model, chow, ridge, epsilon, noise / 50)
-        dimension = len(ridge) + 1
-        search = vaidya(teacher, dimension, log_volume=dimension * math.log(RESOLUTION * epsilon))
+        status = _search(teacher, epsilon)
         weights = teacher.best()
         signal = float(weights @ chow / (weights @ model.chow(weights)))
         previous, chow = chow, estimate.given(weights, signal)
         moved = (chow - previous) @ model.frame.whitening / np.append(1 + ridge, 1)
         if np.linalg.norm(moved) <= max(signal * epsilon / 20, noise / 4):
-            return Match(weights, signal, search.status)
+            return Match(weights, signal, status)
     return Match(weights, signal, "iteration limit")
 
 
@@ -58,9 +56,8 @@ class _Teacher:
         gaussian = isinstance(model, GaussianModel)
         self.goal = epsilon / 500 if gaussian else epsilon**2 / (20 * (len(ridge) + 1))
         shrink = np.append(1 / np.sqrt(1 + ridge), 1)
-        to_white = shrink[:, None] * _aligned(chow @ model.frame.whitening * shrink)
-        self.to_weights = model.frame.whitening @ to_white
-        self.penalty = (to_white.T * np.append(ridge, 0)) @ to_white
+        self.to_weights = model.frame.whitening * shrink
+        self.penalty = np.append(ridge, 0) * shrink**2
         self.cuts = ChowCuts(chow @ self.to_weights)
         self.points: list[Floats] = []
         self.slopes: list[Floats] = []
@@ -85,7 +82,7 @@ class _Teacher:
     def _visit(self, point: Floats) -> Floats:
         """The numerator's gradient, which is the hypothesis's Chow vector but for the ridge."""
         chow = self.model.chow(self.to_weights @ point) @ self.to_weights
-        margin, pull = point @ chow, self.penalty @ point
+        margin, pull = point @ chow, self.penalty * point
         slope: Floats = (margin * chow + pull) / math.sqrt(margin**2 + point @ pull)
         self.cuts.observe(point, slope)
         self.points.append(point)
@@ -93,13 +90,17 @@ class _Teacher:
         return slope
 
 
-def _aligned(chow: Floats) -> Floats:
-    """A rotation that makes the moments one axis.
+def _search(teacher: _Teacher, epsilon: float) -> SearchStatus:
+    """First in the plane of the moments and the threshold, which on round inputs is enough."""
+    moments = np.append(teacher.cuts.target[:-1], 0)
+    dimension, log_width = len(moments), math.log(RESOLUTION * epsilon)
+    if dimension > 2 and moments.any():
+        plane = np.array([moments / np.linalg.norm(moments), np.eye(dimension)[-1]])
 
-    On round inputs every cut then lies in one plane, and their number does not grow with d.
-    """
-    rotation = np.eye(len(chow))
-    if chow[:-1].any():
-        axis = chow[:-1] / np.linalg.norm(chow[:-1])
-        rotation[:-1, :-1] = np.column_stack([axis, null_space(axis[None])])
-    return rotation
+        def in_plane(point: Floats) -> Cut | None:
+            cut = teacher(point @ plane)
+            return None if cut is None else Cut(plane @ cut.normal, cut.depth)
+
+        if vaidya(in_plane, 2, log_volume=log_width).status == "found":
+            return "found"
+    return vaidya(teacher, dimension, log_volume=dimension * log_width).status
