@@ -108,18 +108,19 @@ def learner_need(
 ) -> Row:
     """One search, with the costs of the successful run nearest to the need.
 
-    A run that an oracle refuses has failed, since a budget can be too small to answer at all.
+    A run that is refused has failed, since a budget can be too small to learn from at all.
+    A learner's own refusal is raised if no budget overcomes it.
     """
-    ledgers, refusals = dict[int, Ledger](), list[str]()
+    ledgers, refusals = dict[int, Ledger](), list[ValueError]()
 
     def succeeds(samples: int, rng: np.random.Generator) -> bool:
         # At random, since taking turns would fall into step with the search's own cycle.
-        world = worlds[rng.integers(len(worlds))]
+        world = worlds[int(rng.integers(len(worlds)))]
         learner, oracle = set_up(world, samples)
         try:
             hypothesis = learner.learn(oracle).hypothesis
-        except UnanswerableQuery as refusal:
-            refusals.append(str(refusal))
+        except ValueError as refusal:
+            refusals.append(refusal)
             return False
         refusals.clear()
         # Learners that choose among candidates often return the target itself.
@@ -131,7 +132,9 @@ def learner_need(
     need = samples_needed(succeeds, **search)
     row: Row = {"need": need.samples, "need_low": need.low, "need_high": need.high}
     if not (need.reached and ledgers):
-        return row | {"reached": False} | ({"refusal": refusals[-1]} if refusals else {})
+        if refusals and not (ledgers or isinstance(refusals[-1], UnanswerableQuery)):
+            raise refusals[-1]
+        return row | {"reached": False} | ({"refusal": str(refusals[-1])} if refusals else {})
     ledger = ledgers[min(ledgers, key=lambda samples: abs(math.log(samples / need.samples)))]
     return row | {
         "reached": True,
