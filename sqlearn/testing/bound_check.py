@@ -84,7 +84,7 @@ def check_bound(
 def _compare(sides: object) -> Run:
     if not (isinstance(sides, tuple | list) and len(sides) == 2):
         raise Broken(f"It returned {sides!r}; return the two sides, as (smaller, larger).")
-    smaller, larger = (float(getattr(side, "value", side)) for side in sides)
+    smaller, larger = (float(side.value if isinstance(side, Answer) else side) for side in sides)
     if math.isnan(smaller) or math.isnan(larger):
         raise Broken(f"It claims {smaller} <= {larger}, and NaN keeps to no bound.")
     if math.isinf(smaller) or math.isinf(larger):

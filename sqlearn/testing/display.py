@@ -3,8 +3,12 @@
 import attrs
 import numpy as np
 
+_MOST_ENTRIES = 400
+
 
 def as_code(value: object) -> str:
+    if isinstance(value, np.ndarray) and value.size > _MOST_ENTRIES:
+        return f"<array of shape {value.shape}>"
     if isinstance(value, np.ndarray | np.generic):
         return as_code(value.tolist())
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
@@ -12,8 +16,8 @@ def as_code(value: object) -> str:
     if type(value) in (list, tuple):
         assert isinstance(value, list | tuple)
         return f"[{', '.join(map(as_code, value))}]"
-    if attrs.has(type(value)):
-        fields = [field for field in attrs.fields(type(value)) if field.init]
+    if attrs.has(kind := type(value)):
+        fields = [field for field in attrs.fields(kind) if field.init]
         pairs = [(field, as_code(getattr(value, field.name))) for field in fields]
         shown = [f"{f.alias}={code}" for f, code in pairs if code != as_code(f.default)]
         return f"{type(value).__name__}({', '.join(shown)})"

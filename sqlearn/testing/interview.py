@@ -26,6 +26,7 @@ from sqlearn.testing.search import Broken
 _MOST_VIEWS = 6
 _MOST_FOCI = 30
 _BEST_AVAILABLE_ROWS = 10**5
+_FINER = 10
 _NARROW_CELLS = 128
 _OVERFITTED_ROWS = 30_000  # With more, a vector of that many cells costs too much to ask for.
 
@@ -58,6 +59,8 @@ class Interview:
         for index in rng.permutation(len(rounds)):
             self._ask_somehow(list(filter(self._is_shown, rounds[index])))
         self._ask_adaptively()
+        if self._inputs.support is not None and rng.random() < 0.5:
+            self._ask_finely()
         if math.isfinite(budget):
             self._ask_best(list(filter(self._is_shown, rounds[0])))
             if self._oracle.remaining < 0:
@@ -131,6 +134,12 @@ class Interview:
         share = {"share": _BEST_AVAILABLE_ROWS / left} if left > _BEST_AVAILABLE_ROWS else {}
         if queries:
             self._ask([attrs.evolve(query, tolerance=None) for query in queries], **share)
+
+    def _ask_finely(self) -> None:
+        """Exposes a fixed sample size. Only an exact truth can judge so fine an answer."""
+        query = Formula("above", self._middle[:1]).query((0,), self._tolerance / _FINER)
+        if self._is_shown(query):
+            self._ask([query])
 
     def _ask_adaptively(self) -> None:
         """Ask about the narrow cells that came out too full. Reused rows are too full again."""

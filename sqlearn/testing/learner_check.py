@@ -1,6 +1,7 @@
 """Does a learner reach the error that is claimed for it?"""
 
 import functools
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +34,7 @@ from sqlearn.testing.inputs import distributions
 from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
 from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_worlds
 
-DEFAULT_NOISE = UniformUpTo(0.3)
+DEFAULT_NOISE = UniformUpTo(0.4)
 _ATTACKS = [strategy for strategy in STRATEGIES if strategy != "decoy"]
 _MOST_RUNS = 150
 _SHRINK_RUNS = 80
@@ -51,7 +52,7 @@ def check_learner(
     noise: UniformUpTo | float | Clean | Scope[NoiseModel] | None = DEFAULT_NOISE,
     samples: int | None = None,
     adversarial: bool | None = None,
-    examples: int = 30,
+    examples: int = 40,
     false_alarm: float = DEFAULT_FALSE_ALARM,
     rng: Seed = 0,
 ) -> Summary:
@@ -113,6 +114,7 @@ def check_learner(
         false_alarm=false_alarm,
         rng=rng,
         shrink_runs=_SHRINK_RUNS,
+        climb=True,
     )
 
 
@@ -150,6 +152,9 @@ class _Claim:
             fit = self.made(rng).learn(oracle)
         except UnanswerableQuery as refusal:
             return Run(1 / self.epsilon, f"The oracle refused it: {refusal}"), False
+        except ValueError as refusal:  # An unlucky sample may be refused, so delta covers it.
+            place = "".join(traceback.format_exception(refusal, limit=-1))
+            return Run(1 / self.epsilon, f"It gave up. {place.rstrip()}"), False
         if not hasattr(getattr(fit, "hypothesis", None), "predict"):
             raise Broken(f"It returned {fit!r}; learn must return sqlearn.Fit(hypothesis).")
         error = world.inputs.population.disagreement(world.target, fit.hypothesis)

@@ -14,6 +14,7 @@ from oracles import (
     Clean,
     Concept,
     Distribution,
+    Noise,
     NoiseModel,
     Oracle,
     UniformUpTo,
@@ -80,7 +81,8 @@ def check_oracle(
                 raise OutOfScope(
                     f"No answer had a tolerance below half of its range. {interview.refusal}"
                 )
-            return _compare(interview.replies, truth, oracle, described=noise is not None)
+            # Noise that the caller has described is in the truth already.
+            return _compare(interview.replies, truth, oracle.noise if noise is None else Clean())
 
         return repeat(live, probability(first.delta, "its delta"), level / 2, range(1, _MOST_LIVES))
 
@@ -115,9 +117,7 @@ def _is_informative(query: AnyQuery, answer: Answer) -> bool:
     return answer.tolerance < (high - low) / 2
 
 
-def _compare(
-    replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, oracle: Oracle, *, described: bool
-) -> Run:
+def _compare(replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, noise: Noise) -> Run:
     """Judge the worst answer, at the flip rate that is kindest to it among those declared."""
     means = [truth.of(query) for query, _ in replies]
     for (query, answer), mean in zip(replies, means, strict=True):
@@ -127,36 +127,35 @@ def _compare(
                 f"but must have shape {mean.value.shape}."
             )
     answers = [answer for _, answer in replies]
-    is_bounded = isinstance(oracle.noise, UniformUpTo) and not described
-    rate = _kindest_rate(answers, means, oracle.noise.bound) if is_bounded else 0.0
+    rate, hint = 0.0, ""
+    if isinstance(noise, UniformUpTo):
+        rate = _kindest_rate(answers, means, noise.bound)
+        hint = f" That is at flip rate {rate:.3g}; no rate in {noise} fits all answers."
+    elif isinstance(noise, Unmodelled):
+        hint = " If this oracle corrupts its examples on purpose, say how with noise=."
     ratios = [_ratio(answer, mean, rate) for answer, mean in zip(answers, means, strict=True)]
-    tightness = max(ratios)
-    if tightness <= 1:
-        return Run(tightness)
+    missed = [index for index, ratio in enumerate(ratios) if ratio > 1]
+    if not missed:
+        return Run(max(ratios))
     # A single number is easier to read than a table.
-    missed = [i for i, ratio in enumerate(ratios) if ratio > 1]
-    worst = min(missed, key=lambda i: (means[i].value.size, -ratios[i]))
-    (query, answer), mean = replies[worst], means[worst]
-    true = mean.value + rate * (mean.flipped - mean.value)
-    entry = np.unravel_index(np.abs(answer.value - true).argmax(), true.shape)
-    place = f" at {as_code(entry)}" if entry else ""
-    given = np.asarray(answer.value)[entry]
-    gap = abs(given - true[entry])
-    digits = max(3 - math.floor(math.log10(gap)), 0)
-    miss = (
+    worst = min(missed, key=lambda index: (means[index].value.size, -ratios[index]))
+    return Run(max(ratios), _miss(*replies[worst], means[worst], rate) + hint)
+
+
+def _miss(query: AnyQuery, answer: Answer, mean: Mean, rate: float) -> str:
+    values, truths = np.ravel(answer.value), mean.at(rate).ravel()
+    entry = np.abs(values - truths).argmax()
+    given, true = float(values[entry]), float(truths[entry])
+    place = f" at {as_code(np.unravel_index(entry, mean.value.shape))}" if len(values) > 1 else ""
+    digits = max(3 - math.floor(math.log10(abs(given - true))), 0)
+    return (
         f"It answered {as_code(query)}\nwith {round(given, digits)}{place} and tolerance "
-        f"{answer.tolerance:.3g}, but the truth is {round(true[entry], digits)} "
-        f"(within {mean.error:.1g}), {gap:.3g} away."
+        f"{answer.tolerance:.3g}, but the truth is {round(true, digits)} (within {mean.error:.1g})."
     )
-    if is_bounded:
-        miss += f" That is at flip rate {rate:.3g}; no rate in {oracle.noise} fits all answers."
-    elif oracle.noise == Unmodelled() and not described:
-        miss += " If this oracle corrupts its examples on purpose, say how with noise=."
-    return Run(tightness, miss)
 
 
 def _ratio(answer: Answer, mean: Mean, rate: float) -> float:
-    gap = np.abs(answer.value - mean.value - rate * (mean.flipped - mean.value)).max()
+    gap = np.abs(answer.value - mean.at(rate)).max()
     return float(gap / (answer.tolerance + mean.error))
 
 

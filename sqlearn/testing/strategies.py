@@ -1,7 +1,7 @@
 """Strategies for targets, noise and whole worlds."""
 
 from collections.abc import Sequence
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
@@ -23,7 +23,7 @@ _RATE_STEPS = [0, 1, 0.5, 0.75, 0.25]
 def as_strategy(scope: Scope[T], kind: type, name: str) -> st.SearchStrategy[T]:
     if isinstance(scope, st.SearchStrategy):
         return scope
-    listed = list(scope) if isinstance(scope, list | tuple) else [scope]
+    listed: list[Any] = list(scope) if isinstance(scope, list | tuple) else [scope]
     if not listed or not all(isinstance(each, kind) for each in listed):
         raise ValueError(f"{name}={scope!r} must be a {kind.__name__}, a list or a strategy.")
     return st.sampled_from(listed)
@@ -97,9 +97,10 @@ def noise_models(*families: str, max_rate: float = 0.4) -> st.SearchStrategy[Noi
         if family not in NOISE_FAMILIES:
             raise ValueError(f"{family!r} is unknown; choose from {', '.join(NOISE_FAMILIES)}.")
     rates = flip_rates(max_rate)
-    return st.one_of(
+    each = [
         st.builds(ClassFlips, rates, rates)
         if family == "class-conditional"
         else st.builds(NOISE_FAMILIES[family], rates)
         for family in families or NOISE_FAMILIES
-    )
+    ]
+    return st.one_of(each)

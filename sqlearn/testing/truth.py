@@ -20,6 +20,9 @@ class Mean:
     flipped: Floats
     error: float
 
+    def at(self, rate: float) -> Floats:
+        return np.asarray(self.value + rate * (self.flipped - self.value))
+
 
 class Truth:
     """An exact sum over a finite support, and otherwise an average of fresh examples."""

@@ -68,6 +68,13 @@ class ReusesRows(OwnOracle):
         return self.rows
 
 
+class FixedSize(OwnOracle):
+    """Has rows enough for coarse tolerances only."""
+
+    def examples(self, size):
+        return super().examples(10_000)
+
+
 class ShowsEveryColumn(OwnOracle):
     def answer(self, query, delta):
         return Answer(query.function(*self.examples(10**4)).mean(axis=0), query.tolerance)
@@ -169,6 +176,7 @@ FAULTY_ORACLES = {
     "noise corrected at a wrong rate": simulated(OwnOracle, rate=0.3, assumed=0.25),
     "noise above the bound": disguised(BACKENDS["noisy, bounded"], noise=UniformUpTo(0.2)),
     "too few samples": simulated(OwnOracle, thrift=10),
+    "a fixed sample size": simulated(FixedSize),
     "hidden coordinates answered": single_views,
     "hidden columns shown": simulated(ShowsEveryColumn),
     "an understated tolerance": disguised(simulated(SampleOracle, visible=1), understated),

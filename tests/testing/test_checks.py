@@ -128,7 +128,7 @@ def test_constant_learner_fails_in_one_dimension():
 
 
 def test_noise_is_part_of_the_claim():
-    assert "bound = 0.3" in failure(check_learner, Quantile, 0.1, **THRESHOLDS)
+    assert "bound = 0.4" in failure(check_learner, Quantile, 0.1, **THRESHOLDS)
     check_learner(Quantile, 0.1, noise=Clean(), **THRESHOLDS)
     check_learner(Quantile, 0.1, noise=None, **THRESHOLDS)
     assert "BoundaryFlips" in failure(
@@ -138,7 +138,7 @@ def test_noise_is_part_of_the_claim():
 
 def test_cover_learner_fails_once_it_ignores_noise():
     world = World(Gaussian.correlated(2, 0.7), Halfspace([1, 0], 1))
-    assert "bound = 0.3" in failure(check_learner, subjects.IgnoresNoise(), 0.1, worlds=world)
+    assert "bound = 0.4" in failure(check_learner, subjects.IgnoresNoise(), 0.1, worlds=world)
 
 
 def test_a_guarantee_is_held_against_the_adversary():
