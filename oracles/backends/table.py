@@ -64,7 +64,7 @@ class _Patterns(Views):
         # Rows that show one coordinate, or all, are most rows, and need no sorting.
         shown = self.visible.sum(axis=0, dtype=np.uint16)
         alone, whole = shown == 1, shown == len(self.visible)
-        foci = {(coordinate,) for coordinate, row in enumerate(self.visible) if (row & alone).any()}
+        foci: set[Focus] = {(i,) for i, row in enumerate(self.visible) if (row & alone).any()}
         if whole.any():
             foci.add(tuple(range(len(self.visible))))
         rest = self.visible[:, (shown > 1) & ~whole]

@@ -4,7 +4,11 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, array_field, frozen_floats
+from oracles.arrays import Floats, Ints, by_value, frozen_floats
+
+
+def _finite_weights(values: ArrayLike) -> Floats:
+    return frozen_floats(values, "weights", ndim=1)
 
 
 def _finite_threshold(value: float) -> float:
@@ -15,7 +19,7 @@ def _finite_threshold(value: float) -> float:
 class Halfspace:
     """Label 1 where ``weights @ x > threshold``. Zero weights give a constant."""
 
-    weights: Floats = array_field("weights", ndim=1)
+    weights: Floats = attrs.field(converter=_finite_weights, eq=by_value, hash=False)
     threshold: float = attrs.field(default=0.0, converter=_finite_threshold)
 
     @property

@@ -6,9 +6,10 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, owens_t
 
-from oracles.arrays import Floats, Seed, array_field, whole_number
+from oracles.arrays import Floats, Seed, by_value, frozen_floats, whole_number
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
@@ -17,12 +18,20 @@ _FAR = 40.0  # Standard deviations past which the normal distribution function i
 _PARALLEL = 3e-8  # Below this sine, rounding would cost more than treating it as zero.
 
 
+def _mean_vector(values: ArrayLike) -> Floats:
+    return frozen_floats(values, "mean", ndim=1)
+
+
+def _cov_matrix(values: ArrayLike) -> Floats:
+    return frozen_floats(values, "cov", ndim=2)
+
+
 @attrs.frozen(slots=False, repr=False)
 class Gaussian(Distribution):
     """N(mean, cov). The covariance may be singular."""
 
-    _mean: Floats = array_field("mean", ndim=1)
-    cov: Floats = array_field("cov", ndim=2)
+    _mean: Floats = attrs.field(converter=_mean_vector, eq=by_value, hash=False)
+    cov: Floats = attrs.field(converter=_cov_matrix, eq=by_value, hash=False)
     _factor: Floats = attrs.field(init=False, eq=False)
     """``cov = _factor @ _factor.T``, the largest direction first."""
 
