@@ -64,6 +64,8 @@ class ReusesRows(OwnOracle):
     rows = None
 
     def examples(self, size):
+        if size > 10**4:
+            raise UnanswerableQuery("Too fine for these rows.")
         self.rows = self.rows or super().examples(2500)
         return self.rows
 
@@ -77,7 +79,8 @@ class FixedSize(OwnOracle):
 
 class ShowsEveryColumn(OwnOracle):
     def answer(self, query, delta):
-        return Answer(query.function(*self.examples(10**4)).mean(axis=0), query.tolerance)
+        x, y = self.examples(math.ceil(10 / query.tolerance**2 * np.ptp(query.bounds) ** 2))
+        return Answer(query.function(x, y).mean(axis=0), query.tolerance)
 
 
 class RefusesEverything(SimpleOracle):
