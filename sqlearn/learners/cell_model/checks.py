@@ -8,8 +8,8 @@ from scipy.special import logit
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.errors import FeatureMismatch, OversampledCases
-from sqlearn.learners.cell_model.population import Population
 from sqlearn.learners.cell_model.sampling import rates_differ, table_rates
+from sqlearn.learners.cell_model.study import Study
 
 FALSE_REFUSAL = 1e-6
 """For each check, when fragments and reference do come from one population."""
@@ -36,8 +36,9 @@ def _label_shares(counts: Counts) -> tuple[Floats, Floats]:
     return rows, labelled / rows[:, counts.table_of_cell]
 
 
-def check_features(counts: Counts, masses: Floats, reference_rows: float, rate: float) -> None:
-    """Refuse the feature whose negatives and positives, mixed at ``rate``, least fit ``masses``."""
+def check_features(study: Study, rate: float) -> None:
+    """Refuse the feature whose negatives and positives, mixed at ``rate``, least fits the inputs."""
+    counts, masses, reference_rows = study.counts, study.averages.masses, study.reference_rows
     rows, shares = _label_shares(counts)
     misplaced = np.zeros(len(counts.partitions))
     # Each label alone must fit inside the reference too, even if the other is scarce.
@@ -52,7 +53,7 @@ def check_features(counts: Counts, masses: Floats, reference_rows: float, rate: 
     # Rare cases hardly show in the mixture, but they cannot lie where the reference never goes.
     for label_rows, label_shares, share in zip(rows, shares, (1 - rate, rate), strict=True):
         outside = counts.by_table(label_shares * (masses == 0))
-        expected = np.minimum(label_rows, reference_rows * share) * outside
+        expected = np.minimum(label_rows, reference_rows * max(share, 1e-300)) * outside
         plain = (outside > 2 * PLAIN_MISMATCH) & (expected > math.log(1 / FALSE_REFUSAL))
         misplaced = np.maximum(misplaced, np.where(plain, outside, 0))
     if misplaced.any():
@@ -73,12 +74,13 @@ def _mismatch(counts: Counts, masses: Floats, mixed: Floats, misplaced: Floats) 
     )
 
 
-def check_cohort(counts: Counts, masses: Floats, sample: Population, reference_rows: float) -> None:
+def check_cohort(study: Study) -> None:
     """Refuse tables that match the reference only at another mix of the two labels.
 
     In a cohort, a table's cell totals are independent of the contrast between its labels. If one
     label is oversampled, they depart from the reference along that contrast, by the gap in rates.
     """
+    counts, masses, reference_rows = study.counts, study.averages.masses, study.reference_rows
     rows, (negatives, positives) = _label_shares(counts)
     pooled, tables = counts.pooled_rate, counts.table_of_cell
     mixed = (1 - pooled) * negatives + pooled * positives
@@ -96,6 +98,7 @@ def check_cohort(counts: Counts, masses: Floats, sample: Population, reference_r
     departure_noise = mixed * (1 / np.maximum(sizes, 1)[tables] + 1 / reference_rows)
     explained = along**2 / length > precisions @ (departure**2 - departure_noise) / 2
     if explained and abs(logit(nearest) - logit(implied)) > PLAIN_OVERSAMPLING:
+        sample = study.sample
         each = np.cov((precisions * contrast)[sample.cells].T, aweights=sample.weights, ddof=0)
         root = np.sqrt(np.maximum(sizes, 1))
         variance = np.sum(each * (counts.overlap / np.outer(root, root) + 1 / reference_rows))

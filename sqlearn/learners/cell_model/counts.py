@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, Round, UnanswerableQuery
+from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, UnanswerableQuery
+from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cell_model.layout import MAX_CELLS, cell_edges, table_foci
 from sqlearn.learners.cell_model.score import Kind
 
@@ -27,7 +28,9 @@ class Counts:
     positives: Floats
     overlap: Floats
     """The rows that two tables share, over the geometric mean of their sizes."""
-    exact: bool = False
+    exact: bool
+    disclosed_flips: tuple[float, float] | None
+    """The flip rates of negatives and of positives in these counts, if the oracle knows them."""
 
     @functools.cached_property
     def starts(self) -> Ints:
@@ -46,6 +49,11 @@ class Counts:
         return self.negatives + self.positives
 
     @functools.cached_property
+    def rates(self) -> Floats:
+        """Each cell's share of positives; 0 if it is empty."""
+        return self.positives / np.where(self.totals > 0, self.totals, 1)
+
+    @functools.cached_property
     def sizes(self) -> Floats:
         return self.by_table(self.totals)
 
@@ -61,7 +69,25 @@ class Counts:
         return np.add.reduceat(values, self.starts[:-1])
 
 
-def cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list[CellQuery]:
+def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
+    queries = _cell_queries(oracle, kinds, epsilon)
+    answers = oracle.ask([_guarded(query, oracle, kinds) for query in queries], strict=False)
+    tables = [_table(query, answer) for query, answer in zip(queries, answers, strict=True)]
+    exact = all(math.isinf(answer.effective_size) for answer in answers)
+    if exact:
+        overlap = np.eye(len(tables))
+    elif answers.overlap_known:
+        overlap = answers.correlation_bound
+    else:
+        overlap = _same_totals(np.array([table.sum(axis=0) for table in tables]))
+    np.fill_diagonal(overlap, 1)
+    negatives, positives = np.concatenate(tables).T
+    undone = answers[0].correction
+    flips = None if undone is None else (float(undone[0, 1]), float(undone[1, 0]))
+    return Counts(tuple(q.partition for q in queries), negatives, positives, overlap, exact, flips)
+
+
+def _cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list[CellQuery]:
     """Each published table at its own edges; otherwise the tables that the views call for."""
     tolerance = _tolerance(oracle, epsilon)
     views = list(itertools.islice(oracle.views, MAX_LISTED_VIEWS))
@@ -111,19 +137,31 @@ def _without_recounts(queries: list[CellQuery]) -> list[CellQuery]:
     ]
 
 
-def as_counts(queries: Sequence[CellQuery], answers: Round[CellAnswer]) -> Counts:
-    # Answers within a tolerance may be slightly negative.
-    tables = [np.maximum(a.frequencies, 0).reshape(-1, 2) * _rows(a) for a in answers]
-    exact = all(math.isinf(answer.effective_size) for answer in answers)
-    if exact:
-        overlap = np.eye(len(tables))
-    elif answers.overlap_known:
-        overlap = answers.correlation_bound
-    else:
-        overlap = _same_totals(np.array([table.sum(axis=0) for table in tables]))
-    np.fill_diagonal(overlap, 1)
-    negatives, positives = np.concatenate(tables).T
-    return Counts(tuple(q.partition for q in queries), negatives, positives, overlap, exact)
+def _guarded(query: CellQuery, oracle: Oracle, kinds: Sequence[Kind]) -> CellQuery:
+    """With a cell at each end of a reference's levels, to catch rows that have another."""
+    guarded = [kinds[c] == "categorical" and oracle.edges(c) is None for c in query.focus]
+    if not (any(guarded) and oracle.inputs.support):
+        return query
+    edges = [
+        np.arange(-1, len(row) + 1) + 0.5 if guard else row
+        for row, guard in zip(query.edges, guarded, strict=True)
+    ]
+    return CellQuery(query.focus, edges, query.tolerance)
+
+
+def _table(query: CellQuery, answer: CellAnswer) -> Floats:
+    """Negatives and positives in each cell, without the guards."""
+    shares = np.maximum(answer.frequencies, 0)  # Answers within a tolerance may be negative.
+    for axis, cells in enumerate(query.partition.shape):
+        if shares.shape[axis] > cells:
+            if (stray := shares.take([0, -1], axis).sum()) > 0 and answer.samples:
+                raise FeatureMismatch(
+                    query.focus[axis],
+                    f"has a level that the reference lacks in {stray:.2%} of its labelled rows. "
+                    f"Code its levels from 0 to {cells - 1} in both.",
+                )
+            shares = shares.take(range(1, cells + 1), axis)
+    return shares.reshape(-1, 2) * _rows(answer)
 
 
 def _rows(answer: CellAnswer) -> float:

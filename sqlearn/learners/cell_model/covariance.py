@@ -1,24 +1,29 @@
 """The covariance of the cells' residuals: from the fragments, and from the reference."""
 
+from typing import Any
+
 import attrs
 import numpy as np
+from scipy.special import chdtrc
 
 from oracles.arrays import Bools, Floats
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.losses import Mahalanobis
 from sqlearn.learners.cell_model.model import CellModel, Prediction, tilted
 from sqlearn.learners.cell_model.population import Population, sigmoid
+from sqlearn.learners.cell_model.result import GoodnessOfFit
 
-FLOOR = 0.05
-NUG = 1
+VARIANCE_FLOOR = 0.3
+"""The part of the mean variance within cells that is added to each: a thin or pure cell's few
+reference rows understate how much they vary."""
 
 
 @attrs.frozen(eq=False)
 class Correlations:
     fragments: Floats
     reference: Floats
-    doubt: float
-    """How far to shrink these toward independence before inverting them."""
+    rows: int
+    """The distinct rows behind them."""
 
 
 @attrs.frozen(eq=False)
@@ -38,12 +43,15 @@ class Variances:
         total += correlations.reference * np.outer(borrowed, borrowed)
         return total
 
-    def loss(self, observed: Floats, correlations: Correlations, share: float) -> Mahalanobis:
-        scales = self.scales(share)
-        matrix = self.matrix(correlations, share)
-        matrix *= (1 - correlations.doubt) * np.outer(scales, scales)
+    def loss(
+        self, observed: Floats, correlations: Correlations, share: float, combinations: Any
+    ) -> Mahalanobis:
+        combinations = combinations * self.scales(share)
+        matrix = combinations @ (combinations @ self.matrix(correlations, share)).T
+        # Correlations from few rows are shrunk toward independence before they are inverted.
+        matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
         np.fill_diagonal(matrix, 1)
-        return Mahalanobis(observed, scales, np.linalg.cholesky(matrix))
+        return Mahalanobis(observed, combinations.tocsr(), np.linalg.cholesky(matrix))
 
 
 def cell_correlations(
@@ -62,23 +70,19 @@ def cell_correlations(
             np.sqrt(tilt * rates)[:, None] * (1 - means), np.sqrt(1 - rates)[:, None] * means
         )
         fragments *= counts.overlap[counts.table_of_cell][:, counts.table_of_cell]
-    distinct_rows = len(np.unique(log_odds.round(9)))
-    return Correlations(
-        fragments, reference, min(max(NUG * sample.size / distinct_rows, 0.01), 0.3)
-    )
+    return Correlations(fragments, reference, len(np.unique(log_odds.round(9))))
 
 
 def cell_variances(
     counts: Counts, population: Population, model: CellModel, at: Prediction, used: Bools
 ) -> Variances:
     totals = np.where(used, counts.totals, 1)
-    # Half a row of each label keeps a cell fitted as pure from being infinitely precise.
+    # A fraction of a row of each label keeps a cell fitted as pure from being infinitely precise.
     smoothed = (at.rates * totals + 0.25) / (totals + 0.5)
     rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
     within = np.maximum(population.means(rates**2) - at.population_rates**2, 0)
-    # The few rows of a thin or pure cell understate how much they vary.
-    within += FLOOR * within @ population.masses / len(counts.partitions)
-    reference = within * model.tilt_slopes(at) ** 2 / np.where(used, population.masses, 1)
+    within += VARIANCE_FLOOR * within @ population.masses / len(counts.partitions)
+    reference = within * model.tilt_slopes(at) ** 2 / np.where(used, model.averages.masses, 1)
     return Variances(smoothed * (1 - smoothed) / totals, reference, used)
 
 
@@ -102,3 +106,18 @@ def apparent_share(variances: Variances, jacobian: Floats, residuals: Floats) ->
             break
         share += (misfit / freedom - 1) * misfit / slope  # Newton's method on 1 / misfit.
     return share
+
+
+def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> GoodnessOfFit:
+    """Satterthwaite's chi-squared for the part of the residuals that no parameter reaches."""
+    basis, lengths, _ = np.linalg.svd(jacobian, full_matrices=False)
+    basis = basis[:, lengths > 1e-8 * lengths[0]]
+    left = residuals - basis @ (basis.T @ residuals)
+    across = basis.T @ covariance
+    within = across @ basis
+    mean = np.trace(covariance) - np.trace(within)
+    square = np.sum(covariance**2) - 2 * np.sum(across**2) + np.sum(within**2)
+    if mean < 1e-6 or square < 1e-12:
+        return GoodnessOfFit(0.0, 0.0, 1.0)
+    statistic, freedom = float(left @ left * mean / square), float(mean**2 / square)
+    return GoodnessOfFit(statistic, freedom, float(chdtrc(freedom, statistic)))

@@ -32,8 +32,13 @@ class Feature:
     def width(self) -> int:
         return len(self.centres) if self.status in ("fitted", "matched") else 0
 
+    @property
+    def is_slope(self) -> bool:
+        """A matched feature has a weight for each stratum, whatever its kind."""
+        return self.kind == "linear" and self.status != "matched"
+
     def columns(self, values: Floats) -> Floats:
-        if self.kind == "linear":
+        if self.is_slope:
             return (values[:, None] - self.centres) / self.scale
         steps = np.searchsorted(self.edges, values, side="right")
         return np.asarray((steps[:, None] == np.arange(self.width)) - self.centres)

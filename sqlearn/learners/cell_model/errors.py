@@ -28,5 +28,6 @@ class OversampledCases(ValueError):
             f"a reference in which about {self.implied_rate:.0%} are. One label looks oversampled, "
             "so these rows cannot be fitted as a cohort. For a case-control study, give the "
             "population's share of positives: --case-control --prevalence P (prevalence=P in "
-            "Python)."
+            "Python). If instead the reference is a survey that oversampled some groups, give its "
+            "weights."
         )

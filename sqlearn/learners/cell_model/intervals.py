@@ -5,6 +5,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.model import Space, gain
+from sqlearn.learners.cell_model.solver import Solution, prior
 
 CHI_SQUARED_95 = 3.841458820694124
 _STEPS = 33
@@ -70,3 +71,15 @@ class Uncertainty:
         scores = scores.reshape(2, -1)
         room = np.maximum(threshold - (scores**2).sum(axis=0), 0)
         return np.repeat(rates, _STEPS), np.maximum(strengths, 0).ravel(), scores, room
+
+
+def sandwich(solution: Solution, residual_covariance: Floats, space: Space) -> Uncertainty:
+    """The sandwich covariance, with the prior's own uncertainty in the filling."""
+    parameters, jacobian = solution.parameters, solution.jacobian
+    precision, pull = solution.posterior()
+    varied = slice(None if space.rate_is_free else -1)
+    bread = np.zeros_like(precision)
+    bread[varied, varied] = np.linalg.inv(precision[varied, varied])
+    filling = jacobian.T @ residual_covariance @ jacobian
+    filling += np.diag(prior(len(parameters), solution.ridge))
+    return Uncertainty(parameters + bread @ pull, bread @ filling @ bread, space, parameters)

@@ -1,6 +1,6 @@
 """How far fitted label rates are from the counts, on the scale of a chi-squared statistic."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
@@ -33,7 +33,6 @@ class Deviance:
         return float(2 * self.totals @ each)
 
     def whitened(self, rates: Floats, columns: Floats) -> Floats:
-        # Where a cell is fitted as pure but is not, its expected information understates the bend.
         variances = np.maximum(rates * (1 - rates), 1e-15)
         return np.asarray(columns * np.sqrt(self.totals / variances)[:, None])
 
@@ -43,10 +42,10 @@ class Mahalanobis:
     """Generalised least squares."""
 
     observed: Floats
-    scales: Floats
-    """One over each cell's standard error; 0 for a cell that is left out."""
+    combinations: Any
+    """A sparse matrix that takes residuals to moments of unit variance."""
     factor: Floats
-    """The lower Cholesky factor of the cells' correlations."""
+    """The lower Cholesky factor of the moments' correlations."""
 
     def value(self, rates: Floats) -> float:
         return float(np.sum(self.whitened(rates, (self.observed - rates)[:, None]) ** 2))
@@ -54,5 +53,5 @@ class Mahalanobis:
     def whitened(self, rates: Floats, columns: Floats) -> Floats:
         from scipy.linalg import solve_triangular
 
-        scaled = columns * self.scales[:, None]
+        scaled = self.combinations @ columns
         return np.asarray(solve_triangular(self.factor, scaled, lower=True, check_finite=False))

@@ -43,9 +43,6 @@ class Space:
     def rate_is_free(self) -> bool:
         return self.highest_rate > self.lowest_rate
 
-    def without_noise(self) -> "Space":
-        return attrs.evolve(self, highest_rate=self.lowest_rate)
-
     def strength(self, parameters: Floats) -> tuple[float, Floats]:
         """The strength and its gradient."""
         gradient = np.zeros(len(parameters))
@@ -104,6 +101,9 @@ class CellModel:
     """How far each cell's table oversamples positives."""
     skew: float = 0.0
     """How far the flip rate of negatives is above the mean of the two rates."""
+
+    def without_noise(self) -> "CellModel":
+        return attrs.evolve(self, space=attrs.evolve(self.space, highest_rate=0.0))
 
     def flipped(self, risks: Floats, rate: float) -> Floats:
         return np.clip(rate + self.skew + (1 - 2 * rate) * risks, _LEAST_RATE, 1 - _LEAST_RATE)

@@ -18,6 +18,9 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Averages(Protocol):
     """The mean of sigmoid(design @ coefficients) in each cell."""
 
+    @property
+    def masses(self) -> Floats: ...
+
     def risks(self, coefficients: Floats) -> Floats: ...
 
     def jacobian(self, coefficients: Floats) -> Floats: ...

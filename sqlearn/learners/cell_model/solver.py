@@ -12,7 +12,8 @@ SETTLED = 0.02
 """A gain in chi-squared that is far below what the counts can resolve."""
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""
-_SHORTEST_STEP = 1 / 64
+_SHORTEST_STEP = 1e-7
+_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 3, 0.4
 
 
 @attrs.frozen(eq=False)
@@ -20,10 +21,11 @@ class Solution:
     prediction: Prediction
     ridge: float
     loss: float
+    rate_jacobian: Floats
     jacobian: Floats
     """Whitened, as are the residuals."""
     residuals: Floats
-    converged: bool
+    converged: bool = True
 
     @property
     def parameters(self) -> Floats:
@@ -32,27 +34,42 @@ class Solution:
     def objective(self, ridge: float) -> float:
         return self.loss + _penalty(self.parameters, ridge)
 
+    def posterior(self) -> tuple[Floats, Floats]:
+        """The precision with the prior, and minus half the objective's gradient."""
+        precision = self.jacobian.T @ self.jacobian
+        precisions = prior(len(precision), self.ridge)
+        # The factor keeps exactly collinear columns solvable when the counts are exact.
+        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13) + precisions)
+        return precision, self.residuals @ self.jacobian - precisions * self.parameters
+
 
 def solve(
-    model: CellModel, loss: Loss, start: Floats, ridge: float, settled: float = SETTLED
+    model: CellModel,
+    loss: Loss,
+    start: Floats | tuple[Prediction, Floats],
+    ridge: float,
+    settled: float = SETTLED,
 ) -> Solution:
-    at = model.predict(model.space.nearest(start))
+    """``start`` holds parameters, or a prediction of this model with its Jacobian."""
+    if not isinstance(start, tuple):
+        at = model.predict(model.space.nearest(start))
+        start = at, model.jacobian(at)
+    at, jacobian = start
     value = loss.value(at.rates)
     for _ in range(MAX_ITERATIONS):
-        columns = np.column_stack([model.jacobian(at), loss.observed - at.rates])
-        columns = loss.whitened(at.rates, columns)
-        products = columns.T @ columns
-        information, score = products[:-1, :-1], products[:-1, -1]
-        ridge = _evidence_ridge(information, score, at.parameters, ridge, model.space)
-        here = Solution(at, ridge, value, columns[:, :-1], columns[:, -1], converged=True)
-        precision, pull = posterior(information, score, at.parameters, ridge)
-        step = constrained_step(precision, pull, at.parameters, model.space)
+        columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
+        here = Solution(at, ridge, value, jacobian, columns[:, :-1], columns[:, -1])
+        ridge = _evidence_ridge(here, model.space)
+        here = attrs.evolve(here, ridge=ridge)
+        precision, pull = here.posterior()
+        step = _constrained_step(precision, pull, at.parameters, model.space)
         promised = 2 * pull @ step - step @ precision @ step
         enough = settled * max(1, value / len(columns))
         moved = _line_search(model, loss, here, step, promised, enough)
         if moved is None:
             return here
         at, value = moved
+        jacobian = model.jacobian(at)
     return attrs.evolve(here, converged=False)
 
 
@@ -61,7 +78,7 @@ def _line_search(
 ) -> tuple[Prediction, float] | None:
     """A point that is better by a fair part of what was promised; None once that is negligible."""
     length = 1.0
-    while length * promised > enough and length >= _SHORTEST_STEP**4:
+    while length * promised > enough and length >= _SHORTEST_STEP:
         at = model.predict(model.space.nearest(here.parameters + length * step))
         value = loss.value(at.rates)
         gained = here.objective(here.ridge) - value - _penalty(at.parameters, here.ridge)
@@ -82,31 +99,21 @@ def prior(size: int, ridge: float) -> Floats:
     return precisions
 
 
-def posterior(
-    information: Floats, score: Floats, parameters: Floats, ridge: float
-) -> tuple[Floats, Floats]:
-    """The precision with the prior, and minus half the objective's gradient."""
-    precisions = prior(len(parameters), ridge)
-    # The last term keeps exactly collinear columns solvable when the counts are exact.
-    diagonal = precisions + 1e-13 * np.diag(information)
-    return information + np.diag(diagonal), score - precisions * parameters
-
-
-def _evidence_ridge(
-    information: Floats, score: Floats, parameters: Floats, ridge: float, space: Space
-) -> float:
+def _evidence_ridge(here: Solution, space: Space) -> float:
     """One step of MacKay's rule toward the ridge under which the counts are most likely."""
-    slopes = len(parameters) - 2
-    precision, pull = posterior(information, score, parameters, ridge)
+    slopes = len(here.parameters) - 2
+    precision, pull = here.posterior()
     covariance = np.linalg.inv(precision[:-1, :-1])
-    ahead = parameters + np.append(covariance @ pull[:-1], 0)
+    ahead = here.parameters.copy()
+    ahead[:-1] += covariance @ pull[:-1]
     ahead = space.nearest(ahead)[:slopes]
-    determined = max(slopes - ridge * np.trace(covariance[:slopes, :slopes]), 0)
-    # As if one more weight of middling size had been seen, so that weak counts are not erased.
-    return float((determined + 1) / (ahead @ ahead + 0.05))
+    determined = max(slopes - here.ridge * covariance.diagonal()[:slopes].sum(), 0)
+    # As if a few more weights of typical size had been seen, to steady it when counts are weak.
+    imagined = _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(slopes, 1)
+    return float((determined + _IMAGINED_WEIGHTS) / (ahead @ ahead + imagined))
 
 
-def constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:
+def _constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:
     """The Newton step that keeps the rate in range and, to first order, the strength."""
     strength, outward = space.strength(parameters)
     rate, upward = parameters[-1], np.eye(1, len(parameters), len(parameters) - 1)[0]

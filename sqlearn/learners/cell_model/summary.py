@@ -5,14 +5,46 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Floats
+from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.design import Design, Feature
 from sqlearn.learners.cell_model.fitting import Estimation
 from sqlearn.learners.cell_model.population import sigmoid
-from sqlearn.learners.cell_model.result import TableFit
+from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
+from sqlearn.learners.cell_model.study import Study
 
 _ZERO = Estimate(0.0)
+
+
+def summarise(
+    study: Study, estimation: Estimation, offsets: Floats, prevalence: float | None
+) -> LikelihoodFit:
+    """``prevalence`` is the share of true positives that the score must give, if it is known."""
+    solution, weights = estimation.solution, study.nodes.weights
+    score, noise = _score_and_noise(study.design, estimation)
+    if prevalence is None:
+        log_odds = study.population.design @ solution.prediction.coefficients
+    else:
+        log_odds = score.log_odds(study.nodes.points)
+        shift = _calibration_shift(log_odds, weights, prevalence)
+        score, log_odds = attrs.evolve(score, intercept=score.intercept + shift), log_odds + shift
+    risks, rates = sigmoid(log_odds), solution.prediction.rates
+    note = "A likelihood fit has intervals, but no guarantee on its error."
+    if estimation.uncertainty.space.is_sharp(solution.parameters):
+        note += " The rule is as sharp as can be resolved, so only the weights' ratios are known."
+    return LikelihoodFit(
+        hypothesis=score.simplest(),
+        noise_rate=noise.value,
+        status="converged" if solution.converged else "iteration limit",
+        note=note,
+        score=score,
+        noise=noise,
+        tables=tuple(_table_fits(study.counts, study.averages.masses, rates, offsets)),
+        goodness=estimation.goodness,
+        auc=implied_auc(risks, weights),
+        prevalence=float(risks @ weights),
+    )
 
 
 def _baseline(feature: Feature) -> int | None:
@@ -33,7 +65,7 @@ def _estimate(value: float, low: float, high: float) -> Estimate:
     return Estimate(float(value), float(min(low, value)), float(max(high, value)))
 
 
-def score_and_noise(design: Design, estimation: Estimation) -> tuple[RiskScore, Estimate]:
+def _score_and_noise(design: Design, estimation: Estimation) -> tuple[RiskScore, Estimate]:
     prediction, uncertainty = estimation.solution.prediction, estimation.uncertainty
     contrasts, coefficients = _contrasts(design), prediction.coefficients
     ends, rates = uncertainty.intervals(contrasts)
@@ -66,7 +98,7 @@ def _effect(feature: Feature, rows: Floats) -> Effect:
     return Effect(feature.kind, tuple(weights), edges, baseline, feature.status)
 
 
-def calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
+def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
     """What to add to the log odds so that the mean risk is ``prevalence``."""
     shift = 0.0
     for _ in range(100):
@@ -80,29 +112,23 @@ def calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> f
     return float(shift)
 
 
-def shifted(score: RiskScore, shift: float) -> RiskScore:
-    return attrs.evolve(score, intercept=score.intercept + shift)
-
-
-def table_fits(
-    counts: Counts, masses: Floats, rates: Floats, offsets: Floats
-) -> tuple[TableFit, ...]:
-    observed = counts.positives / np.where(counts.totals > 0, counts.totals, 1)
-    return tuple(
+def _table_fits(counts: Counts, masses: Floats, rates: Floats, offsets: Floats) -> list[TableFit]:
+    """One for each offset: a table that matching only implies comes last and has none."""
+    return [
         TableFit(
             focus=partition.focus,
             edges=tuple(tuple(row.tolist()) for row in partition.edges),
-            size=None if counts.exact else float(size),
+            size=None if counts.exact else round(float(size), 6),
             shares=tuple((counts.totals[cells] / (size or 1)).tolist()),
             reference_shares=tuple(masses[cells].tolist()),
-            observed=_known(observed[cells], counts.totals[cells]),
+            observed=_known(counts.rates[cells], counts.totals[cells]),
             fitted=_known(rates[cells], masses[cells]),
             offset=float(offset),
         )
         for partition, cells, size, offset in zip(
-            counts.partitions, counts.slices, counts.sizes, offsets, strict=True
+            counts.partitions, counts.slices, counts.sizes, offsets, strict=False
         )
-    )
+    ]
 
 
 def _known(rates: Floats, support: Floats) -> tuple[float | None, ...]:
