@@ -13,7 +13,8 @@ from oracles.interface import FragmentQuery, Query, Term
 def flipped(query: Query | FragmentQuery) -> Query | FragmentQuery:
     """The same query, with every label reversed."""
     function: Callable[..., Any] = query.function
-    return attrs.evolve(query, function=lambda *example: function(*example[:-1], 1 - example[-1]))
+    changes: dict[str, Any] = {"function": lambda *row: function(*row[:-1], 1 - row[-1])}
+    return attrs.evolve(query, **changes)
 
 
 def relabelled(term: Term, matrix: Floats) -> Term:

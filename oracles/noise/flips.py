@@ -38,7 +38,7 @@ class Flips(NoiseModel):
             slots = 2 * partition.locate(nodes.points[:, columns]) + y
             table = np.bincount(slots, nodes.weights - flipped, 2 * partition.size)
             table += np.bincount(slots ^ 1, flipped, 2 * partition.size)
-            return Moments.of_events(table.reshape(*partition.shape, 2))
+            return Moments.of_events(table.reshape(*partition.shape, 2).astype(np.float64))
 
         return stage.inputs.integrate(tally, tolerance)
 

@@ -59,7 +59,7 @@ class _MarginFlips(Flips):
         line, _ = world.reduced(())
         nodes = line.inputs.nodes()
         distances, places = np.unique(self._distances(line, nodes.points), return_inverse=True)
-        profile = self._fit(distances, np.bincount(places, nodes.weights))
+        profile = self._fit(distances, np.bincount(places, nodes.weights).astype(np.float64))
         self._latest[:] = [(world, profile)]
         return profile
 
@@ -103,7 +103,10 @@ class TsybakovNoise(_RankedFlips):
     """
 
     rate: float = rate_field()
-    alpha: float = attrs.field(default=0.5, converter=lambda value: probability(value, "alpha"))
+    alpha: float = 0.5
+
+    def __attrs_post_init__(self) -> None:
+        probability(self.alpha, "alpha")
 
     def _flipped_within(self, shares: Floats) -> Floats:
         # At rank u the flip rate is (1 - scale * (u / reach) ** (1 / alpha - 1)) / 2, up to reach.

@@ -1,0 +1,84 @@
+"""Halfspaces by gradient descent on the logistic loss."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.concepts import Halfspace
+from oracles.interface import CellQuery, Oracle
+from sqlearn.learners.allowance import shortfall_status
+from sqlearn.learners.chow_vector.estimate import Estimate
+from sqlearn.learners.chow_vector.frame import Frame, NodeModel
+from sqlearn.learners.fit import Fit, Status
+from sqlearn.learners.tolerant import TolerantLearner
+from sqlearn.losses.cells import coordinate_partitions
+
+_CELLS = 32
+_NODES = 2**12
+_MAX_STEPS = 5000
+
+
+@attrs.frozen
+class GradientLearner(TolerantLearner[Halfspace]):
+    """Accelerated gradient descent on the logistic loss, with a small ridge.
+
+    With labels s in {-1, +1} and z = (x, 1), the loss is E[log(2 cosh(w.z))] - w.E[s z]. The
+    first term needs no labels and the second is linear, so one round of queries serves every
+    gradient, and fragments suffice.
+
+    Guarantee
+        On the loss, not on the error: if E[s z] is off by e in whitened length, the minimiser
+        moves by at most e over the ridge. `Fit.guaranteed` is never set.
+
+    Cost
+        One round of d cell queries; then O(log(1 / epsilon) / epsilon) sums over the inputs.
+
+    Source
+        Nesterov's method, with gradients from queries as in Feldman, Guzman and Vempala,
+        "Statistical query algorithms for mean vector estimation and stochastic convex
+        optimization" (2017).
+    """
+
+    visibility: ClassVar[int] = 1
+    guesses: ClassVar[int] = 6
+
+    def learn_clean(self, oracle: Oracle) -> Fit[Halfspace]:
+        partitions = coordinate_partitions(oracle, _CELLS)
+        frame = Frame(oracle.inputs, [partition.focus[0] for partition in partitions])
+        aim = self.epsilon / (2 * _CELLS * frame.amplification)
+        answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
+        nodes = oracle.inputs.nodes(_NODES * len(partitions))
+        estimate = Estimate(NodeModel(frame, partitions, nodes), answers)
+        points = frame.whitening.T @ frame.standardise(nodes.points).T
+        # The ridge grows along directions in which the answers are mostly error.
+        ridge = self.epsilon**2 + self.epsilon * np.append(estimate.ridge(), 0)
+        chow, weights = estimate.first, np.zeros(len(points))
+        for _ in range(2):  # The first hypothesis shows how labels vary within cells.
+            weights, settled = _descend(
+                points, nodes.weights, chow @ frame.whitening, ridge, weights
+            )
+            chow = estimate.given(frame.whitening @ weights, 1)
+        status: Status = "converged" if settled else "iteration limit"
+        if estimate.tolerances.max() > aim:
+            status = shortfall_status(oracle)
+        note = "No PAC guarantee: a least convex loss does not bound the error."
+        hypothesis = frame.halfspace(frame.whitening @ weights)
+        return Fit(hypothesis, answers[0].undone_rate, False, status, note)
+
+
+def _descend(
+    points: Floats, masses: Floats, chow: Floats, ridge: Floats, weights: Floats
+) -> tuple[Floats, bool]:
+    """Whitened points keep the loss's curvature below 1, which fixes the step."""
+    ahead, run = weights, 0
+    for _ in range(_MAX_STEPS):
+        gradient = points @ (masses * np.tanh(ahead @ points)) - chow + ridge * ahead
+        if np.linalg.norm(gradient / ridge) <= 0.01 * np.linalg.norm(ahead) + 1e-9:
+            return ahead, True
+        move = ahead - gradient / (1 + ridge) - weights
+        run = run + 1 if gradient @ move < 0 else 0  # Momentum starts again once it points uphill.
+        weights = weights + move
+        ahead = weights + run / (run + 3) * move
+    return weights, False

@@ -1,0 +1,22 @@
+"""Which cells of one coordinate hold positive examples."""
+
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.interface import CellAnswer
+
+
+def positive_surplus(answer: CellAnswer, needed: float, deviations: float) -> Floats:
+    """Each cell's Pr(cell, y = 1), less the most that a cell without positives would show.
+
+    That is ``needed``, if the answer is within it. A rougher answer's tolerance would swamp
+    every cell, so it is judged by this many standard ``deviations`` of the undone flips.
+    """
+    positives, masses = answer.value[:, 1], np.maximum(answer.value.sum(axis=1), 0)
+    if answer.tolerance <= needed:
+        return np.asarray(positives - needed)
+    rate = answer.undone_rate
+    spread = np.sqrt(masses * rate * (1 - rate) / answer.effective_size) / (1 - 2 * rate)
+    # A cell inside the target has about the overall share of positives, or more.
+    doubt = np.minimum(deviations * spread, masses * positives.sum() / 2)
+    return np.asarray(positives - np.maximum(doubt, needed))

@@ -1,0 +1,76 @@
+"""The base of learners that are written for clean answers, and tolerate flips all the same."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Generic, TypeVar, cast
+
+import attrs
+
+from oracles.arrays import probability
+from oracles.concepts import Concept
+from oracles.interface import Answer, CellAnswer, CellQuery, Clean, Oracle
+from sqlearn.learners.allowance import shortfall_status
+from sqlearn.learners.fit import Fit
+from sqlearn.learners.rate_search.selection import disagreement
+from sqlearn.learners.unknown_rate import UnknownRateLearner
+
+Hypothesis = TypeVar("Hypothesis", bound=Concept)
+
+
+@attrs.frozen
+class TolerantLearner(abc.ABC, Generic[Hypothesis]):
+    """A subclass gives `learn_clean`. Under noise, `UnknownRateLearner` runs that."""
+
+    visibility: ClassVar[int | None]
+    guesses: ClassVar[int] = 16
+
+    epsilon: float = 0.05
+
+    def __attrs_post_init__(self) -> None:
+        probability(self.epsilon, "epsilon")
+
+    @abc.abstractmethod
+    def learn_clean(self, oracle: Oracle) -> Fit[Hypothesis]:
+        """Learn from answers about true labels. A guarantee may assume a target in the class."""
+
+    def learn(self, oracle: Oracle) -> Fit[Hypothesis]:
+        if not isinstance(oracle.noise, Clean):
+            half = attrs.evolve(self, epsilon=self.epsilon / 2)
+            bare = _Bare(half.learn_clean, self.visibility)
+            wrapped = UnknownRateLearner(bare, half.epsilon, guesses=self.guesses)
+            return cast(Fit[Hypothesis], wrapped.learn(oracle))
+        fit = self.learn_clean(oracle)
+        if fit.guaranteed and (least := self._least_error(oracle, fit.hypothesis)) > self.epsilon:
+            note = f"No PAC guarantee: error over {least:.2g} shows a target of another class."
+            return attrs.evolve(fit, guaranteed=False, note=note)
+        return fit
+
+    def _least_error(self, oracle: Oracle, hypothesis: Concept) -> float:
+        """A lower bound, which can expose a target that the guarantee's assumption fails for."""
+        if self.visibility is None and oracle.remaining:
+            [wrong] = oracle.ask([disagreement([hypothesis], self.epsilon)], strict=False)
+            return float(wrong.value[0] - wrong.tolerance)
+        [labels] = oracle.ask([CellQuery((0,), [[]], self.epsilon / 2)], strict=False)
+        own = oracle.inputs.expect(hypothesis.predict, bounds=(0, 1))
+        return float(abs(labels.value[0, 1] - own.value) - labels.tolerance - own.tolerance)
+
+
+@attrs.frozen
+class _Bare:
+    learn: Callable[[Oracle], Fit[Concept]]
+    visibility: int | None
+
+
+def fit_if_within(
+    hypothesis: Hypothesis, oracle: Oracle, answers: Sequence[Answer], needed: float
+) -> Fit[Hypothesis]:
+    """The fit of a learner whose proof holds if every answer is within ``needed``."""
+    reached = max(answer.tolerance for answer in answers)
+    rate = answers[0].undone_rate if isinstance(answers[0], CellAnswer) else None
+    if reached <= needed:
+        note = "PAC guarantee earned, for a target in the learner's class."
+        return Fit(hypothesis, rate, True, "converged", note)
+    note = (
+        f"No PAC guarantee: the proof needs tolerance {needed:.2g}, and answers had {reached:.2g}."
+    )
+    return Fit(hypothesis, rate, False, shortfall_status(oracle), note)

@@ -1,0 +1,144 @@
+"""The one wrapper that makes any SQ learner tolerate flips at an unknown rate."""
+
+import functools
+import math
+from collections.abc import Iterable
+
+import attrs
+
+from oracles.arrays import probability, whole_number
+from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
+from oracles.interface import Clean, Oracle, UnanswerableQuery, UniformUpTo
+from sqlearn.learners.fit import Fit, Learner
+from sqlearn.learners.flip_rates import noise_bound
+from sqlearn.learners.rate_search import selection
+from sqlearn.learners.rate_search.guessed import Source
+from sqlearn.learners.rate_search.sweep import MAX_RUNS, Sweep, sweep
+
+# Of what is left of a budget at each point, the share to spend.
+_PILOT, _PILOT_CHOICE, _MAIN = 0.15, 0.1, 0.8
+
+
+@attrs.frozen
+class UnknownRateLearner:
+    """Run ``learner`` on answers corrected for each of a grid of rates, and select one run.
+
+    The grid grows as fine as the answers demand, but a sweep stops once ``guesses`` runs have
+    earned no guarantee, or ``fresh_runs`` have spent examples; runs share their cell queries.
+    Unless that settles it, a second sweep starts at the rate that the first one found. On a
+    `Clean` oracle this is just ``learner``.
+
+    Guarantee
+        If the grid is complete, its runs earn the learner's guarantee, and examples are whole,
+        the error is at most the learner's plus ``epsilon``. On fragments the selection is right
+        only if they identify the target within its class, so nothing is claimed.
+
+    Cost
+        Tolerances are those of the learner times ``(1 - 2 * bound) / 2``.
+
+    Source
+        Kearns, "Efficient noise-tolerant learning from statistical queries" (1998).
+    """
+
+    learner: Learner
+    epsilon: float = 0.025
+    guesses: int = attrs.field(default=16, kw_only=True)
+    fresh_runs: int = attrs.field(default=8, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        check_learns(self.learner)
+        probability(self.epsilon, "epsilon")
+        for name in ("guesses", "fresh_runs"):
+            object.__setattr__(self, name, whole_number(getattr(self, name), name, most=MAX_RUNS))
+
+    @property
+    def visibility(self) -> int | None:
+        return declared_visibility(self.learner)
+
+    def learn(self, oracle: Oracle) -> Fit[Concept]:
+        if isinstance(oracle.noise, Clean):
+            return self.learner.learn(oracle)
+        most_gain = _gain(noise_bound(oracle))
+        run = functools.partial(
+            sweep, self.learner, guesses=self.guesses, fresh_runs=self.fresh_runs
+        )
+        source = Source(oracle, most_gain, _PILOT * oracle.remaining)
+        pilot = run(source, allowance=source.purse / self.fresh_runs)
+        try:
+            best = self._select(oracle, pilot, [], _PILOT_CHOICE)
+        except UnanswerableQuery:
+            if math.isinf(oracle.remaining):
+                raise
+            earlier, estimate = [], None  # The pilot's part of the budget was too small.
+        else:
+            if best.guaranteed or (math.isinf(pilot.proven_below) and math.isinf(oracle.remaining)):
+                return best
+            earlier, estimate = [best], _gain(best.noise_rate or 0)
+        if math.isfinite(oracle.remaining):  # The pilot's answers are too rough to keep.
+            source = Source(oracle, most_gain, _MAIN * oracle.remaining, source.rounds)
+        return self._select(
+            oracle, run(source, allowance=source.purse, estimate=estimate), earlier, 1
+        )
+
+    def _select(
+        self, oracle: Oracle, runs: Sweep, earlier: list[Fit[Concept]], share: float
+    ) -> Fit[Concept]:
+        if runs.refusal and not (runs.fits or earlier):
+            raise runs.refusal
+        fits, bound = _distinct(runs.fits + earlier), noise_bound(oracle)
+        select = selection.by_disagreement if self._sees_whole(oracle) else selection.by_cell_loss
+        hypotheses = [fit.hypothesis for fit in fits]
+        choice = select(oracle, hypotheses, bound, self.epsilon, share * oracle.remaining)
+        obstacle = self._obstacle(oracle, runs, choice)
+        earned = "PAC guarantee earned: some run had valid answers, and the selection is sound."
+        return Fit(
+            hypotheses[choice.index],
+            min(choice.rate, bound),
+            obstacle is None,
+            fits[choice.index].status,
+            earned if obstacle is None else f"No PAC guarantee: {obstacle}.",
+        )
+
+    def _sees_whole(self, oracle: Oracle) -> bool:
+        """A table's few complete rows are no basis for a choice, unless the learner needs them."""
+        dimension = oracle.inputs.dimension
+        whole = (len(view.focus) == dimension and view.edges is None for view in oracle.views)
+        if self.visibility is None:
+            return oracle.can_see(range(dimension)) and any(whole)
+        return all(whole)
+
+    def _obstacle(self, oracle: Oracle, runs: Sweep, choice: selection.Choice) -> str | None:
+        if not isinstance(oracle.noise, UniformUpTo):
+            return "the noise is unmodelled"
+        if math.isinf(choice.tolerance):
+            return "selection on fragments is right only if they identify the target"
+        if choice.rate - choice.tolerance > oracle.noise.bound + 2 * self.epsilon:
+            return "no hypothesis is nearly as accurate as the bound on the noise allows"
+        if runs.proven_below <= _gain(choice.highest_rate):
+            return "not every possible rate had a valid run that earned the learner's guarantee"
+        if not choice.sound:
+            return "too few examples were left to select among the runs"
+        return None
+
+
+def check_learns(learner: object) -> None:
+    if isinstance(learner, type) or not isinstance(learner, Learner):
+        raise ValueError(f"learner={learner!r} must be an object with a learn(oracle) method.")
+
+
+def declared_visibility(learner: object) -> int | None:
+    """A learner that declares nothing is taken to need whole examples."""
+    return getattr(learner, "visibility", None)
+
+
+def _gain(rate: float) -> float:
+    return 1 / (1 - 2 * rate)
+
+
+def _distinct(fits: Iterable[Fit[Concept]]) -> list[Fit[Concept]]:
+    """Only the library's own concepts are known to compare by value."""
+    kept: dict[object, Fit[Concept]] = {}
+    for fit in fits:
+        by_value = isinstance(fit.hypothesis, AxisBox | Conjunction | DecisionList | Halfspace)
+        kept.setdefault(fit.hypothesis if by_value else id(fit), fit)
+    return list(kept.values())

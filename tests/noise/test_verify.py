@@ -1,0 +1,176 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import ExtraTreeClassifier
+
+from oracles import (
+    NOISE_FAMILIES,
+    BooleanCube,
+    Conjunction,
+    Halfspace,
+    MassartNoise,
+    UniformFlips,
+    World,
+)
+from sqlearn import ConjunctionLearner, Fit, NoiseBlindLearner, load_results, verify_robustness
+from sqlearn.robustness.findings import by_rate, finding
+from sqlearn.robustness.goals import Goal
+from tests.noise.planted import LINE, POSITIVE, Balance
+
+CUBE = World(BooleanCube(3), Conjunction([0], [2]))
+QUICK = {"trials": 17, "find_samples": False}
+
+
+class Constant:
+    def __init__(self, hypothesis):
+        self.hypothesis = hypothesis
+
+    def learn(self, oracle):
+        return Fit(self.hypothesis)
+
+
+def test_it_passes_a_tolerant_learner_and_rejects_its_blind_twin():
+    learners = {"tolerant": ConjunctionLearner(), "blind": NoiseBlindLearner(ConjunctionLearner())}
+    found = verify_robustness(learners, CUBE, rates=[0, 0.45], samples=10**6, **QUICK)
+    assert [verdict.held for verdict in found.verdicts] == [True, False]
+    assert found.finding()["confidence"] == pytest.approx(1 - 0.8**17)
+    assert found.finding(learner="blind")["verdict"] == "not tolerant"
+    assert not found.held
+
+
+def test_it_brackets_a_known_breakdown_rate(tmp_path):
+    slope = 1 - 2 * POSITIVE
+    found = verify_robustness(Balance(1e-4), LINE, rates=np.arange(10) / 20, **QUICK)
+    row = found.finding()
+    assert (row["breakdown_low"], row["breakdown_high"]) == (0.2, 0.25)
+    assert row["breakdown"] == pytest.approx(0.05 / slope, abs=1e-3)
+    for point in found.tables["curves"]:
+        assert point["error_low"] <= point["error"] <= point["error_high"]
+        assert point["error"] == pytest.approx(point["rate"] * slope, abs=3e-4)
+    found.save(tmp_path)
+    assert load_results(tmp_path).tables == found.tables
+
+
+def test_samples_grow_as_the_theory_says():
+    found = verify_robustness(Balance(), LINE, rates=[0, 0.45, 0.495], known=True, trials=1)
+    assert found.finding()["sample_exponent"] == pytest.approx(1, abs=0.25)
+    assert found.tables["curves"][-1]["_factor"] == pytest.approx(1e4)
+    assert "at least 17" in found.finding()["note"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "excess"), [("target", 0.25), ("opt", 0.25 * 0.4), ("rate", 0.25 * 0.4 - 0.15)]
+)
+def test_each_goal_measures_its_own_excess(goal, excess):
+    # Labels flip at 0.3 where the first bit is 1, which is also where the hypothesis errs.
+    measured = Goal(goal, CUBE, MassartNoise(0.3), 0.3).error(Conjunction([0]))
+    assert measured == pytest.approx(excess)
+
+
+def test_opt_is_never_passed_where_it_is_unknown():
+    found = verify_robustness(
+        Constant(CUBE.target),
+        CUBE,
+        noise=["massart", "malicious"],
+        rates=[0.2],
+        goal="opt",
+        **QUICK,
+    )
+    assert found.finding("massart")["verdict"] == "tolerant"
+    assert found.finding("malicious")["verdict"] == "undecided"
+
+
+def test_every_family_and_a_users_own_can_be_swept():
+    noise = {name: name for name in NOISE_FAMILIES} | {"half": lambda rate: UniformFlips(rate / 2)}
+    found = verify_robustness(
+        Balance, LINE, noise=noise, rates=[0.4], trials=1, samples=10**4, find_samples=False
+    )
+    assert [row["noise"] for row in found.trials if not row["failure"]] == list(noise)
+
+
+@pytest.mark.parametrize(("success", "wrong"), [(0.8, "not tolerant"), (0.799, "tolerant")])
+def test_verdicts_are_wrong_no_more_often_than_stated(success, wrong):
+    """The chance is summed exactly, over every count of successes at one rate."""
+
+    def verdict(successes):
+        rows = [{"rate": 0.1, "met": i < successes, "failure": ""} for i in range(30)]
+        return finding(by_rate(rows, 0.2), 0.05, 0.95, exact=True)["verdict"]
+
+    chance = sum(stats.binom.pmf(k, 30, success) for k in range(31) if verdict(k) == wrong)
+    assert 0.005 < chance <= 0.025
+
+
+def test_baselines_stand_in_the_sweep_and_repeat_with_the_seed():
+    def sweep():
+        baselines = {"logistic": LogisticRegression(), "tree": ExtraTreeClassifier()}
+        options = {"rates": [0, 0.3], "trials": 1, "samples": 2000, "find_samples": False}
+        found = verify_robustness(Constant(LINE.target), LINE, baselines=baselines, **options)
+        return {(row["learner"], row["rate"]): row["error"] for row in found.trials}
+
+    errors = sweep()
+    assert errors["tree", 0] < 0.05 < 0.2 < errors["tree", 0.3]
+    assert errors["logistic", 0] < 0.05
+    assert sweep() == errors
+
+
+def test_a_crash_counts_as_a_miss_and_is_reported():
+    class Fragile(Constant):
+        def learn(self, oracle):
+            if Balance(1e-3).learn(oracle).hypothesis.threshold < 0.6:
+                raise RuntimeError("too noisy")
+            return super().learn(oracle)
+
+    row = verify_robustness(Fragile(LINE.target), LINE, rates=[0, 0.3], **QUICK).finding()
+    assert row["verdict"] == "not tolerant"
+    assert row["note"] == "17 of 34 trials raised: RuntimeError: too noisy"
+    with pytest.raises(ValueError, match="Every trial raised RuntimeError"):
+        verify_robustness(Fragile(LINE.target), LINE, rates=[0.3], **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"noise": "masart"}, "Did you mean 'massart'"),
+        ({"noise": UniformFlips(0.1)}, "must be a name"),
+        ({"noise": "boundary"}, "Halfspace"),
+        ({"noise": lambda rate: rate}, "not a noise model"),
+        ({"rates": [0.5]}, r"\[0, 0.5\)"),
+        ({"rates": 0.3}, "list of rates"),
+        ({"goal": "best"}, "target"),
+        ({"bound": 0.2}, "Raise the bound"),
+        ({"bound": 0.45, "known": True}, "leave out"),
+        ({"baselines": {"b": Halfspace([1])}}, "scikit-learn classifier"),
+        ({"baselines": {"b": LogisticRegression()}, "baseline_samples": 1e12}, "baseline_samples"),
+        ({"trials": 10**9}, "limit"),
+    ],
+)
+def test_bad_requests_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        verify_robustness(ConjunctionLearner(), CUBE, **options)
+
+
+def test_a_scenario_sweeps_its_own_noise_and_goal(cli, tmp_path):
+    path = tmp_path / "own.toml"
+    path.write_text("""
+        kind = "robustness"
+        trials = 4
+        delta = 0.4
+        confidence = 0.7
+        rates = [0.1]
+        samples = 1e4
+        epsilon = "$limit"
+        find_samples = false
+        grid = { limit = [0.3, 1e-4] }
+        noise = { steep = { type = "TsybakovNoise", alpha = 0.8 } }
+        world.inputs = { type = "Gaussian.correlated", dimension = 2 }
+        world.target = { type = "random_halfspace" }
+        learners = { gradient = { type = "NoiseBlindLearner" } }
+    """)
+    status, _, errors = cli("run", path, "--out", tmp_path / "out")
+    assert status == 0, errors
+    findings = load_results(tmp_path / "out").tables["findings"]
+    assert [(row["_epsilon"], row["verdict"]) for row in findings] == [
+        (0.3, "tolerant"),
+        (1e-4, "not tolerant"),
+    ]
