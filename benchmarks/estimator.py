@@ -101,6 +101,7 @@ def bound_validity(_options):
             (2000, 2000, 1),
             (50_000, 300, 1),
             (20_000, 20_000, 3),
+            (3000, 0, 5),  # The rows are their own reference.
         ):
             slack = [_slack(x, y.astype(int), rows, reference_rows, visible, s) for s in range(60)]
             case = f"{name}; {rows} rows showing {visible}, {reference_rows} reference rows"
@@ -112,7 +113,8 @@ def _slack(x, y, rows, reference_rows, visible, seed):
     chosen, unlabelled = np.split(
         np.random.default_rng(seed).integers(len(y), size=rows + reference_rows), [rows]
     )
-    oracle = TableOracle(hide(x[chosen], seed, visible), y[chosen], reference=x[unlabelled])
+    reference = x[unlabelled] if reference_rows else None
+    oracle = TableOracle(hide(x[chosen], seed, visible), y[chosen], reference=reference)
     hypothesis = LikelihoodLearner(rng=0).learn(oracle).hypothesis
     return error_bound(oracle, hypothesis) - np.mean(hypothesis.predict(x) != y)
 

@@ -26,7 +26,7 @@ from sqlearn.analysis.frames import (
 from sqlearn.analysis.labels import Labels, find_labels
 from sqlearn.analysis.learning import NamedMismatch
 from sqlearn.analysis.model import Model
-from sqlearn.analysis.names import listed, match_columns
+from sqlearn.analysis.names import distinct_values, listed, match_columns
 from sqlearn.analysis.options import Options
 from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_rows
 from sqlearn.analysis.published import named_features
@@ -136,13 +136,14 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, weight = checked_table(X), self.reference_weight
         borrowed = reference_columns(source, weight)[0] if is_frame(source) else {}
         columns = named_columns(X, list(borrowed))
-        values = label_column(y, len(next(iter(columns.values()))))
-        labels = find_labels(values, positive=self.positive)
+        values, rows = distinct_values(label_column(y, len(next(iter(columns.values())))))
+        labels = find_labels(values, np.bincount(rows), positive=self.positive)
         categorical = [*declared_categories(X), *select_names(self.categorical, list(columns))]
         prepared = reference_for(columns, source, weight, categorical, by_name=is_named(X))
-        coded, options = code_by_position(prepared.features, X), self._options(list(columns))
+        coded = code_by_position(prepared.features, columns if is_frame(X) else X)
+        options = self._options(list(columns))
         try:
-            analysis = analyse_rows(coded, labels.code(values), prepared, labels, options)
+            analysis = analyse_rows(coded, labels.code(values)[rows], prepared, labels, options)
         except NamedMismatch as error:
             advise = reference is None and source is not None
             raise NamedMismatch(error.coordinate, f"{error}{PIPELINE_ADVICE * advise}") from None

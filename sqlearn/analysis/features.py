@@ -79,10 +79,10 @@ def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
             f"{name!r} holds dates, times or complex numbers. "
             "Convert it to plain numbers, or leave it out."
         )
-    if values.dtype.kind not in "biuf":
-        values = np.array([np.nan if is_missing(v) else v for v in values.tolist()], dtype=object)
-    try:
+    if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False)
+    try:
+        return np.fromiter((np.nan if is_missing(v) else float(v) for v in values), np.float64)
     except ValueError:
         return None
     except TypeError as error:

@@ -61,10 +61,10 @@ def distinct_values(column: ArrayLike) -> tuple[list[Any], Ints]:
         if len(unique) == 2 and unique[1] == unique[1]:  # Labels, mostly: no need to search.
             return unique.tolist(), (values == unique[1]).astype(np.int64)
         return unique.tolist(), np.searchsorted(unique, values)
-    positions: dict[Any, int] = {}
-    rows = [positions.setdefault(value, len(positions)) for value in values.tolist()]
+    cells = values.tolist()
+    positions = {value: position for position, value in enumerate(dict.fromkeys(cells))}
     plain = [value.item() if isinstance(value, np.generic) else value for value in positions]
-    return plain, np.array(rows, dtype=np.int64)
+    return plain, np.fromiter(map(positions.__getitem__, cells), np.int64, len(cells))
 
 
 def code_values(column: ArrayLike, known: Sequence[object]) -> tuple[Floats, list[Any]]:

@@ -147,6 +147,11 @@ def _analyse(
     evidence: _Evidence, reference: Reference, labels: Labels, options: Options
 ) -> Analysis:
     features, inputs = reference.features, reference.inputs
+    if options.case_control and reference.is_the_data:
+        raise ValueError(
+            "A case-control study oversamples cases, so its own rows cannot stand for the "
+            "population. Give a survey with --reference FILE (reference= in Python)."
+        )
     fit = learn(evidence.oracle, features, options)
     score: RiskScore | None
     if isinstance(fit, LikelihoodFit):

@@ -26,6 +26,8 @@ class Reference:
     inputs: Distribution
     rows: int
     diagnostics: tuple[Diagnostic, ...] = ()
+    is_the_data: bool = False
+    """Whether these are the data's own complete rows."""
 
 
 @attrs.frozen(slots=False)
@@ -145,4 +147,6 @@ def complete_rows(
         categorical=[feature.name for feature in features if feature.levels],
     )
     message = f"No reference was given, so {rows:,} complete rows of the data stand in for one."
-    return attrs.evolve(reference, diagnostics=(Diagnostic("reference", (), message),))
+    return attrs.evolve(
+        reference, diagnostics=(Diagnostic("reference", (), message),), is_the_data=True
+    )

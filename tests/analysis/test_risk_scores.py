@@ -145,6 +145,35 @@ def test_a_case_control_study_gives_population_risks_and_is_never_taken_for_a_co
     assert ("matched", ("bmi",)) in [(d.kind, d.features) for d in matched.diagnostics]
 
 
+def test_case_control_rows_need_a_reference_of_their_own():
+    study, y, prevalence = case_control(2, per_side=3000)
+    labels, design = (
+        np.where(y, "case", "control"),
+        {"case_control": True, "prevalence": prevalence},
+    )
+    model = FragmentClassifier(SURVEY, **design).fit(study, labels)
+    assert_true_effects(model, skip=["smoking"])
+    assert model.classes_[0] == "case"
+    assert model.predict_proba(SURVEY)[:, 0].mean() == pytest.approx(prevalence, rel=0.05)
+    with pytest.raises(ValueError, match="cannot stand for the population"):
+        FragmentClassifier(**design).fit(study, labels)
+
+
+def test_a_published_two_way_table_is_fitted_by_its_joint_cells():
+    lines = [
+        line | {"feature2": None, "level2": None} for line in count_lines(COHORT[["bmi"]], Y, EDGES)
+    ]
+    for level in ("never", "former", "current"):
+        rows = (COHORT["smoking"] == level).to_numpy()
+        joint = count_lines(COHORT.loc[rows, ["age"]], Y[rows], EDGES)
+        lines += [line | {"feature2": "smoking", "level2": level} for line in joint]
+    model = FragmentClassifier(SURVEY).fit_counts(lines)
+    assert_true_effects(model)
+    [rates] = [table for table in model.findings_.rates if table.features == ("age", "smoking")]
+    young = (COHORT["age"] < 40) & (COHORT["smoking"] == "former")
+    assert rates.observed[rates.cells.index("under 40 & former")] == pytest.approx(Y[young].mean())
+
+
 @pytest.mark.parametrize("visible", [1, 2, 3])
 def test_a_tally_of_batches_gives_the_same_analysis_as_the_rows(visible):
     x, y = code_columns(PREPARED.features, frame_columns(hide(COHORT, 1, visible))), Y * 1.0

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from oracles import (
+    AdversarialOracle,
     CellQuery,
     ExactOracle,
     Gaussian,
@@ -45,6 +46,7 @@ def published():
 
 ORACLES = {
     "exact": (lambda: ExactOracle(INPUTS, TARGET, visible=1), 0.07),
+    "hostile": (lambda: AdversarialOracle(ORACLES["exact"][0](), "decoy", decoy=FAR), 0.12),
     "whole": (lambda: ExactOracle(INPUTS, TARGET), 0.03),
     "open-ended": (lambda: SampleOracle(INPUTS, TARGET, visible=1, rng=0), 0.07),
     "known noise": (
