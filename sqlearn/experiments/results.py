@@ -78,7 +78,7 @@ class Results:
         for name, rows, total in tables:
             note = f"The first {MAX_SHOWN_ROWS} of {total:,} rows." * (total > MAX_SHOWN_ROWS)
             if rows:
-                yield name, rows[:MAX_SHOWN_ROWS], note
+                yield name, _filled(rows[:MAX_SHOWN_ROWS]), note
 
     def failures(self) -> list[str]:
         """The commonest reasons why trials failed."""
@@ -99,8 +99,7 @@ class Results:
             if any_failed:
                 row["failed"] = f"{sum(bool(each['failure']) for each in rows)} of {len(rows)}"
             summary.append(row)
-        filled = {column for row in summary for column, value in row.items() if value is not None}
-        return [{column: row[column] for column in row if column in filled} for row in summary]
+        return _filled(summary)
 
     def save(self, folder: Path) -> None:
         """Write ``results.csv``, and ``results.json`` for `load_results`."""
@@ -188,6 +187,8 @@ def formatted(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
+        if 0.9995 <= value < 1:  # Rounding would turn a confidence into a certainty.
+            return ">0.999"
         if 100 <= abs(value) < 1e6:
             return f"{value:,.0f}"
         return f"{value:.3g}" if abs(value) < 1e300 else str(value)
@@ -201,6 +202,12 @@ def text_table(rows: Sequence[Row]) -> str:
     cells = [list(map(printable, line)) for line in lines]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def _filled(rows: Sequence[Row]) -> list[Row]:
+    """Without the columns that are empty throughout."""
+    filled = {column for row in rows for column, value in row.items() if value not in (None, "")}
+    return [{column: row[column] for column in row if column in filled} for row in rows]
 
 
 def _typical(values: list[Any]) -> Any:

@@ -81,10 +81,9 @@ class Losses:
 SNAPSHOTS: dict[str, type] = {"_boundary": Boundary, "_losses": Losses}
 
 
-def is_recorded(rng: np.random.Generator) -> bool:
-    """A trial's random stream is keyed by its grid point, its case and its repeat."""
-    place = getattr(rng.bit_generator.seed_seq, "spawn_key", ())
-    return place[2:] == (0,) and max(place) < MAX_RECORDED
+def is_recorded(place: tuple[int, int, int]) -> bool:
+    point, case, repeat = place
+    return repeat == 0 and max(point, case) < MAX_RECORDED
 
 
 def snapshots(world: World | Split, hypothesis: Concept) -> Row:

@@ -39,6 +39,7 @@ class Chart:
     """Limits on the log-log slope, from the start of the first curve that each is about."""
     remarks: Sequence[str]
     """What is left out."""
+    is_noise_sweep: bool
 
 
 def plotted_rows(results: Results) -> Sequence[Row]:
@@ -77,7 +78,7 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
                 + suggestion(column, set(columns(finished)) - {column})
             )
     x = x or next(iter(numeric_labels(rows, results.labels)), None)
-    remarks = [f"{len(rows) - len(finished):,} failed trials left out"] * (finished != rows)
+    remarks = _failures(results, where)
     settings: list[str] = []
     if x is None:
         labels = varying(rows, results.labels) or results.labels
@@ -90,7 +91,8 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
         curves = [_named(_along(x, g, y, remarks), g[0], labels, results, x) for g in groups]
     if infinite := sum(np.isinf(curve.estimates[0]).sum() for curve in curves):
         remarks.append(f"{infinite} out of range")
-    expectations = results.expectations
+    table = "curves" if "curves" in results.tables else "trials"
+    expectations = [each for each in results.expectations if each.table in (table, "exponents")]
     return Chart(
         y=y,
         x=x,
@@ -102,6 +104,7 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
         ],
         slopes=list(slopes(curves, y, x, expectations))[:MAX_LIMITS] if x else [],
         remarks=list(dict.fromkeys(remarks)),
+        is_noise_sweep=results.kind == "robustness" and x == "rate",
     )
 
 
@@ -116,6 +119,12 @@ def curve_labels(rows: Sequence[Row], labels: Sequence[str], x: str) -> list[str
         if len({(repr(row.get(x)), row.get(name)) for row in rows}) <= places
     ]
     return [name for name in varying(rows, labels) if name not in implied]
+
+
+def _failures(results: Results, where: Where) -> list[str]:
+    setting = {name: value for name, value in (where or {}).items() if name in results.labels}
+    failed = sum(bool(row["failure"]) for row in selected(results.trials, setting))
+    return [f"{failed:,} failed trial{'s' * (failed > 1)} left out"] if failed else []
 
 
 def _thinned(

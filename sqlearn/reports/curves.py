@@ -31,7 +31,11 @@ MAX_DOTS = 600
 """Single trials are drawn too, if there are no more than this."""
 _LOG_RATIO = 50
 _LEGEND_LENGTH = 64
-_TITLES = {"need": "examples needed", "factor": "1/(1 - 2 rate)²"}
+_TITLES = {
+    "need": "examples needed",
+    "samples_needed": "examples needed",
+    "factor": "1/(1 - 2 rate)²",
+}
 _DASHES = ("--", ":", "-.")
 
 
@@ -84,7 +88,10 @@ def _draw_curves(ax: Axes, chart: Chart) -> list[Artist]:
             entries.append(ax.axhline(guide.values[0], **style))
         else:
             entries += ax.plot(guide.places, guide.values, **style)
-    ax.set(xlabel=_title(chart.x or ""), ylabel=_title(chart.y))
+    ax.set(
+        xlabel="noise rate" if chart.is_noise_sweep else _title(chart.x or ""),
+        ylabel=_title(chart.y),
+    )
     ax.grid(axis="y", color=FAINT, linewidth=0.6)
     if ax.get_xscale() == ax.get_yscale() == "log":
         for slope, style in zip(chart.slopes, _guide_styles(chart.slopes), strict=True):
@@ -171,7 +178,8 @@ def _scale_values(ax: Axes, axis: Axis, chart: Chart) -> tuple[float, float]:
         ]
     )
     ends = _finite([curve.estimates[1:].ravel() for curve in chart.curves])
-    log = len(values) > 0 and values.min() > 1 / LARGEST
+    # In a noise sweep what counts is the crossing of epsilon, not the digits far below it.
+    log = len(values) > 0 and values.min() > 1 / LARGEST and not chart.is_noise_sweep
     log = log and (bool(chart.slopes) or values.max() > _LOG_RATIO * values.min())
     if log:
         ends = ends[ends > values.min() / 3]  # A band that reaches 0 runs off the axis.

@@ -83,7 +83,7 @@ def legend(ax: Axes, entries: Sequence[Artist], *, below: float = 0.55) -> None:
         names,
         loc="upper left",
         bbox_to_anchor=(0, -below / height),
-        ncols=max(1, int(width / (0.07 * max(map(len, names)) + 0.5))),
+        ncols=max(1, int((width + 0.7) / (0.062 * max(map(len, names)) + 0.45))),
         frameon=False,
         borderpad=0,
         borderaxespad=0,

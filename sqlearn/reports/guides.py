@@ -52,7 +52,7 @@ def limits(
     curves: Sequence[Curve], y: str, x: str | None, expected: Sequence[Expectation]
 ) -> Iterator[Guide]:
     for each in expected:
-        if each.column != y or each.against or each.table not in ("trials", "curves"):
+        if each.column != y or each.against:
             continue
         places = {
             place

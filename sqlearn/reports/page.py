@@ -25,7 +25,7 @@ class Table:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds figures, which are set flush right."""
         return [
-            any(re.match(r"-?\d", row[column]) and len(row[column]) < 30 for row in self.rows)
+            any(re.match(r"[->]?\d", row[column]) and len(row[column]) < 30 for row in self.rows)
             for column in range(len(self.header))
         ]
 

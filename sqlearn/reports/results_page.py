@@ -29,10 +29,11 @@ def write_report(results: Results, folder: str | Path) -> Path:
         _reproduction(results),
     ]
     html = render(results.name, results.description, sections)
-    for earlier in _LISTED_FILE.findall(page.read_bytes()) if page.is_file() else ():
-        (page.parent / earlier.decode()).unlink(missing_ok=True)
     for picture in pictures:
         write_text(page.parent / picture.file, picture.svg)
+    earlier = _LISTED_FILE.findall(page.read_bytes()) if page.is_file() else []
+    for stale in set(map(bytes.decode, earlier)) - {picture.file for picture in pictures}:
+        (page.parent / stale).unlink(missing_ok=True)
     write_text(page, html)
     return page
 

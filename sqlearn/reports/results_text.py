@@ -17,7 +17,8 @@ def verdict_sections(results: Results) -> Iterator[Section]:
 
 
 def table_sections(results: Results) -> Iterator[Section]:
-    for name, rows, note in results.shown_tables():
+    # The shortest tables hold the conclusions.
+    for name, rows, note in sorted(results.shown_tables(), key=lambda table: len(table[1])):
         header = columns(rows)
         cells = [[formatted(row.get(column)) for column in header] for row in rows]
         yield Section(heading=name[:1].upper() + name[1:], table=Table(header, cells, note))

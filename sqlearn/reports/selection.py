@@ -38,8 +38,7 @@ def numbers(rows: Sequence[Row], column: str) -> Floats:
 
 def setting_name(row: Row, labels: Iterable[str]) -> str:
     """A word stands for itself, and a number needs its column's name."""
-    pairs = ((name, row.get(name)) for name in labels)
-    return ", ".join(v if isinstance(v, str) else f"{name} = {_short(v)}" for name, v in pairs)
+    return ", ".join(_value_name(name, row.get(name)) for name in labels)
 
 
 def evenly(items: Sequence[T], most: int) -> Sequence[T]:
@@ -59,5 +58,7 @@ def _number(value: Any) -> float:
     return float(value) if abs(value) <= LARGEST else math.inf if value > 0 else -math.inf
 
 
-def _short(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+def _value_name(column: str, value: object) -> str:
+    if isinstance(value, str):
+        return f"{value} noise" if column == "noise" else value
+    return f"{column} = {value:g}" if isinstance(value, float) else f"{column} = {value}"

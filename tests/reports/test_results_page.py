@@ -8,11 +8,13 @@ import matplotlib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.dummy import DummyClassifier
 
-from sqlearn import load_results
+from oracles import Gaussian, Halfspace, World
+from sqlearn import CuttingPlaneLearner, load_results, verify_robustness
 from sqlearn.experiments import run_scenario
 from sqlearn.output import printable
-from sqlearn.reports import write_report
+from sqlearn.reports import plot_curves, write_report
 from tests.experiments.conftest import SCENARIO
 from tests.reports.examples import HOSTILE, Parsed, results, svg_texts
 
@@ -171,6 +173,35 @@ formula = { type = "query_sample_size", queries = 1, tolerance = "$xi", delta = 
     texts = figures["need-by-xi.svg"]
     assert {"examples needed", "formula", "(1 out of range)"} <= set(texts)
     assert any(text.startswith("exponent -") for text in texts)
+
+
+def test_a_robustness_run_shows_verdicts_bounds_and_the_cost_of_noise(tmp_path, ax):
+    world = World(Gaussian([0], [[1]]), Halfspace([1], 0.5))
+    found = verify_robustness(
+        {"cutting": CuttingPlaneLearner(epsilon=0.1)},
+        world,
+        rates=[0, 0.3],
+        epsilon=0.1,
+        delta=0.3,
+        trials=12,
+        samples=100_000,
+        baselines={"constant": DummyClassifier()},
+        baseline_samples=100,
+    )
+    page, figures = report(found, tmp_path)
+    errors, needs = (
+        figures[f"{y}-uniform-noise.svg"] for y in ("error-by-rate", "samples-needed-by-factor")
+    )
+    assert {"cutting: tolerant", "epsilon", "noise rate"} <= set(errors)
+    assert {"examples needed", "growth as 1/(1 - 2 rate)²"} <= set(needs)
+    assert "sqlearn run" not in page.text
+
+    plot_curves(ax, found)
+    lines = {line.get_label().partition(":")[0]: line for line in ax.lines}
+    medians = [row["error"] for row in found.tables["curves"] if row["learner"] == "cutting"]
+    assert lines["cutting"].get_ydata().tolist() == medians
+    assert lines["epsilon"].get_ydata().tolist() == [0.1, 0.1]
+    assert [lines[name].get_linestyle() for name in ("cutting", "constant")] == ["-", "--"]
 
 
 def test_recording_changes_no_column_and_serves_one_trial_a_setting(tmp_path, monkeypatch):

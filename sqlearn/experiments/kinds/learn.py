@@ -35,7 +35,7 @@ class Learn(Kind):
         table = as_table(self.learners, "learners")[case["learner"]]
         learner = build_learner(table, builder, f"learners.{case['learner']}")
         oracle = build_oracle(keys, world, builder, where)
-        return functools.partial(_trial, world, oracle, learner, is_recorded(builder.rng))
+        return functools.partial(_trial, world, oracle, learner, is_recorded(builder.place))
 
 
 def _trial(world: World | Split, oracle: Oracle, learner: Learner, recorded: bool) -> Row:
@@ -55,7 +55,9 @@ def _trial(world: World | Split, oracle: Oracle, learner: Learner, recorded: boo
     }
     if isinstance(fit.hypothesis, Halfspace):
         row["hypothesis"] = [*fit.hypothesis.weights, fit.hypothesis.threshold]
-    return row | snapshots(world, fit.hypothesis) if recorded else row
+    if recorded:
+        row["_afterwards"] = functools.partial(snapshots, world, fit.hypothesis)
+    return row
 
 
 KIND = Learn
