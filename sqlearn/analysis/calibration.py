@@ -14,6 +14,7 @@ from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.model import summary_nodes
+from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import TableFit
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
@@ -25,13 +26,15 @@ RATES = np.arange(0, 0.495, 0.005)
 
 @attrs.frozen(eq=False)
 class Calibrated:
+    """What a `LikelihoodFit` reports, without its intervals and its test."""
+
     score: RiskScore | None
     """None unless the hypothesis is a halfspace."""
-    noise_rate: float
+    noise: Estimate
     tables: tuple[TableFit, ...]
-    risks: Floats
-    weights: Floats
-    """Of the reference rows whose ``risks`` these are."""
+    auc: float
+    prevalence: float
+    goodness: None = None
 
 
 def calibrate(
@@ -62,7 +65,8 @@ def calibrate(
     if isinstance(hypothesis, Halfspace):
         score = _as_score(hypothesis, float(scales[steepness]), features)
     tables = tuple(_table_fit(p, a, m, fitted[rate, steepness]) for p, a, m, fitted in cells)
-    return Calibrated(score, float(rates[rate]), tables, risks[steepness], nodes.weights)
+    auc, prevalence = implied_auc(risks[steepness], nodes.weights), nodes.weights @ risks[steepness]
+    return Calibrated(score, Estimate(float(rates[rate])), tables, auc, float(prevalence))
 
 
 def _as_score(halfspace: Halfspace, scale: float, features: Sequence[Feature]) -> RiskScore:

@@ -11,8 +11,8 @@ from oracles.backends import CountsOracle, TableOracle
 from oracles.concepts import Concept
 from oracles.interface import Oracle
 from sqlearn.analysis import wording
-from sqlearn.analysis.calibration import calibrate
-from sqlearn.analysis.findings import Diagnostic, Findings, Term
+from sqlearn.analysis.calibration import Calibrated, calibrate
+from sqlearn.analysis.findings import Diagnostic, Findings
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.learning import learn
 from sqlearn.analysis.model import Model, summarise_inputs, summary_nodes
@@ -22,9 +22,7 @@ from sqlearn.analysis.published import PublishedTable, code_table, rows_in_commo
 from sqlearn.analysis.reference import Reference
 from sqlearn.analysis.rule_model import RuleModel, choose_donors
 from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables
-from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
-from sqlearn.learners.cell_model.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
 from sqlearn.losses.error_bound import error_bound
 
@@ -153,53 +151,51 @@ def _analyse(
             "population. Give a survey with --reference FILE (reference= in Python)."
         )
     fit = learn(evidence.oracle, features, options)
-    score: RiskScore | None
-    if isinstance(fit, LikelihoodFit):
-        score, noise, tables, goodness = fit.score, fit.noise, fit.tables, fit.goodness
-        auc, prevalence = fit.auc, fit.prevalence
-    else:
-        found = calibrate(evidence.oracle, fit.hypothesis, features, options.noise_rate)
-        score, noise, tables, goodness = found.score, Estimate(found.noise_rate), found.tables, None
-        auc, prevalence = (
-            implied_auc(found.risks, found.weights),
-            float(found.weights @ found.risks),
-        )
-    notes = [*reference.diagnostics, *evidence.diagnostics]
-    if fit.status != "converged":
-        message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
-        notes.append(Diagnostic("not converged", (), message))
-    model: Model | RuleModel
-    terms: tuple[Term, ...] = ()
-    if score is None:
-        donors = choose_donors(summary_nodes(inputs), options.seed)
-        model = RuleModel(labels, features, fit.hypothesis, noise.value, donors)
-    else:
-        model = Model(labels, features, score, noise.value, summarise_inputs(score, inputs))
-        terms = tuple(wording.terms(score, features, np.sqrt(np.diag(inputs.covariance))))
-        notes += wording.unfitted(score, features)
-        notes += wording.duplicates(inputs.covariance, features, score)
-    notes += wording.one_class(tables, features, labels)
-    notes += wording.offsets(tables, features)
-    if goodness is not None:
-        notes += wording.poor_fit(goodness, tables, features)
-    bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, tables, options)
+    found: LikelihoodFit | Calibrated = (
+        fit
+        if isinstance(fit, LikelihoodFit)
+        else calibrate(evidence.oracle, fit.hypothesis, features, options.noise_rate)
+    )
+    score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
+    bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, found.tables, options)
+    notes = _fit_notes(fit, found, reference, labels)
     findings = Findings(
         labels=labels,
-        terms=terms,
+        terms=() if score is None else tuple(wording.terms(score, features, spreads)),
         intercept=0.0 if score is None else score.intercept,
-        noise=noise,
+        noise=found.noise,
         error_bound=bound,
         error_bound_note=bound_note,
-        auc=float(auc),
-        prevalence=float(prevalence),
-        goodness=goodness,
-        rates=tuple(wording.rate_table(table, features) for table in tables),
-        diagnostics=tuple(notes),
+        auc=found.auc,
+        prevalence=found.prevalence,
+        goodness=found.goodness,
+        rates=tuple(wording.rate_table(table, features) for table in found.tables),
+        diagnostics=(*reference.diagnostics, *evidence.diagnostics, *notes),
         rows=evidence.rows,
         reference_rows=reference.rows,
         reference_size=inputs.effective_size,
     )
+    if score is None:
+        donors = choose_donors(summary_nodes(inputs), options.seed)
+        return Analysis(RuleModel(labels, features, fit.hypothesis, rate, donors), findings, fit)
+    model = Model(labels, features, score, rate, summarise_inputs(score, inputs))
     return Analysis(model, findings, fit)
+
+
+def _fit_notes(
+    fit: Fit[Concept], found: LikelihoodFit | Calibrated, reference: Reference, labels: Labels
+) -> Iterator[Diagnostic]:
+    features = reference.features
+    if fit.status != "converged":
+        message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
+        yield Diagnostic("not converged", (), message)
+    if found.score is not None:
+        yield from wording.unfitted(found.score, features)
+        yield from wording.duplicates(reference.inputs.covariance, features, found.score)
+    yield from wording.one_class(found.tables, features, labels)
+    yield from wording.offsets(found.tables, features)
+    if found.goodness is not None:
+        yield from wording.poor_fit(found.goodness, found.tables, features)
 
 
 def _bound(

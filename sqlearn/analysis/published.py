@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints, as_tuple, by_value
 from oracles.backends import CountTable
-from sqlearn.analysis.names import listed, match_columns, name_key
+from sqlearn.analysis.features import Feature
+from sqlearn.analysis.names import as_number, listed, match_columns, name_key
 from sqlearn.analysis.reference import Reference
 
 TOTALS_ROUNDING = 0.02  # Counts rebuilt from whole percentages are off by about this much.
@@ -74,9 +75,10 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     focus = match_columns([axis.feature for axis in table.axes], names)
     if len(set(focus)) < len(focus):
         raise ValueError(f"The table of {table.name} crosses a feature with itself.")
+    occupied = np.nonzero(table.counts.sum(axis=-1))
+    axes = zip(table.axes, occupied, focus, strict=True)
     edges, cells = zip(
-        *(_code_axis(axis, reference, i) for axis, i in zip(table.axes, focus, strict=True)),
-        strict=True,
+        *(_code_axis(axis, used, reference, i) for axis, used, i in axes), strict=True
     )
     counts = np.zeros((*(len(row) + 1 for row in edges), 2))
     np.add.at(counts, np.ix_(*cells), table.counts)
@@ -84,16 +86,15 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     return CountTable(sorted(focus), [edges[i] for i in order], counts.transpose(*order, -1))
 
 
-def _code_axis(axis: Axis, reference: Reference, coordinate: int) -> tuple[Floats, Ints]:
+def _code_axis(
+    axis: Axis, occupied: Ints, reference: Reference, coordinate: int
+) -> tuple[Floats, Ints]:
     """The inner edges, and the cell that each band or level of the axis becomes."""
     feature = reference.features[coordinate]
     if feature.levels and axis.levels:
         return feature.level_edges, feature.code(axis.levels).astype(np.int64)
     if feature.levels:
-        raise ValueError(
-            f"{feature.name!r} is a category with the levels {listed(feature.levels)}, but its "
-            "counts are in bands. Give them by level, in a level column."
-        )
+        return feature.level_edges, _bands_as_levels(axis, occupied, feature)
     if axis.levels:
         raise ValueError(
             f"The counts give {feature.name!r} by level, but elsewhere it is a number. "
@@ -104,6 +105,19 @@ def _code_axis(axis: Axis, reference: Reference, coordinate: int) -> tuple[Float
     cut_below, cut_above = column.min() < axis.edges[0], column.max() > axis.edges[-1]
     edges = axis.edges[0 if cut_below else 1 : None if cut_above else -1]
     return np.array(edges), np.arange(len(axis)) + cut_below
+
+
+def _bands_as_levels(axis: Axis, occupied: Ints, feature: Feature) -> Ints:
+    """Numeric codes that were counted as numbers: each band with rows must hold just one."""
+    values = np.array([as_number(level) for level in feature.levels], dtype=np.float64)
+    edges = np.array(axis.edges)[:, None]
+    holds = (edges[:-1] <= values) & (values < edges[1:])
+    if np.isnan(values).any() or (holds.sum(axis=1)[occupied] != 1).any():
+        raise ValueError(
+            f"{feature.name!r} is a category with the levels {listed(feature.levels)}, but its "
+            "counts are in bands that do not hold one each. Give them by level, in a level column."
+        )
+    return np.asarray(holds.argmax(axis=1))
 
 
 def same_subjects(tables: Sequence[PublishedTable]) -> list[list[int]]:

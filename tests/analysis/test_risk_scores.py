@@ -202,6 +202,15 @@ def test_a_two_way_table_is_put_in_the_references_order():
     assert not coded.counts[0].any()
 
 
+def test_numeric_codes_counted_in_bands_are_read_as_their_levels():
+    reference = prepare_reference({"cp": [4, 4, 1, 2]}, categorical=["cp"])
+    counts = [[0, 0], [1, 2], [3, 4], [5, 6]]
+    table = PublishedTable([Axis("cp", edges=[-np.inf, 0, 1.5, 3, np.inf])], counts)
+    assert code_table(table, reference).counts.tolist() == [[5, 6], [1, 2], [3, 4]]
+    with pytest.raises(ValueError, match="do not hold one each"):
+        code_table(PublishedTable([Axis("cp", edges=[0, 3, 5])], counts[2:]), reference)
+
+
 def one_cell(name, negatives, positives, unknown=(0, 0)):
     return PublishedTable([Axis(name, edges=[-np.inf, np.inf])], [[negatives, positives]], unknown)
 
