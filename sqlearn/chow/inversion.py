@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from sqlearn.chow.counting import Assembly
+from sqlearn.chow.counting import MAX_TABULATED_TOTAL, Assembly
 from sqlearn.geometry.chow_cuts import ChowCuts
 from sqlearn.geometry.vaidya import Cut, vaidya
 
 ROUNDING = 1e-14
+FINENESS = 10
 
 
 class Game(NamedTuple):
@@ -55,7 +56,7 @@ class _Inversion:
     def _cut(self, point: Floats) -> Cut | None:
         # Whole-number weights make every count exact, ties included.
         length = self.sizes @ np.abs(point)
-        whole = np.trunc(point * (self.assembly.max_total / length if length else 0.0))
+        whole = np.rint(point * (self._total() / length if length else 0.0))
         game = self._game(np.abs(whole[1:]).astype(np.int64), whole[0])
         self.best = min(self.best, game, key=self._distance)
         # Two functions' parameters differ by a multiple of 2^(1 - n), so none can be nearer.
@@ -65,6 +66,15 @@ class _Inversion:
         chow[1:] *= np.sign(whole[1:])
         self.cuts.observe(whole, chow)
         return self._cut_off(point, whole, chow)
+
+    def _total(self) -> float:
+        """What the weights are rounded to sum to."""
+        most = self.assembly.max_total - self.assembly.members  # Room for rounding up.
+        if most > MAX_TABULATED_TOTAL:
+            return most
+        # A table costs its length, so round only as finely as the distance left can show.
+        wanted = FINENESS * self.assembly.members / max(self._distance(self.best), ROUNDING)
+        return min(wanted, most)
 
     def _cut_off(self, point: Floats, whole: Floats, chow: Floats) -> Cut:
         return self.cuts.cut(point, chow)

@@ -30,7 +30,7 @@ def from_chow(chow: ArrayLike) -> ChowHalfspace:
 
     Cost
         O(n^2) cuts. Each counts in O(2^(n/2)) steps up to 34 inputs, and beyond that rounds the
-        weights to a sum of 2^21. Inputs of equal influence share one unknown.
+        weights to a sum of at most 2^21. Inputs of equal influence share one unknown.
     """
     chow = frozen_floats(chow, "chow", ndim=1)
     if not 1 <= len(chow) <= MAX_MEMBERS + 1:

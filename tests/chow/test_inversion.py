@@ -74,6 +74,11 @@ def test_the_electoral_college_gets_back_its_votes():
     assert (body.quota, list(body.weights), list(body.swings)) == (quota, weights, swings)
 
 
+def test_too_many_distinct_weights_to_list_are_still_recovered():
+    swings = banzhaf_swings(range(1, 37), 400)
+    assert from_swings(swings).swings == swings
+
+
 def test_swings_too_large_for_doubles_stay_exact():
     weights = [1] * 50 + [2] * 30 + [5] * 20
     swings = banzhaf_swings(weights, 150)
