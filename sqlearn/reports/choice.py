@@ -107,11 +107,12 @@ def _caption(results: Results, chart: Chart) -> str:
     if any(f"{chart.y}_low" in rows[0] for rows in groups):
         return "Estimates with their intervals" + ", as medians over trials" * (trials > 1) + "."
     if trials > 1:
-        return f"Means of {trials:,} trials, with 95% confidence intervals."
+        uneven = "up to " * any(len(rows) < trials for rows in groups)
+        return f"Means of {uneven}{trials:,} trials, with 95% confidence intervals."
     return "One trial of each setting, so there are no intervals."
 
 
 def _about(results: Results, rows: Sequence[Row]) -> str:
     """What these trials have in common, and others do not."""
     shared = [c for c in varying(results.trials, results.labels) if not varying(rows, [c])]
-    return f"{setting_name(rows[0], shared)}. " if shared and len(rows) > 1 else ""
+    return f"Setting: {setting_name(rows[0], shared)}. " if shared and len(rows) > 1 else ""
