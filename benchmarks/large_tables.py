@@ -23,7 +23,7 @@ def write_rows(path, rows, *, visible, seed):
     """Correlated features and a noisy linear label; each row shows one feature, or all."""
 
     def uniform(stream):
-        return f"(hash(range, {seed}, {stream}) / 2 ** 64 - 0.5)"
+        return f"(hash(range * 16 + {stream + (seed << 40)}) / 2 ** 64 - 0.5)"
 
     drawn = [f"2 * {uniform(i)} + {uniform(-1)} AS {name}" for i, name in enumerate(FEATURES)]
     score = " + ".join(f"{(-1) ** i * (i + 1)} * {name}" for i, name in enumerate(FEATURES))

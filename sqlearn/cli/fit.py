@@ -13,6 +13,7 @@ def command(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label's column. Counts need none.")
     ] = None,
+    positive: shared.Positive = None,
     reference: Annotated[
         Path | None,
         typer.Option(
@@ -26,7 +27,6 @@ def command(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save an HTML report.")
     ] = None,
-    positive: shared.Positive = None,
     reference_weight: shared.ReferenceWeight = None,
     categorical: shared.Categorical = None,
     banded: shared.Banded = None,

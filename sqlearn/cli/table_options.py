@@ -8,7 +8,7 @@ import typer
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", help="CSV or Parquet files, or folders of them.", show_default=False
+        metavar="DATA", help="CSV or Parquet files, or folders of them.", show_default=False
     ),
 ]
 Positive = Annotated[

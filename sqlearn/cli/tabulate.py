@@ -34,6 +34,11 @@ def command(
 
     if out.suffix.lower() in (".gz", ".parquet"):
         raise ValueError(f"--out {out}: counts are written as plain CSV. End the name in .csv.")
+    if any(path.resolve() in out.resolve().parents for path in data):
+        raise ValueError(
+            f"--out {out} is inside a folder of data, where 'sqlearn fit' would count it together "
+            "with its own rows. Choose another folder."
+        )
     roles = Roles(
         label=label,
         positive=positive,

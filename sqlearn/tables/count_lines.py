@@ -1,8 +1,9 @@
 """One line of a counts table: its cell, its two counts, and the table that it belongs to."""
 
+import functools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import attrs
 
@@ -22,14 +23,15 @@ COLUMNS = (
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def column_of(name: object) -> str | None:
+@functools.lru_cache
+def column_of(name: Hashable) -> str | None:
     """The column of the format that a heading means, if any."""
     key = re.sub(r"[ _]2$", "2", name_key(name))
     key = _OTHER_NAMES.get(key, key)
     return key if key in COLUMNS else None
 
 
-def require_columns(names: Iterable[object], where: str) -> None:
+def require_columns(names: Iterable[Hashable], where: str) -> None:
     headings = list(names)
     columns = [column for name in headings if (column := column_of(name))]
     if twice := [column for column in columns if columns.count(column) > 1]:

@@ -16,7 +16,7 @@ from sqlearn.analysis.tally import CountingPlan, Tally
 from sqlearn.cluster import connect
 from sqlearn.tables.files import open_table
 from sqlearn.tables.histograms import count_lone_values, several_values
-from sqlearn.tables.parquet_table import ParquetTable
+from sqlearn.tables.parquet_table import MAX_GROUPS, ParquetTable
 from sqlearn.tables.progress import progress
 from sqlearn.tables.table import Batch, Table
 
@@ -25,6 +25,11 @@ def read_labels(tables: Sequence[Table], label: str, positive: str | None) -> La
     """Read only as far as the second class. Counting refuses a third, wherever it is."""
     found: list[tuple[str, int]] = []
     for counted in (part for table in tables for part in table.value_counts(label)):
+        if len(counted) >= MAX_GROUPS:
+            raise ValueError(
+                f"The column {label!r} has at least {MAX_GROUPS:,} different values, and a label "
+                "needs two classes. Check --label."
+            )
         found += counted
         if len({value_key(value) for value, _ in found} - {None}) > 1:
             break

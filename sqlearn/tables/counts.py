@@ -11,12 +11,12 @@ from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import listed, name_key, number_text, value_key
 from sqlearn.analysis.published import Axis, PublishedTable
+from sqlearn.learners.cell_model.layout import MAX_CELLS
 from sqlearn.tables.bands import Band, edges_of, typed_band
 from sqlearn.tables.count_lines import Line, Side, parse_lines, require_columns
 from sqlearn.tables.spelling import Notation, tidy
 
 MAX_TABLES = 5_000
-MAX_TABLE_CELLS = 40_000
 _TOTALS = {"total", "totals", "all", "overall", "sum"}
 
 
@@ -85,6 +85,7 @@ def _table(
 ) -> PublishedTable:
     features = tuple(side.feature for side in lines[0].sides)
     title = " by ".join(map(repr, features))
+    _require_few_cells(len(lines), lines[0])
     known, unknown = _without_unknown(_without_totals(lines))
     if not any(any(line.counts) for line in known):
         raise ValueError(f"{lines[0].place}: the table of {title} counts no rows. Delete it.")
@@ -156,14 +157,18 @@ def _axis(
     return Axis(feature, edges=edges), [ranks[bands[side]] for side in sides]
 
 
+def _require_few_cells(cells: int, first: Line) -> None:
+    if cells > MAX_CELLS:
+        raise ValueError(
+            f"{first.place}: this table has {cells:,} cells; the limit is {MAX_CELLS:,}. "
+            "Merge some bands."
+        )
+
+
 def _filled(axes: Sequence[Axis], cells: Iterable[tuple[int, ...]], lines: list[Line]) -> Floats:
     """A two-way table may omit its empty cells."""
     shape = tuple(map(len, axes))
-    if math.prod(shape) > MAX_TABLE_CELLS:
-        raise ValueError(
-            f"{lines[0].place}: this table has {math.prod(shape):,} cells; the limit is "
-            f"{MAX_TABLE_CELLS:,}. Merge some bands."
-        )
+    _require_few_cells(math.prod(shape), lines[0])
     counts, places = np.zeros((*shape, 2)), dict[tuple[int, ...], object]()
     for cell, line in zip(cells, lines, strict=True):
         if cell in places:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import number_text, value_key
-from sqlearn.analysis.published import Axis, same_subjects
+from sqlearn.analysis.published import Axis, rows_in_common, same_subjects
 from sqlearn.output import spreadsheet_text, write_text
 from sqlearn.tables.count_lines import (
     COLUMNS,
@@ -27,7 +27,7 @@ from sqlearn.tables.files import open_table
 from sqlearn.tables.pooling import pooled
 from sqlearn.tables.table import Table
 
-MAX_COUNTS_LINES = 1_000_000
+MAX_COUNTS_LINES = 50_000
 _ALWAYS_WRITTEN = ("feature", "low", "high", "negatives", "positives")
 
 
@@ -56,17 +56,12 @@ class _Place:
 def read_lines(table: Table) -> list[Line]:
     require_columns(table.names, str(table.path))
     names = [name for name in table.names if column_of(name)]
-    batches, rows = [], 0
-    for batch in table.batches(texts=names):
-        batches.append(batch)
-        if (rows := rows + batch.rows) > MAX_COUNTS_LINES:
-            raise ValueError(
-                f"{table.path} has over {MAX_COUNTS_LINES:,} lines of counts, which is the "
-                "limit. Merge some bands."
-            )
+    rows = 0
+    for batch in table.batches(texts=names[:1]):  # One column is enough to count the lines.
+        _require_few_lines(rows := rows + batch.rows, table.path)
     records = (
         (_Place(batch.place, row), dict(zip(names, cells, strict=True)))
-        for batch in batches
+        for batch in table.batches(texts=names)
         for row, cells in enumerate(zip(*(batch.texts[n].typed() for n in names), strict=True))
     )
     lines = parse_lines(records, table.notation())
@@ -75,10 +70,19 @@ def read_lines(table: Table) -> list[Line]:
     return lines
 
 
+def _require_few_lines(lines: int, path: Path) -> None:
+    if lines > MAX_COUNTS_LINES:
+        raise ValueError(
+            f"{path} comes to over {MAX_COUNTS_LINES:,} lines of counts, which is the limit. "
+            "Merge some bands, or leave out some features."
+        )
+
+
 def write_counts(path: Path, counts: Counts) -> None:
     """Only the columns that these counts need are written."""
     labels = _label_cells(counts.labels or Labels())
     lines = [line | labels for line in (*_cell_lines(counts), *_shared_lines(counts))]
+    _require_few_lines(len(lines), path)
     used = {*_ALWAYS_WRITTEN, *(column for line in lines for column in line)}
     text = io.StringIO()
     writer = csv.DictWriter(text, [c for c in COLUMNS if c in used], lineterminator="\n")
@@ -113,10 +117,13 @@ def _sides(axis: Axis, suffix: str) -> list[dict[str, str]]:
 
 
 def _shared_lines(counts: Counts) -> Iterator[dict[str, str]]:
-    """A line for each pair that shares rows, or that a reader would guess to from its totals."""
+    """None, if the totals tell a reader which tables count the same rows."""
     assert counts.shared_rows is not None
+    groups = same_subjects(counts.tables)
+    if np.array_equal(rows_in_common(counts.tables, groups), counts.shared_rows):
+        return
     names = [tuple(axis.feature for axis in table.axes) for table in counts.tables]
-    guessed = {pair for group in same_subjects(counts.tables) for pair in combinations(group, 2)}
+    guessed = {pair for group in groups for pair in combinations(group, 2)}
     pairs: dict[tuple[str, ...], float] = {
         name: counts.shared_rows[i, i] for i, name in enumerate(names) if len(name) == 2
     }

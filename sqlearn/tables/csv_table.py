@@ -5,7 +5,9 @@ import functools
 import itertools
 import re
 import tempfile
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from sqlearn.tables.table import Batch, Table, Texts, mostly_text, parse_numbers
 from sqlearn.tables.text_file import blocks, encoding_of
 
 BLOCK_CHARACTERS = 2**23
+_BLOCKS_AHEAD = 2
 _HEAD_CHARACTERS = 2**18
 _QUICK_GAPS = ["", "NA", "#N/A", "NULL", "?"]  # Other spellings take the slower route.
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
@@ -51,11 +54,28 @@ class CsvTable(Table):
     def batches(self, numbers: Sequence[str] = (), texts: Sequence[str] = ()) -> Iterator[Batch]:
         positions = {name: self.position(name) for name in (*numbers, *texts)}
         decimal = self.notation().decimal
-        with tempfile.TemporaryDirectory(prefix="sqlearn-") as folder:
-            scratch = Path(folder) / "block.csv"
-            for block in self._blocks():
+        # DuckDB releases the interpreter, so later blocks are parsed while one is being counted.
+        with (
+            tempfile.TemporaryDirectory(prefix="sqlearn-") as folder,
+            ThreadPoolExecutor(_BLOCKS_AHEAD) as pool,
+        ):
+            parsing: deque[Future[Batch]] = deque()
+            for number, block in enumerate(self._blocks()):
+                scratch = Path(folder) / f"{number % (_BLOCKS_AHEAD + 1)}.csv"
                 scratch.write_bytes(block.text.encode())
-                yield self._batch(block, scratch, positions, numbers, decimal)
+                parsing.append(
+                    pool.submit(self._batch, block, scratch, positions, numbers, decimal)
+                )
+                if len(parsing) > _BLOCKS_AHEAD:
+                    yield parsing.popleft().result()
+            while parsing:
+                yield parsing.popleft().result()
+
+    def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
+        """The rows that were read with the header come first, as they often settle the matter."""
+        position = self.position(name)
+        yield list(Counter(cells[position] for cells in self._dialect.sample).items())
+        yield from super().value_counts(name)
 
     def _blocks(self) -> Iterator[_Block]:
         """The lines below the header."""

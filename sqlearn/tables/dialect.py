@@ -54,11 +54,11 @@ def find_dialect(path: Path, head: str, expected: Collection[str]) -> Dialect:
     """``expected`` holds names that tell the header from a title or from notes above it."""
     if "\0" in head.partition("\n")[0]:
         raise ValueError(f"{path} is neither CSV text nor Parquet. Save it as CSV UTF-8.")
-    delimiter = _delimiter(head)
+    keys = {name_key(name) for name in expected}
+    delimiter = _delimiter(head, keys)
     rows = _first_records(head, delimiter)
     if not rows:
         raise ValueError(f"{path} is empty. It needs a header and rows.")
-    keys = {name_key(name) for name in expected}
     width = _usual_width(rows)[0]
     header = max(rows[: MAX_ROWS_ABOVE_HEADER + 1], key=lambda r: _as_header(r.cells, keys, width))
     body = [row.cells for row in rows if row.first_line > header.last_line]
@@ -82,10 +82,11 @@ def _usual_width(rows: list[Record]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def _delimiter(head: str) -> str:
+def _delimiter(head: str, keys: set[str]) -> str:
     by_delimiter = {delimiter: _first_records(head, delimiter) for delimiter in DELIMITERS}
     support = {delimiter: _usual_width(rows)[1] for delimiter, rows in by_delimiter.items()}
-    best = max(DELIMITERS, key=support.__getitem__)
+    revealing = [d for d, rows in by_delimiter.items() if _shows_a_name(rows, keys)]
+    best = max(revealing or DELIMITERS, key=support.__getitem__)
     if re.match(r'"[^"\n]*" "', head):
         return " "  # R's write.table.
     lines = ["".join(row.cells) for row in by_delimiter[";"]]
@@ -93,6 +94,11 @@ def _delimiter(head: str) -> str:
     if one_column and all(looks_like_number(x) or tidy(x) in MISSING_NUMBER for x in lines[1:]):
         return ";"  # Its commas are decimal marks.
     return best if support[best] else ","
+
+
+def _shows_a_name(rows: list[Record], keys: set[str]) -> bool:
+    split = (row.cells for row in rows[: MAX_ROWS_ABOVE_HEADER + 1] if len(row.cells) > 1)
+    return any(keys.intersection(map(name_key, filter(None, cells))) for cells in split)
 
 
 def _as_header(cells: list[str], keys: set[str], width: int) -> tuple[int, bool, int]:

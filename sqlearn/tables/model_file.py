@@ -36,7 +36,7 @@ def read_model(path: Path) -> Model:
         raise _not_a_model(path, f'it lacks "format": "{FORMAT}"')
     if (version := document.pop("version", None)) != VERSION:
         raise ValueError(
-            f"{path} has format version {str(version)[:20]}, but this sqlearn reads version "
+            f"{path} has format version {repr(version)[:20]}, but this sqlearn reads version "
             f"{VERSION}. Use the sqlearn that wrote it, or fit again."
         )
     try:

@@ -28,7 +28,7 @@ def predictions(model: Model, path: Path, threshold: float, allow_absent: bool) 
         for batch in table.batches(*columns_to_read(table, model.features)):
             chances = model.probabilities(coded_rows(batch, model.features)).tolist()
             yield header + "".join(
-                [f"{positive if p > threshold else negative},{p!r}\n" for p in chances]
+                [f"{positive if p > threshold else negative},{p:.10g}\n" for p in chances]
             )
             header = ""
             report(path, batch.done)

@@ -11,6 +11,7 @@ from sqlearn.analysis.features import MOST_LEVELS, describe_features
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import listed
 from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 from sqlearn.tables.arrays import Columns, joined, read_columns
 from sqlearn.tables.columns import (
     Roles,
@@ -24,7 +25,6 @@ from sqlearn.tables.columns import (
 from sqlearn.tables.progress import progress
 from sqlearn.tables.table import Table
 
-MAX_FEATURES = 1_000
 STAND_IN_CELLS = 10**7
 """Of more complete rows than this allows, a random sample stands in for the reference."""
 VALUES_FOR_EDGES = 2**14
@@ -127,9 +127,9 @@ def _own_features(
 
 
 def _require_few(names: Sequence[str]) -> None:
-    if len(names) > MAX_FEATURES:
+    if len(names) > MAX_WEIGHTS:
         raise ValueError(
-            f"There are {len(names):,} features; the limit is {MAX_FEATURES:,}. "
+            f"There are {len(names):,} features; the limit is {MAX_WEIGHTS:,}. "
             "Keep those that matter most."
         )
 

@@ -166,7 +166,7 @@ class Table(abc.ABC):
         return Notation()
 
     def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
-        """For each part of the file in turn, a column's values and how often each occurs."""
+        """A column's values and how often each occurs, in parts that between them cover it."""
         for batch in self.batches(texts=[name]):
             texts = batch.texts[name]
             yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))

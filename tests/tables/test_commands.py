@@ -111,7 +111,7 @@ def test_sensor_files_a_sparse_table_and_parquet_give_one_model(fit):
     assert_same_fit(model, fit(written(frame, "rows.parquet"), *ROWS, *REFERENCE, *CLEAN)[0])
 
 
-@pytest.mark.parametrize("shown", [[1], [2], [1, 2, 3], [4]], ids=str)
+@pytest.mark.parametrize("shown", [[1], [2], [1, 2, 3], [4], [3, 4]], ids=str)
 def test_tabulated_counts_fit_as_their_rows_do(run, fit, shown):
     rows = written(fragments(3000, seed=2, shown=shown))
     run("tabulate", rows, *ROWS, *REFERENCE, "--out", "counts.csv")
@@ -302,7 +302,8 @@ def test_case_control_options_reach_the_learner(fit):
         ("fit rows.csv --label occupied --out link.csv", "would overwrite the input"),
         ("fit rows.csv --label y --reference other.csv --report other.csv", "would overwrite"),
         ("fit rows.csv --label occupied --out a --report a", "would overwrite the file for --out"),
-        ("tabulate . --label occupied --out other.csv", "given twice|would overwrite"),
+        ("tabulate rows.csv --label occupied --out rows.csv", "would overwrite the input"),
+        ("tabulate . --label occupied --out new.csv", "inside a folder of data"),
         ("predict other.csv rows.csv --out rows.csv", "would overwrite the input"),
     ],
 )
@@ -311,8 +312,7 @@ def test_bad_input_gets_one_message(refused, arguments, message):
     Path("link.csv").hardlink_to("rows.csv")
     Path("other.csv").write_text("z,occupied\n1,yes\n2,no\n")
     Path("counts.csv").write_text("feature,level,negatives,positives\nroom,lab,9,9\nroom,attic,9,9")
-    errors = refused(*arguments.split())
-    assert any(option in errors for option in message.split("|"))
+    assert message in refused(*arguments.split())
     assert Path("rows.csv").read_bytes() == before
 
 

@@ -190,7 +190,7 @@ def test_limits(typed, monkeypatch):
     with pytest.raises(ValueError, match="5,001 tables; the limit is 5,000"):
         typed(HEADER + "".join(f"x{n},,,1,1\n" for n in range(5001)))
     diagonal = "".join(f"a,l{n},b,l{n},1,1\n" for n in range(201))
-    with pytest.raises(ValueError, match="40,401 cells; the limit is 40,000"):
+    with pytest.raises(ValueError, match="40,401 cells; the limit is 6,000"):
         typed("feature,level,feature2,level2,negatives,positives\n" + diagonal)
     monkeypatch.setattr(counts_file, "MAX_COUNTS_LINES", 1)
     with pytest.raises(ValueError, match="over 1 lines"):

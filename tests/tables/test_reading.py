@@ -101,6 +101,11 @@ def test_a_block_does_not_end_inside_quotes(tmp_path, monkeypatch):
     assert read_arrays(path, ["x"], "label")[1].ravel().tolist() == [1, 4] * 3
 
 
+def test_commas_in_titles_and_numbers_do_not_outvote_semicolons(tmp_path):
+    path = saved(tmp_path, "Ward 4, spring\nBy Jo, Monday\nx;label\n1,5;0\n2,5;1\n")
+    assert read_arrays(path, None, "label")[1].tolist() == [[1.5], [2.5]]
+
+
 def test_gzip(tmp_path):
     assert_clean(saved(tmp_path, gzip.compress(SAVED["cp1252"]), "rows.CSV.GZ"))
 
