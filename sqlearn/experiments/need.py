@@ -99,7 +99,8 @@ class _Curves:
         self._steepness, start, self._floor = np.array([*falling, *level]).T[:, :, None]
         self._falls, self._drop = self._floor[:, 0] < delta, start - self._floor
         # A falling curve passes through delta at its place.
-        self._decay = np.log(self._drop / np.abs(delta - self._floor))
+        left = np.where(self._falls[:, None], delta - self._floor, self._drop / 10)
+        self._decay = np.log(self._drop / left)
         prior = np.where(self._falls, 1 / self._falls.sum(), _PLATEAU_PRIOR / (~self._falls).sum())
         self._weights: Floats = np.outer(prior, np.ones(len(self._places)))
 

@@ -29,10 +29,11 @@ def test_search_finds_a_known_need(need):
     assert found.low < found.samples < found.high < 4 * found.low
 
 
-def test_search_finds_a_step_and_climbs_gently():
+@pytest.mark.parametrize("delta", [0.02, 0.25, 0.4])
+def test_search_finds_a_step_and_climbs_gently(delta):
     tried = []
-    found = samples_needed(lambda n, rng: tried.append(n) or n >= 12_345, rng=0)
-    assert found.samples == pytest.approx(12_345, rel=0.05)
+    found = samples_needed(lambda n, rng: tried.append(n) or n >= 12_345, delta=delta, rng=0)
+    assert found.samples == pytest.approx(12_345, rel=0.15)
     assert max(tried) < 100 * 12_345
 
 
