@@ -106,9 +106,12 @@ def check_learner(
         return {"inputs": world.inputs, "target": world.target} | corruption | seen
 
     usual = distributions(Gaussian, Box, max_dimension=3, rank="full")
+    drawn = scoped_worlds(inputs, worlds, default=usual)
+    if worlds is None:
+        drawn = drawn.filter(_has_both_labels)
     return search(
         "The learner",
-        st.builds(as_case, scoped_worlds(inputs, worlds, default=usual), _corruptions(noise)),
+        st.builds(as_case, drawn, _corruptions(noise)),
         judge,
         examples=examples,
         false_alarm=false_alarm,
@@ -116,6 +119,11 @@ def check_learner(
         shrink_runs=_SHRINK_RUNS,
         climb=True,
     )
+
+
+def _has_both_labels(world: World) -> bool:
+    """A learner may fairly refuse examples that all have one label."""
+    return bool(np.ptp(world.sample(512, rng=0)[1]))
 
 
 def _corruptions(noise: Any) -> st.SearchStrategy[Case]:
