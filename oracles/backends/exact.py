@@ -20,6 +20,8 @@ class ExactOracle(SimpleOracle):
     on a set too small for the points to meet. The options are those of `NoisyOracle`.
     """
 
+    finest_aim = 0.0
+
     def __init__(
         self,
         inputs: Distribution,

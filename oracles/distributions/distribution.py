@@ -3,8 +3,8 @@
 import abc
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
@@ -12,17 +12,14 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Seed, binary_labels, whole_number
 from oracles.concepts import Concept, Halfspace
+from oracles.distributions.integration import DEFAULT_NODES, INTEGRATION_DELTA, integrate
 from oracles.distributions.nodes import Moments, Nodes, unit_points
 from oracles.interface import ROUNDING, Answer, Partition
 
 MAX_DIMENSION = 2_000
-DEFAULT_NODES = 2**16
-MAX_NODES = 2**22
-MAX_NODE_VALUES = 2**25
-INTEGRATION_DELTA = 1e-6
-_REPLICATES = 16
-_CACHED_NODE_VALUES = 2**22
-_CACHED_RATES = 256
+_REMEMBERED = 256
+
+T = TypeVar("T")
 
 
 @attrs.frozen(eq=False)
@@ -141,7 +138,11 @@ class Distribution(abc.ABC):
             columns = nodes.points[:, partition.focus]
             return Moments.of_events(partition.count(columns, labels, nodes.weights))
 
-        return self.integrate(tally, tolerance)
+        if not isinstance(concept, Halfspace) or self.support is not None:
+            return self.integrate(tally, tolerance)
+        aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
+        known = self._remembered((concept, partition, aim), lambda: self.integrate(tally, aim))
+        return attrs.evolve(known, value=known.value.copy())
 
     def positive_cells(
         self,
@@ -187,13 +188,7 @@ class Distribution(abc.ABC):
         if self.support is not None:
             exact = tally(self.support)
             return Answer(exact.mean, ROUNDING * max(exact.width, np.abs(exact.mean).max(), 1))
-        size = DEFAULT_NODES if tolerance is None else DEFAULT_NODES // 4
-        while True:
-            answer = _combine([tally(nodes) for nodes in self._replicates(size)], size, delta)
-            size *= 4
-            affordable = size <= MAX_NODES and size * self.unit_dimension <= MAX_NODE_VALUES
-            if tolerance is None or answer.tolerance <= tolerance or not affordable:
-                return answer
+        return integrate(self, tally, tolerance, delta)
 
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
         """Whether `_positive_below` answers for these partitions."""
@@ -208,13 +203,11 @@ class Distribution(abc.ABC):
     def _positive_given(
         self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
     ) -> Conditional:
-        """Condition on the value's cell. A query asks again for each block of its rows."""
-        key = coordinate, weights.tobytes(), thresholds.tobytes()
-        if key not in self._cached_rates:
-            if len(self._cached_rates) >= _CACHED_RATES:
-                self._cached_rates.clear()
-            self._cached_rates[key] = self._cell_rates(weights, thresholds, coordinate)
-        partition, rates = self._cached_rates[key]
+        """Condition on the value's cell."""
+        partition, rates = self._remembered(
+            (coordinate, weights.tobytes(), thresholds.tobytes()),
+            lambda: self._cell_rates(weights, thresholds, coordinate),
+        )
         located = partition.locate(values[:, None])
         return Conditional(rates.value[:, located], rates.tolerance[:, located])
 
@@ -246,36 +239,18 @@ class Distribution(abc.ABC):
     def _quantile_nodes(self) -> Nodes:
         return self.nodes(2**13)
 
-    @functools.cached_property
-    def _cached_replicates(self) -> dict[int, list[Nodes]]:
-        return {}
+    def _remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Sweeps and queries ask for the same integral many times over."""
+        if key not in self._memory:
+            if len(self._memory) >= _REMEMBERED:
+                self._memory.clear()
+            self._memory[key] = compute()
+        return cast(T, self._memory[key])
 
     @functools.cached_property
-    def _cached_rates(self) -> dict[tuple[int, bytes, bytes], tuple[Partition, Conditional]]:
+    def _memory(self) -> dict[Hashable, object]:
         return {}
-
-    def _replicates(self, size: int) -> Iterable[Nodes]:
-        fresh = (self.nodes(size // _REPLICATES, rng=seed + 1) for seed in range(_REPLICATES))
-        if size * self.dimension > _CACHED_NODE_VALUES:
-            return fresh
-        if size not in self._cached_replicates:
-            self._cached_replicates[size] = list(fresh)
-        return self._cached_replicates[size]
 
 
 def check_dimension(dimension: int) -> None:
     whole_number(dimension, "dimension", most=MAX_DIMENSION)
-
-
-def _combine(replicates: list[Moments], size: int, delta: float) -> Answer:
-    """Student's interval, plus room for an event so rare that every replicate missed it."""
-    from scipy.special import stdtrit
-
-    means = np.array([replicate.mean for replicate in replicates])
-    squared_error = means.var(axis=0, ddof=1) / len(means)
-    each = delta / (2 * squared_error.size)
-    spread = -stdtrit(len(means) - 1, each / 2) * math.sqrt(squared_error.max())
-    unseen = max(replicate.width for replicate in replicates) * math.log(1 / each) / size
-    variance = float(np.mean([replicate.variance.sum() for replicate in replicates]))
-    worth = variance / squared_error.sum() if squared_error.any() else math.inf
-    return Answer(means.mean(axis=0), spread + unseen + ROUNDING, effective_size=max(worth, size))

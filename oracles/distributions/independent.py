@@ -71,13 +71,22 @@ class Product(Independent):
         return np.diag([float(marginal.var()) for marginal in self.marginals])
 
     def from_unit_cube(self, u: Floats) -> Floats:
-        return np.column_stack([m.ppf(u[:, i]) for i, m in enumerate(self.marginals)])
+        return np.column_stack([_quantiles(m, u[:, i]) for i, m in enumerate(self.marginals)])
 
     def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
         marginal, nothing = self.marginals[coordinate], np.zeros(len(values))
         if hasattr(marginal.dist, "pmf"):
             return marginal.pmf(values), nothing
         return nothing, marginal.pdf(values)
+
+
+def _quantiles(marginal: Any, levels: Floats) -> Floats:
+    """SciPy searches anew for each quantile of a count; one table of steps is far quicker."""
+    if len(levels) > 1000 and hasattr(marginal.dist, "pmf") and not hasattr(marginal.dist, "xk"):
+        low, high = marginal.ppf([levels.min(), levels.max()])
+        if high - low < len(levels):
+            return np.asarray(low + np.searchsorted(marginal.cdf(np.arange(low, high)), levels))
+    return np.asarray(marginal.ppf(levels))
 
 
 def _bias(bias: Any) -> float | tuple[float, ...]:

@@ -9,13 +9,9 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed, as_tuple, by_value, whole_number
 from oracles.concepts import Concept, Halfspace
-from oracles.distributions.distribution import (
-    DEFAULT_NODES,
-    INTEGRATION_DELTA,
-    Conditional,
-    Distribution,
-)
+from oracles.distributions.distribution import Conditional, Distribution
 from oracles.distributions.finite import normalised
+from oracles.distributions.integration import DEFAULT_NODES, INTEGRATION_DELTA
 from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import Answer, Partition
 from oracles.interface.answers import weighted_sum

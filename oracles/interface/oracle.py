@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import attrs
 import numpy as np
@@ -152,6 +152,10 @@ class Oracle(abc.ABC):
 class SimpleOracle(Oracle):
     """An oracle that answers one plain `Query` at a time; the other kinds reduce to that."""
 
+    finest_aim: ClassVar[float] = 0.003
+    """Where a tolerance is only an aim, `answer` is asked for no less than this. Learners aim far
+    lower where that is free, and drawing rows for such an aim would take hours."""
+
     @abc.abstractmethod
     def answer(self, query: Query, delta: float) -> Answer:
         """The query's mean, with every entry within tolerance except with probability delta."""
@@ -170,11 +174,16 @@ class SimpleOracle(Oracle):
 
     def answer_round(self, request: Request) -> Round[Answer]:
         delta = request.delta / len(request.queries)
+        floor = 0.0 if request.strict else self.finest_aim
+        queries = [
+            attrs.evolve(q, tolerance=floor) if q.tolerance and q.tolerance < floor else q
+            for q in request.queries
+        ]
         answers = [
             self.answer_cells(q, delta)
             if isinstance(q, CellQuery)
             else self._answer_terms(q, delta)
-            for q in request.queries
+            for q in queries
         ]
         return Round(answers, sum(answer.samples for answer in answers))
 

@@ -6,17 +6,22 @@ import sys
 import zipfile
 from pathlib import Path
 
+import attrs
 import pytest
 
-from sqlearn.experiments import run_scenario
+from sqlearn.experiments import load_scenario, run_scenario
 from sqlearn.experiments.bundled import bundled
+from sqlearn.reports import write_report
 
 ROOT = Path(__file__).parents[2]
+FEWER_TRIALS = {"noise-robustness": 2}  # Its full run is a benchmark.
 
 
 @pytest.mark.parametrize("name", bundled())
-def test_its_expectations_hold(name):
-    results = run_scenario(name)
+def test_its_expectations_hold(name, tmp_path):
+    scenario = load_scenario(name)
+    results = run_scenario(attrs.evolve(scenario, trials=FEWER_TRIALS.get(name, scenario.trials)))
+    assert "<svg" in write_report(results, tmp_path).read_text(encoding="utf-8")
     assert results.verdicts
     assert results.held, results
 
