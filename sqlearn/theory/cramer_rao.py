@@ -46,7 +46,7 @@ def cramer_rao_error(
     varied = slice(-1 if rate_known else None)
     # A direction that fragments cannot see is left at random, not at infinity.
     precision = (information + 1e-2 * np.eye(len(information)))[varied, varied]
-    covariance = np.linalg.inv(precision)[: len(moves), : len(moves)]
+    covariance = np.asarray(np.linalg.inv(precision), dtype=np.float64)[: len(moves), : len(moves)]
     return _mean_disagreement(inputs, centre, moves, covariance, np.random.default_rng(rng))
 
 

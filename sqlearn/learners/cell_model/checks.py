@@ -53,8 +53,8 @@ def check_features(study: Study, rate: float) -> None:
     # Rare cases hardly show in the mixture, but they cannot lie where the reference never goes.
     for label_rows, label_shares, share in zip(rows, shares, (1 - rate, rate), strict=True):
         outside = counts.by_table(label_shares * (masses == 0))
-        expected = np.minimum(label_rows, reference_rows * max(share, 1e-300)) * outside
-        plain = (outside > 2 * PLAIN_MISMATCH) & (expected > math.log(1 / FALSE_REFUSAL))
+        enough = np.minimum(label_rows, reference_rows * share) > -2 * math.log(FALSE_REFUSAL)
+        plain = enough & (outside > 1 / 2)
         misplaced = np.maximum(misplaced, np.where(plain, outside, 0))
     if misplaced.any():
         raise _mismatch(counts, masses, np.array([1 - rate, rate]) @ shares, misplaced)

@@ -12,6 +12,7 @@ from sqlearn.learners.cell_model.losses import Mahalanobis
 from sqlearn.learners.cell_model.model import CellModel, Prediction, tilted
 from sqlearn.learners.cell_model.population import Population, sigmoid
 from sqlearn.learners.cell_model.result import GoodnessOfFit
+from sqlearn.learners.cell_model.study import Study
 
 VARIANCE_FLOOR = 0.3
 """The part of the mean variance within cells that is added to each: a thin or pure cell's few
@@ -73,15 +74,33 @@ def cell_correlations(
     return Correlations(fragments, reference, len(np.unique(log_odds.round(9))))
 
 
-def cell_variances(
-    counts: Counts, population: Population, model: CellModel, at: Prediction, used: Bools
+def working_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
+    """For weighting the cells: cautious, and the same for integer weights as for repeated rows."""
+    population = study.population
+    rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
+    within = np.maximum(population.means(rates**2) - at.population_rates**2, 0)
+    within += VARIANCE_FLOOR * within @ population.masses / len(study.counts.partitions)
+    return _variances(study.counts, model, at, used, within)
+
+
+def sampling_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
+    """For intervals. A survey row counts by its squared weight, as in Kish's effective size."""
+    population, means = study.population, at.population_rates
+    rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
+    relative = population.weights / (population.weights @ population.weights)
+    within = population.means(relative * rates**2) - 2 * means * population.means(relative * rates)
+    within = np.maximum(within + means**2 * population.means(relative), 0)
+    rows = np.where(used, model.averages.masses, 1) * study.reference_rows
+    within += within @ population.masses / len(study.counts.partitions) / np.maximum(rows, 1)
+    return _variances(study.counts, model, at, used, within)
+
+
+def _variances(
+    counts: Counts, model: CellModel, at: Prediction, used: Bools, within: Floats
 ) -> Variances:
     totals = np.where(used, counts.totals, 1)
     # A fraction of a row of each label keeps a cell fitted as pure from being infinitely precise.
     smoothed = (at.rates * totals + 0.25) / (totals + 0.5)
-    rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
-    within = np.maximum(population.means(rates**2) - at.population_rates**2, 0)
-    within += VARIANCE_FLOOR * within @ population.masses / len(counts.partitions)
     reference = within * model.tilt_slopes(at) ** 2 / np.where(used, model.averages.masses, 1)
     return Variances(smoothed * (1 - smoothed) / totals, reference, used)
 

@@ -11,8 +11,9 @@ from sqlearn.learners.cell_model.covariance import (
     Correlations,
     apparent_share,
     cell_correlations,
-    cell_variances,
     goodness_of_fit,
+    sampling_variances,
+    working_variances,
 )
 from sqlearn.learners.cell_model.intervals import Uncertainty, sandwich
 from sqlearn.learners.cell_model.losses import Deviance, Loss
@@ -49,10 +50,10 @@ class Problem:
             return self._refine(self._rough_fit())
         loss = Deviance(counts.rates, counts.totals * self._used)
         free = self._binomial_fit(self.model, loss, SETTLED)
-        if not counts.shares_rows:
-            estimation = self._conclude(loss, free, np.diag(self._used.astype(np.float64)))
-            if not estimation.goodness.poor:
-                return estimation
+        covariance = np.diag(self._used.astype(np.float64))
+        if not counts.shares_rows and not (goodness := self._goodness(free, covariance)).poor:
+            uncertainty = sandwich(free, covariance, self.model.space)
+            return Estimation(self._simplest(loss, free), uncertainty, goodness)
         return self._refine(free)
 
     @functools.cached_property
@@ -88,31 +89,27 @@ class Problem:
         jacobian = model.jacobian(at)
         for settled in (_ROUGHLY, SETTLED):
             correlations = correlations or cell_correlations(counts, study.sample, model, at)
-            variances = cell_variances(counts, study.population, model, at, self._used)
+            variances = working_variances(study, model, at, self._used)
             share = apparent_share(variances, jacobian, counts.rates - at.rates)
             rows = combinations(counts, model.averages.masses, variances.scales(share), resolutions)
             loss = variances.loss(counts.rates, correlations, share, rows)
             free = solve(model, loss, (at, jacobian), free.ridge, settled)
             at, jacobian = free.prediction, free.rate_jacobian
 
-        def conclude(share: float) -> Estimation:
-            half = loss.whitened(at.rates, variances.matrix(correlations, share))
-            return self._conclude(loss, free, loss.whitened(at.rates, half.T))
+        def whitened(matrix: Floats) -> Floats:
+            return loss.whitened(at.rates, loss.whitened(at.rates, matrix).T)
 
-        estimation = conclude(1 / study.reference_rows)
-        if estimation.goodness.poor and share > 1 / study.reference_rows:
-            return attrs.evolve(conclude(share), goodness=estimation.goodness)
-        return estimation
+        sampling = sampling_variances(study, model, at, self._used)
+        covariance = whitened(sampling.matrix(correlations, 1 / study.reference_rows))
+        goodness = self._goodness(free, covariance)
+        if goodness.poor and share > 1 / study.reference_rows:
+            covariance = whitened(variances.matrix(correlations, share))
+        uncertainty = sandwich(free, covariance, model.space)
+        return Estimation(self._simplest(loss, free), uncertainty, goodness)
 
-    def _conclude(self, loss: Loss, free: Solution, covariance: Floats) -> Estimation:
-        """``covariance`` is that of the whitened residuals."""
-        space = self.model.space
-        varied = free.jacobian if space.rate_is_free else free.jacobian[:, :-1]
-        return Estimation(
-            self._simplest(loss, free),
-            sandwich(free, covariance, space),
-            goodness_of_fit(varied, free.residuals, covariance),
-        )
+    def _goodness(self, free: Solution, covariance: Floats) -> GoodnessOfFit:
+        varied = free.jacobian if self.model.space.rate_is_free else free.jacobian[:, :-1]
+        return goodness_of_fit(varied, free.residuals, covariance)
 
     def _simplest(self, loss: Loss, free: Solution) -> Solution:
         """The fit without noise, unless the counts call for some."""

@@ -8,6 +8,8 @@ from sqlearn.learners.cell_model.model import Space, gain
 from sqlearn.learners.cell_model.solver import Solution, prior
 
 CHI_SQUARED_95 = 3.841458820694124
+PRIOR_DISCOUNT = 4
+"""Intervals lean on a prior twice as wide as the fit's, so that they also cover unusual weights."""
 _STEPS = 33
 _SIGMAS = np.linspace(-1, 1, _STEPS)
 
@@ -43,6 +45,12 @@ class Uncertainty:
         ends = [(gains * (middles - radii)).min(axis=1), (gains * (middles + radii)).max(axis=1)]
         return np.array(ends), (float(rates.min()), float(rates.max()))
 
+    def _straightened(self, rates: Floats) -> Floats:
+        """The cells' rates are linear in 1 / (1 - 2 rate)^2, which is scaled here to match the
+        rate near its fitted value."""
+        signal = 1 - 2 * self.fitted[-1]
+        return np.asarray(self.fitted[-1] + signal / 4 * ((signal / (1 - 2 * rates)) ** 2 - 1))
+
     def _region(self, means: Floats, loadings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Rates and strengths that cover the 95% region, their scores and the chi-squared left."""
         space = self.space
@@ -51,7 +59,7 @@ class Uncertainty:
         for _ in range(3):  # Each pass narrows the range of rates.
             rates = np.linspace(lowest, highest, _STEPS if space.rate_is_free else 1)
             rates = np.append(rates, self.fitted[-1])
-            rate_scores = (rates - means[0]) / rate_error * space.rate_is_free
+            rate_scores = (self._straightened(rates) - means[0]) / rate_error * space.rate_is_free
             likeliest = means[1] + loadings[1, 0] * rate_scores
             limits = (1 - 2 * rates) * space.reach
             misfits = rate_scores**2 + (np.maximum(likeliest - limits, 0) / strength_error) ** 2
@@ -75,6 +83,7 @@ class Uncertainty:
 
 def sandwich(solution: Solution, residual_covariance: Floats, space: Space) -> Uncertainty:
     """The sandwich covariance, with the prior's own uncertainty in the filling."""
+    solution = attrs.evolve(solution, ridge=solution.ridge / PRIOR_DISCOUNT)
     parameters, jacobian = solution.parameters, solution.jacobian
     precision, pull = solution.posterior()
     varied = slice(None if space.rate_is_free else -1)
