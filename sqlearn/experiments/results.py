@@ -18,6 +18,7 @@ import attrs
 from sqlearn.experiments.expectations import Expectation, Verdict, grouped
 from sqlearn.experiments.kinds import Row
 from sqlearn.output import printable, spreadsheet_text, write_text
+from sqlearn.reports.text import MAX_CELL, shortened
 
 FORMAT = 1
 MAX_BYTES = 2**29
@@ -157,11 +158,15 @@ def _structured(stored: dict[str, Any]) -> Results:
     for row in itertools.chain(results.trials, *results.tables.values()):
         hash(tuple(map(row.get, results.labels)))
     for row in results.trials:
-        _exactly(row["trial"], int), _exactly(row["failure"], str)
+        _exactly(row["trial"], int)
+        _exactly(row["failure"], str)
         for column in row.keys() & SNAPSHOTS if results.kind == "learn" else ():
             converter.structure(row[column], SNAPSHOTS[column])
-    if not (results.trials and all(results.expectations)):
-        raise ValueError("A run has at least one trial.")
+    settings = {tuple(row[name] for name in results.labels) for row in results.trials}
+    pooled = grouped(results.tables.get("curves", []), results.labels)
+    if not (settings and settings >= pooled.keys()):
+        raise ValueError("A run has trials, and its curves are of their settings.")
+    _ = results.expectations  # Raises unless the scenario's text is sound.
     return results
 
 
@@ -199,7 +204,7 @@ def text_table(rows: Sequence[Row]) -> str:
     """Plain columns, which never wrap or hide a figure however narrow the terminal is."""
     header = columns(rows)
     lines = [header, *([formatted(row.get(column)) for column in header] for row in rows)]
-    cells = [list(map(printable, line)) for line in lines]
+    cells = [[printable(shortened(cell, MAX_CELL)) for cell in line] for line in lines]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
 

@@ -20,7 +20,7 @@ from sqlearn.reports.guides import BOUND_SUFFIXES
 from sqlearn.reports.selection import evenly, numeric_labels, setting_name, varying
 from sqlearn.reports.snapshots import by_world, draw_boundaries, draw_losses
 
-MAX_CHARTS = 16
+MAX_CHARTS = 24
 MAX_COLUMNS = 6
 MAX_PANELS = 8
 MAX_WORLDS = 3
@@ -61,7 +61,7 @@ def _axes(results: Results, rows: Sequence[Row]) -> list[tuple[str, str | None]]
     if "curves" in results.tables:
         goals = [row.get("_goal") for row in results.tables.get("findings", [])]
         excess = [("excess", "rate")] * any(goal != "target" for goal in goals)
-        return [("error", "rate"), *excess, ("samples_needed", "factor")]
+        return [*excess, ("error", "rate"), ("samples_needed", "factor")]
     if results.kind == "complexity":
         return [*(("need", x) for x in swept), ("need", "formula")]
     expected = [
@@ -102,7 +102,7 @@ def _panels(results: Results, rows: Sequence[Row], x: str | None) -> Sequence[Ro
 def _caption(results: Results, chart: Chart) -> str:
     groups = [rows for curve in chart.curves for rows in curve.rows]
     trials = max(map(len, groups), default=0)
-    if "curves" in results.tables:
+    if "curves" in results.tables and chart.y != "samples_needed":
         return "Medians over the trials, with confidence bands."
     if any(f"{chart.y}_low" in rows[0] for rows in groups):
         return "Estimates with their intervals" + ", as medians over trials" * (trials > 1) + "."

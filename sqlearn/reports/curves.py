@@ -76,7 +76,8 @@ def _draw_curves(ax: Axes, chart: Chart) -> list[Artist]:
         }
         [line] = ax.plot(curve.places, value, "--" if baseline else "-", lw=1.4, **style)
         line.set_label(label(curve.name, _LEGEND_LENGTH))
-        entries += [line] * bool(curve.name)
+        if curve.name and not np.isnan(value).all():
+            entries.append(line)
         if (beyond := value == np.inf).any():
             ax.plot(curve.places[beyond], [most] * beyond.sum(), "^", c=colour, clip_on=False)
     everywhere = np.unique(np.concatenate([curve.places for curve in chart.curves]))
@@ -154,14 +155,18 @@ def _dots(chart: Chart, curve: Curve) -> tuple[Floats, Floats]:
 def _scale_places(ax: Axes, chart: Chart) -> None:
     places = np.unique(np.concatenate([curve.places for curve in chart.curves]))
     log = len(places) > 1 and places[0] > 1 / LARGEST
-    if log and not chart.slopes and places[-1] < _LOG_RATIO * places[0]:
+    if log and not _is_power_law(chart) and places[-1] < _LOG_RATIO * places[0]:
         log = _unevenness(np.log(places)) < _unevenness(places) - 1e-9
     _scale(ax, ax.xaxis, places, log=log)
     gaps = np.diff(np.log(places) if log else places)
     names = [f"{place:g}" for place in places]
-    short = all(len(name) < 7 and "e" not in name for name in names)
+    short = all(len(name.lstrip("0.")) < 6 and "e" not in name for name in names)
     if short and 0 < len(gaps) < 8 and gaps.min() > 0.1 * gaps.sum():
         ax.set_xticks(places, names)
+
+
+def _is_power_law(chart: Chart) -> bool:
+    return bool(chart.slopes) or (chart.x is not None and chart.y in ("need", "samples_needed"))
 
 
 def _unevenness(places: Floats) -> float:
@@ -180,7 +185,7 @@ def _scale_values(ax: Axes, axis: Axis, chart: Chart) -> tuple[float, float]:
     ends = _finite([curve.estimates[1:].ravel() for curve in chart.curves])
     # In a noise sweep what counts is the crossing of epsilon, not the digits far below it.
     log = len(values) > 0 and values.min() > 1 / LARGEST and not chart.is_noise_sweep
-    log = log and (bool(chart.slopes) or values.max() > _LOG_RATIO * values.min())
+    log = log and (_is_power_law(chart) or values.max() > _LOG_RATIO * values.min())
     if log:
         ends = ends[ends > values.min() / 3]  # A band that reaches 0 runs off the axis.
     elif len(values) and 0 <= values.min() < 0.5 * values.max():

@@ -9,10 +9,9 @@ import jinja2
 from markupsafe import Markup
 
 from sqlearn.output import printable
-from sqlearn.reports.text import shortened
+from sqlearn.reports.text import MAX_CELL, shortened
 
 MAX_TEXT = 2_000
-MAX_CELL = 200
 
 
 @attrs.frozen

@@ -1,9 +1,10 @@
-"""Users' names, made fit for a figure or a file name."""
+"""Users' names, made fit for a table, a figure or a file name."""
 
 import re
 
 from sqlearn.output import printable
 
+MAX_CELL = 200
 MAX_LABEL = 48
 MAX_FILE_NAME = 60
 
