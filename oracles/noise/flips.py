@@ -40,7 +40,8 @@ class Flips(NoiseModel):
             table += np.bincount(slots ^ 1, flipped, 2 * partition.size)
             return Moments.of_events(table.reshape(*partition.shape, 2).astype(np.float64))
 
-        return stage.inputs.integrate(tally, tolerance)
+        integrate = functools.partial(stage.inputs.integrate, tally)
+        return self._integrated_cells(world, partition, integrate, tolerance)
 
     def expect(self, world: World, term: Term, *, tolerance: float | None, delta: float) -> Answer:
         stage, columns, flip_rates = self._stage(world, term.focus)
@@ -130,6 +131,10 @@ class MassartNoise(Flips):
     @property
     def target_is_optimal(self) -> bool:
         return True
+
+    @property
+    def _is_plain_value(self) -> bool:
+        return self.function is None
 
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         if self.function is None:

@@ -1,5 +1,6 @@
 """Examples that an adversary replaces outright."""
 
+import functools
 from collections.abc import Callable
 
 import attrs
@@ -42,7 +43,8 @@ class MaliciousExamples(NoiseModel):
             return Moments.of_events(partition.count(x[:, partition.focus], y, nodes.weights))
 
         clean = world.inputs.label_cells(world.target, partition, tolerance=tolerance)
-        return self._mixed(clean, world.inputs.integrate(tally, tolerance))
+        integrate = functools.partial(world.inputs.integrate, tally)
+        return self._mixed(clean, self._integrated_cells(world, partition, integrate, tolerance))
 
     def expect(self, world: World, term: Term, *, tolerance: float | None, delta: float) -> Answer:
         def on_forgeries(points: Floats) -> Floats:
@@ -53,6 +55,10 @@ class MaliciousExamples(NoiseModel):
             on_forgeries, bounds=term.bounds, tolerance=tolerance, delta=delta / 2
         )
         return self._mixed(world.expect(term, tolerance=tolerance, delta=delta / 2), forged)
+
+    @property
+    def _is_plain_value(self) -> bool:
+        return self.attack is None
 
     def _mixed(self, clean: Answer, forged: Answer) -> Answer:
         return weighted_sum([clean, forged], [1 - self.rate, self.rate])

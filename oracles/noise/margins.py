@@ -4,7 +4,7 @@ import abc
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -23,12 +23,7 @@ Profile: TypeAlias = Callable[[Floats], Floats]
 """The flip rate at each absolute margin."""
 
 
-@attrs.frozen
 class _MarginFlips(Flips):
-    _latest: list[tuple[World, Profile]] = attrs.field(
-        factory=list, init=False, eq=False, repr=False
-    )
-
     @abc.abstractmethod
     def _fit(self, distances: Floats, masses: Floats) -> Profile:
         """The profile, given the inputs' distinct absolute margins in rising order."""
@@ -37,31 +32,34 @@ class _MarginFlips(Flips):
     def target_is_optimal(self) -> bool:
         return True
 
+    @property
+    def _is_plain_value(self) -> bool:
+        return True
+
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
-        return self._profile(world)(self._distances(world, x))
+        return self._profile(world)(_distances(world, x))
 
     def _stage(self, world: World, focus: Focus) -> tuple[World, list[int], FlipRates]:
         profile, (stage, columns) = self._profile(world), world.reduced(focus)
-        return stage, columns, lambda x, y: profile(self._distances(stage, x))
+        return stage, columns, lambda x, y: profile(_distances(stage, x))
 
-    def _distances(self, world: World, x: Floats) -> Floats:
+    def _profile(self, world: World) -> Profile:
         if not isinstance(world.target, Halfspace):
             raise ValueError(
                 f"{type(self).__name__} needs a Halfspace target, whose margin it uses, but the "
                 f"target is {world.target!r}. Use MassartNoise with your own rate function."
             )
-        return np.abs(world.target.margin(x))
+        return world.inputs._remembered((self, world.target), lambda: self._new_profile(world))
 
-    def _profile(self, world: World) -> Profile:
-        for known, profile in self._latest:
-            if known.inputs is world.inputs and known.target is world.target:
-                return profile
+    def _new_profile(self, world: World) -> Profile:
         line, _ = world.reduced(())
         nodes = line.inputs.nodes()
-        distances, places = np.unique(self._distances(line, nodes.points), return_inverse=True)
-        profile = self._fit(distances, np.bincount(places, nodes.weights).astype(np.float64))
-        self._latest[:] = [(world, profile)]
-        return profile
+        distances, places = np.unique(_distances(line, nodes.points), return_inverse=True)
+        return self._fit(distances, np.bincount(places, nodes.weights).astype(np.float64))
+
+
+def _distances(world: World, x: Floats) -> Floats:
+    return np.abs(cast(Halfspace, world.target).margin(x))
 
 
 class _RankedFlips(_MarginFlips):

@@ -1,11 +1,14 @@
 """What a noise model must offer to the simulated oracles."""
 
 import abc
+import math
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 
 from oracles.arrays import Floats, Ints, Seed, flip_rate
+from oracles.concepts import Halfspace
 from oracles.interface import Answer, Partition, Term
 from oracles.world import World
 
@@ -37,6 +40,26 @@ class NoiseModel(abc.ABC):
     def target_is_optimal(self) -> bool:
         """Whether no rule predicts the observed labels better than the target does."""
         return False
+
+    @property
+    def _is_plain_value(self) -> bool:
+        """Whether it holds no code of the user's, whose behaviour could change."""
+        return False
+
+    def _integrated_cells(
+        self,
+        world: World,
+        partition: Partition,
+        integrate: Callable[[float | None], Answer],
+        tolerance: float | None,
+    ) -> Answer:
+        """Every trial of a sweep needs the same integral, so plain values share it."""
+        if not (self._is_plain_value and isinstance(world.target, Halfspace)):
+            return integrate(tolerance)
+        aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
+        key = self, world.target, partition, aim
+        known = world.inputs._remembered(key, lambda: integrate(aim))
+        return attrs.evolve(known, value=known.value.copy())
 
 
 def rate_field() -> Any:

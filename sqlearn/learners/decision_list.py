@@ -44,14 +44,14 @@ class DecisionListLearner(TolerantLearner[DecisionList]):
         asked: list[Answer] = []
         finished = False
         while not finished and (oracle.remaining or not rules):
-            # What is uncaught roughly halves with each rule, so early rounds get more of a budget.
-            allowance = max(oracle.remaining / min(len(free), 5), 1)
+            # Early rules catch the most, so they get the most of a budget.
+            allowance = max(oracle.remaining / min(len(free), len(rules) + 4), 1)
             table, answers = _uncaught(oracle, rules, free, needed, allowance)
             asked += answers
-            place, bit, label = _purest(table, max(needed, *(a.tolerance for a in answers)))
+            place, bit, label = _purest(table, max(a.tolerance for a in answers), needed)
             rules.append((free.pop(place), bit, label))
             rest = table[place, 1 - bit]
-            finished = not free or rest.min() <= needed
+            finished = not free or abs(rest.min()) <= needed or rest.sum() <= needed
         default = int(rest.argmax())
         while rules and rules[-1][-1] == default:
             rules.pop()
@@ -64,11 +64,12 @@ class DecisionListLearner(TolerantLearner[DecisionList]):
         )
 
 
-def _purest(table: Floats, tolerance: float) -> tuple[int, int, int]:
-    """Of the rules that may be flawless, or else of all, that with the least bound on its rate."""
-    wrong, masses = table[..., ::-1], table.sum(axis=2, keepdims=True)
-    rates = (wrong + tolerance) / np.maximum(masses, tolerance / 2)
-    if (flawless := wrong <= tolerance).any():
+def _purest(table: Floats, tolerance: float, needed: float) -> tuple[int, int, int]:
+    """The rule whose share of mistakes is least, allowing for the error of a small catch."""
+    wrong, masses = table[..., ::-1], np.maximum(table.sum(axis=2, keepdims=True), 1e-12)
+    rates = wrong / masses + max(tolerance, needed) / (3 * np.sqrt(masses))
+    # The proof needs a rule that may be flawless; rougher answers could not tell which are.
+    if tolerance <= needed and (flawless := wrong <= needed).any():
         rates[~flawless] = np.inf
     place, bit, label = np.unravel_index(rates.argmin(), rates.shape)
     return int(place), int(bit), int(label)

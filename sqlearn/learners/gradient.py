@@ -7,6 +7,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
+from oracles.distributions import Distribution, Nodes
 from oracles.interface import CellQuery, Oracle
 from sqlearn.learners.allowance import shortfall_status
 from sqlearn.learners.chow_vector.estimate import Estimate
@@ -16,7 +17,8 @@ from sqlearn.learners.tolerant import TolerantLearner
 from sqlearn.losses.cells import coordinate_partitions
 
 _CELLS = 32
-_NODES = 2**12
+_NODES_A_COORDINATE = 2**10
+_MAX_NODES = 2**17
 _MAX_STEPS = 5000
 
 
@@ -49,7 +51,7 @@ class GradientLearner(TolerantLearner[Halfspace]):
         frame = Frame(oracle.inputs, [partition.focus[0] for partition in partitions])
         aim = self.epsilon / (2 * _CELLS * frame.amplification)
         answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
-        nodes = oracle.inputs.nodes(_NODES * len(partitions))
+        nodes = _nodes(oracle.inputs)
         estimate = Estimate(NodeModel(frame, partitions, nodes), answers)
         points = frame.whitening.T @ frame.standardise(nodes.points).T
         # The ridge grows along directions in which the answers are mostly error.
@@ -66,6 +68,12 @@ class GradientLearner(TolerantLearner[Halfspace]):
         note = "No PAC guarantee: a least convex loss does not bound the error."
         hypothesis = frame.halfspace(frame.whitening @ weights)
         return Fit(hypothesis, answers[0].undone_rate, False, status, note)
+
+
+def _nodes(inputs: Distribution) -> Nodes:
+    nodes = inputs.nodes(min(_NODES_A_COORDINATE * (inputs.dimension + 6), _MAX_NODES))
+    too_many = len(nodes.points) > 2 * _MAX_NODES
+    return Nodes.equal(inputs.sample(_MAX_NODES, rng=0)) if too_many else nodes
 
 
 def _descend(

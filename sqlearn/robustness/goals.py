@@ -6,7 +6,7 @@ import attrs
 
 from oracles import Concept, NoiseModel, World
 from oracles.arrays import Floats, Ints
-from oracles.distributions.distribution import INTEGRATION_DELTA
+from oracles.distributions.integration import INTEGRATION_DELTA
 from oracles.interface import Term
 
 GOALS = ("target", "opt", "rate")

@@ -1,6 +1,5 @@
 """One run of a learner, or of an example-based classifier, under one noise model."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from oracles import Concept, Halfspace, NoisyOracle, Oracle, UniformFlips
+from oracles import Concept, Halfspace, NoisyOracle, Oracle, UnanswerableQuery, UniformFlips
 from oracles.backends.sampling import MAX_SAMPLES
 from sqlearn.experiments.complexity import learner_need
 from sqlearn.experiments.kinds import Row
-from sqlearn.learners.fit import Learner
+from sqlearn.learners.fit import Fit, Learner
 from sqlearn.robustness.goals import Goal
 
 _SEARCH_REACH = (
@@ -59,6 +58,19 @@ def learner_trial(setting: Setting, learner: Learner, oracle: Oracle) -> Row:
     }
 
 
+@attrs.frozen
+class _MissOnError:
+    """The search starts from one example. A crash there must not cost the trial its result."""
+
+    learner: Learner
+
+    def learn(self, oracle: Oracle) -> Fit[Concept]:
+        try:
+            return self.learner.learn(oracle)
+        except Exception as error:
+            raise UnanswerableQuery(repr(error)) from error
+
+
 def search_runs(delta: float) -> int:
     return math.ceil(8 / delta)
 
@@ -67,10 +79,14 @@ def need_columns(
     setting: Setting, set_up: Callable[[int], tuple[Learner, Oracle]], spent: int, delta: float
 ) -> Row:
     """The budget at which the goal is missed with probability ``delta``, if one is in reach."""
-    search = functools.partial(learner_need, delta=delta, runs=search_runs(delta), rng=setting.rng)
-    most = min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES)
+
+    def forgiving(_: object, samples: int) -> tuple[Learner, Oracle]:
+        learner, oracle = set_up(samples)
+        return _MissOnError(learner), oracle
+
     judges: list[Any] = [setting.goal]  # The search asks of a world only for its `error`.
-    found = search(lambda _, samples: set_up(samples), judges, setting.epsilon, most=most)
+    search = {"runs": search_runs(delta), "most": min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES)}
+    found = learner_need(forgiving, judges, setting.epsilon, delta=delta, rng=setting.rng, **search)
     if not found["reached"]:
         return {}
     high = found["need_high"] if math.isfinite(found["need_high"]) else None

@@ -47,7 +47,7 @@ def verify_robustness(
     confidence: float = 0.95,
     trials: int = 30,
     samples: int | None = None,
-    visible: int | Literal["declared"] | None = "declared",
+    visible: int | Literal["declared", "all"] | None = "declared",
     known: bool = False,
     bound: float | None = None,
     find_samples: bool = True,

@@ -168,6 +168,15 @@ def test_a_target_of_another_class_earns_no_guarantee(learner, noise):
     assert not learner(0.1).learn(ExactOracle(BooleanCube(4), Parity(range(4)), **noise)).guaranteed
 
 
+@pytest.mark.parametrize("rate", [0.01, 0.07])
+def test_a_rough_first_guess_does_not_cut_a_list_short(rate):
+    target = DecisionList([(4, 1, 0), (5, 0, 1), (0, 1, 0), (6, 0, 1), (2, 0, 1), (1, 1, 1)])
+    world = World(BooleanCube(8, np.linspace(0.15, 0.85, 8)), target)
+    for seed in range(3):
+        oracle = NoisyOracle(world.inputs, target, rate, bound=0.4, samples=10**5, rng=seed)
+        assert world.error(DecisionListLearner().learn(oracle).hypothesis) <= 0.05
+
+
 def test_a_list_too_deep_for_cells():
     target = DecisionList([(i, 1, i % 2) for i in range(14)], 0)
     inputs = Atoms(np.vstack([np.triu(np.ones((14, 14))), np.zeros(14)]))

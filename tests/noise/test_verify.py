@@ -53,7 +53,12 @@ def test_it_brackets_a_known_breakdown_rate(tmp_path):
 
 
 def test_samples_grow_as_the_theory_says():
-    found = verify_robustness(Balance(), LINE, rates=[0, 0.45, 0.495], known=True, trials=1)
+    class Fussy(Balance):
+        def learn(self, oracle):
+            assert oracle.remaining > 5  # Crashing on the search's first budgets is only a miss.
+            return super().learn(oracle)
+
+    found = verify_robustness(Fussy(), LINE, rates=[0, 0.45, 0.495], known=True, trials=1)
     assert found.finding()["sample_exponent"] == pytest.approx(1, abs=0.25)
     assert found.tables["curves"][-1]["_factor"] == pytest.approx(1e4)
     assert "at least 17" in found.finding()["note"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from oracles import NOISE_FAMILIES, NoiseModel, Oracle, World
+from oracles import NOISE_FAMILIES, Distribution, NoiseModel, Oracle, World
 from oracles.arrays import flip_rate, probability, whole_number
 from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
 from sqlearn.experiments.complexity import made_learner
@@ -78,6 +78,7 @@ class Robustness(Kind):
     known: bool = False
     bound: float | None = None
     find_samples: bool = True
+    _latest_world: list[World] = attrs.field(factory=list, init=False, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         for name in ("epsilon", "delta", "confidence"):
@@ -136,17 +137,17 @@ class Robustness(Kind):
         return {"samples": None, "visible": None, "_baseline": is_baseline} | hidden
 
     def _world(self, builder: Builder) -> World:
-        if isinstance(self.world, Mapping):
-            world: object = build_world(self.world, builder)
-        else:
-            world = (
-                call(self.world, {}, "world", rng=builder.rng)
-                if callable(self.world)
-                else self.world
-            )
+        world = self.world
+        if isinstance(world, Mapping):
+            world = build_world(world, builder)
+        elif callable(world):
+            world = call(world, {}, "world", rng=builder.rng)
         if not isinstance(world, World):
             raise ScenarioError("world: give a World(inputs, target); a table has no known target.")
-        return world
+        # A distribution remembers its integrals, so trials with equal inputs share one.
+        known = [w.inputs for w in self._latest_world if _is_same(w.inputs, world.inputs)]
+        self._latest_world[:] = [attrs.evolve(world, inputs=known[0]) if known else world]
+        return self._latest_world[0]
 
     def _model(self, case: Row, world: World, builder: Builder) -> NoiseModel:
         family, where = self.noise[case["noise"]], f"noise.{case['noise']}"
@@ -182,7 +183,7 @@ class Robustness(Kind):
 
         def run() -> Row:
             row = learner_trial(setting, learner, oracle)
-            if self.find_samples and _is_first_trial(builder):
+            if self.find_samples and builder.place[2] == 0:
                 row |= need_columns(setting, set_up, row["samples"], self.delta)
             return row
 
@@ -199,23 +200,19 @@ class Robustness(Kind):
     ) -> tuple[Callable[[], Row], Row]:
         where = f"baselines.{name}"
         classifier = builder.build(as_table(self.baselines, "baselines")[name], where)
-        if isinstance(classifier, type) or not all(
-            hasattr(classifier, method) for method in ("fit", "predict", "get_params")
-        ):
+        has_methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
+        if isinstance(classifier, type) or not has_methods:
             raise ScenarioError(f"{where}: {classifier!r} must be a scikit-learn classifier.")
-        most, samples = (
-            MAX_BASELINE_VALUES // setting.goal.world.inputs.dimension,
-            self.baseline_samples,
-        )
-        if samples is None:
+        most = MAX_BASELINE_VALUES // setting.goal.world.inputs.dimension
+        if (samples := self.baseline_samples) is None:
             samples = min(self.samples or most, _BASELINE_SAMPLES, most)
         samples = whole_number(samples, "baseline_samples", most=most)
         return functools.partial(baseline_trial, setting, classifier, samples), {"samples": samples}
 
 
-def _is_first_trial(builder: Builder) -> bool:
-    """A trial's random stream is keyed by its grid point, its case and its repeat."""
-    return getattr(builder.rng.bit_generator.seed_seq, "spawn_key", ())[2:] == (0,)
+def _is_same(first: Distribution, second: Distribution) -> bool:
+    """Only the library's own distributions are known to compare by value."""
+    return type(first).__module__.startswith("oracles.") and first == second
 
 
 def _seeded(learner: Any, rng: object) -> Any:
