@@ -22,6 +22,8 @@ from sqlearn.learners.cell_model.summary import summarise
 
 DEFAULT_EPSILON = 0.02
 HIGHEST_RATE = 0.49
+DECLARED_NOISE_LEAN = 5.0
+"""Where the oracle declares flips, they are a likelier cause of mixed labels than overlap."""
 
 
 def _coordinates(values: Iterable[int]) -> tuple[int, ...]:
@@ -105,7 +107,8 @@ class LikelihoodLearner:
         offsets = source_offsets(study.counts)
         odds_ratios = np.exp(offsets + logit(counts.pooled_rate) - logit(label_rate))
         lowest, highest, skew = self._flips(oracle, counts)
-        space = Space(study.column_covariance, study.sharpest, lowest, highest)
+        lean = DECLARED_NOISE_LEAN if isinstance(oracle.noise, UniformUpTo) else 0.0
+        space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
         model = CellModel(study.averages, space, odds_ratios[study.counts.table_of_cell], skew)
         estimation = Problem(study, model, label_rate).estimate()
         risk = self.prevalence and (self.prevalence - lowest - skew) / (1 - 2 * lowest)

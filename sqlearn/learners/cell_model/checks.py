@@ -86,7 +86,7 @@ def check_cohort(study: Study) -> None:
     mixed = (1 - pooled) * negatives + pooled * positives
     sizes = 1 / (np.array([1 - pooled, pooled]) ** 2 @ (1 / rows) + 1e-300)
     sizes = np.where(np.isfinite(rows).all(axis=0), sizes, 0)
-    precisions = sizes[tables] / np.maximum((mixed + masses) / 2, 1e-300)
+    precisions = sizes[tables] / np.maximum((mixed + masses) / 2, 1e-12)
     contrast, departure = positives - negatives, mixed - masses
     contrast_noise = negatives / rows[0, tables] + positives / rows[1, tables]
     along, length = precisions @ (contrast * departure), precisions @ (contrast**2 - contrast_noise)

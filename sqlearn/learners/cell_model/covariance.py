@@ -1,7 +1,5 @@
 """The covariance of the cells' residuals: from the fragments, and from the reference."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 from scipy.special import chdtrc
@@ -10,10 +8,14 @@ from oracles.arrays import Bools, Floats
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.losses import Mahalanobis
 from sqlearn.learners.cell_model.model import CellModel, Prediction, tilted
+from sqlearn.learners.cell_model.moments import combinations
 from sqlearn.learners.cell_model.population import Population, sigmoid
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.study import Study
 
+OFFSET_SLACK = 0.2
+"""How far a table's offset may stray, in log odds. Its label totals were set by design, and holding
+the fit to them would turn any slight mismatch with the reference into a bias."""
 VARIANCE_FLOOR = 0.3
 """The part of the mean variance within cells that is added to each: a thin or pure cell's few
 reference rows understate how much they vary."""
@@ -44,15 +46,26 @@ class Variances:
         total += correlations.reference * np.outer(borrowed, borrowed)
         return total
 
-    def loss(
-        self, observed: Floats, correlations: Correlations, share: float, combinations: Any
-    ) -> Mahalanobis:
-        combinations = combinations * self.scales(share)
-        matrix = combinations @ (combinations @ self.matrix(correlations, share)).T
-        # Correlations from few rows are shrunk toward independence before they are inverted.
-        matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
-        np.fill_diagonal(matrix, 1)
-        return Mahalanobis(observed, combinations.tocsr(), np.linalg.cholesky(matrix))
+
+def working_loss(
+    study: Study,
+    model: CellModel,
+    at: Prediction,
+    variances: Variances,
+    correlations: Correlations,
+    share: float,
+) -> Mahalanobis:
+    counts, scales = study.counts, variances.scales(share)
+    rows = combinations(study, scales) * scales
+    matrix = rows @ (rows @ variances.matrix(correlations, share)).T
+    # Correlations from few rows are shrunk toward independence before they are inverted.
+    matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
+    np.fill_diagonal(matrix, 1)
+    if (model.odds_ratios != 1).any():
+        in_table = counts.table_of_cell[:, None] == np.arange(len(counts.partitions))
+        shifts = rows @ (in_table * (OFFSET_SLACK * at.rates * (1 - at.rates))[:, None])
+        matrix += shifts @ shifts.T
+    return Mahalanobis(counts.rates, rows.tocsr(), np.linalg.cholesky(matrix))
 
 
 def cell_correlations(
@@ -129,7 +142,8 @@ def apparent_share(variances: Variances, jacobian: Floats, residuals: Floats) ->
 
 def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> GoodnessOfFit:
     """Satterthwaite's chi-squared for the part of the residuals that no parameter reaches."""
-    basis, lengths, _ = np.linalg.svd(jacobian, full_matrices=False)
+    norms = np.linalg.norm(jacobian, axis=0)
+    basis, lengths, _ = np.linalg.svd(jacobian / np.maximum(norms, 1e-3), full_matrices=False)
     basis = basis[:, lengths > 1e-8 * lengths[0]]
     left = residuals - basis @ (basis.T @ residuals)
     across = basis.T @ covariance

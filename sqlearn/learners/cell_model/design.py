@@ -14,6 +14,7 @@ from sqlearn.learners.cell_model.score import EffectStatus, Kind
 
 TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""
+_FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
 
 
 @attrs.frozen(eq=False)
@@ -39,7 +40,8 @@ class Feature:
 
     def columns(self, values: Floats) -> Floats:
         if self.is_slope:
-            return (values[:, None] - self.centres) / self.scale
+            reach = _FARTHEST * self.scale
+            return np.clip(values[:, None] - self.centres, -reach, reach) / self.scale
         steps = np.searchsorted(self.edges, values, side="right")
         return np.asarray((steps[:, None] == np.arange(self.width)) - self.centres)
 

@@ -8,17 +8,16 @@ from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
 from sqlearn.learners.cell_model.covariance import (
-    Correlations,
     apparent_share,
     cell_correlations,
     goodness_of_fit,
     sampling_variances,
+    working_loss,
     working_variances,
 )
-from sqlearn.learners.cell_model.intervals import Uncertainty, sandwich
+from sqlearn.learners.cell_model.intervals import Uncertainty, sandwich, with_secant
 from sqlearn.learners.cell_model.losses import Deviance, Loss
-from sqlearn.learners.cell_model.model import LOGISTIC_VARIANCE, CellModel
-from sqlearn.learners.cell_model.moments import combinations
+from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.solver import SETTLED, Solution, solve
 from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
@@ -33,7 +32,8 @@ _ROUGHLY = 1.0
 @attrs.frozen(eq=False)
 class Estimation:
     solution: Solution
-    uncertainty: Uncertainty
+    uncertainties: list[Uncertainty]
+    """Of the fit with a free flip rate, and of ``solution`` if that is another."""
     goodness: GoodnessOfFit
 
 
@@ -51,9 +51,8 @@ class Problem:
         loss = Deviance(counts.rates, counts.totals * self._used)
         free = self._binomial_fit(self.model, loss, SETTLED)
         covariance = np.diag(self._used.astype(np.float64))
-        if not counts.shares_rows and not (goodness := self._goodness(free, covariance)).poor:
-            uncertainty = sandwich(free, covariance, self.model.space)
-            return Estimation(self._simplest(loss, free), uncertainty, goodness)
+        if not counts.shares_rows and not (goodness := self._goodness(loss, free, covariance)).poor:
+            return self._conclude(loss, free, covariance, goodness)
         return self._refine(free)
 
     @functools.cached_property
@@ -74,26 +73,26 @@ class Problem:
         least = min(self.label_rate, 1 - self.label_rate) / 10
         risk = (self.label_rate - space.lowest_rate - model.skew) / signal
         start = np.zeros(len(space.covariance) + 2)
-        start[-2] = signal * logit(np.clip(risk, least, 1 - least)) / LOGISTIC_VARIANCE**0.5
+        start[-2] = signal * logit(np.clip(risk, least, 1 - least)) / PROBIT_VARIANCE**0.5
         if not space.rate_is_free:
             return solve(model, loss, start, 1.0, settled)
         clean = solve(model.without_noise(), loss, start, 1.0, _ROUGHLY)
-        return solve(model, loss, clean.parameters, clean.ridge, settled)
+        start = clean.parameters.copy()
+        if space.lean:  # Where the counts cannot tell, stay at the sharp end of the valley.
+            start[-1] = min((1 - space.strength(start)[0] / 0.9) / 2, 8 * least)
+        return solve(model, loss, start, clean.prior.ridge, settled)
 
     def _refine(self, free: Solution) -> Estimation:
         """Two rounds of generalised least squares, since the weights depend on the fit."""
         study, counts, model = self.study, self.study.counts, self.model
-        correlations: Correlations | None = None
-        resolutions = [study.resolution(partition) for partition in counts.partitions]
         at = model.predict(free.parameters)
         jacobian = model.jacobian(at)
+        correlations = cell_correlations(counts, study.sample, model, at)
         for settled in (_ROUGHLY, SETTLED):
-            correlations = correlations or cell_correlations(counts, study.sample, model, at)
             variances = working_variances(study, model, at, self._used)
             share = apparent_share(variances, jacobian, counts.rates - at.rates)
-            rows = combinations(counts, model.averages.masses, variances.scales(share), resolutions)
-            loss = variances.loss(counts.rates, correlations, share, rows)
-            free = solve(model, loss, (at, jacobian), free.ridge, settled)
+            loss = working_loss(study, model, at, variances, correlations, share)
+            free = solve(model, loss, (at, jacobian), free.prior.ridge, settled)
             at, jacobian = free.prediction, free.rate_jacobian
 
         def whitened(matrix: Floats) -> Floats:
@@ -101,26 +100,44 @@ class Problem:
 
         sampling = sampling_variances(study, model, at, self._used)
         covariance = whitened(sampling.matrix(correlations, 1 / study.reference_rows))
-        goodness = self._goodness(free, covariance)
+        goodness = self._goodness(loss, free, covariance)
         if goodness.poor and share > 1 / study.reference_rows:
             covariance = whitened(variances.matrix(correlations, share))
-        uncertainty = sandwich(free, covariance, model.space)
-        return Estimation(self._simplest(loss, free), uncertainty, goodness)
+        return self._conclude(loss, free, covariance, goodness)
 
-    def _goodness(self, free: Solution, covariance: Floats) -> GoodnessOfFit:
-        varied = free.jacobian if self.model.space.rate_is_free else free.jacobian[:, :-1]
+    def _conclude(
+        self, loss: Loss, free: Solution, covariance: Floats, goodness: GoodnessOfFit
+    ) -> Estimation:
+        """``covariance`` is that of the whitened residuals."""
+        free = with_secant(free, self.model, loss)
+        chosen, uncertainties = (
+            self._simplest(loss, free),
+            [sandwich(free, covariance, self.model.space)],
+        )
+        if chosen is not free:
+            uncertainties.append(sandwich(chosen, covariance, self.model.without_noise().space))
+        return Estimation(chosen, uncertainties, goodness)
+
+    def _goodness(self, loss: Loss, free: Solution, covariance: Floats) -> GoodnessOfFit:
+        model, at = self.model, free.prediction
+        varied = free.jacobian if model.space.rate_is_free else free.jacobian[:, :-1]
+        if model.space.is_sharp(free.parameters):
+            # A rule sharper than the fit may be is still a linear rule.
+            sharper = [model.at(at.parameters, k * at.coefficients).rates for k in (2, 100)]
+            changes = loss.whitened(at.rates, (np.array(sharper) - at.rates).T)
+            varied = np.column_stack([varied, changes])
         return goodness_of_fit(varied, free.residuals, covariance)
 
     def _simplest(self, loss: Loss, free: Solution) -> Solution:
         """The fit without noise, unless the counts call for some."""
         rate = free.parameters[-1]
-        if not self.model.space.rate_is_free or rate == 0:
+        if self.model.space.lean or not self.model.space.rate_is_free or rate == 0:
             return free
         rare = min(self.label_rate, 1 - self.label_rate) < RARE_LABEL
         needed = FLOOR_EVIDENCE if rare else NOISE_EVIDENCE
         # Far past the threshold, the normal approximation settles it without another fit.
         if rate**2 > 10 * needed * np.linalg.inv(free.posterior()[0])[-1, -1]:
             return free
-        clean = solve(self.model.without_noise(), loss, free.parameters, free.ridge)
-        evidence = clean.objective(free.ridge) - free.objective(free.ridge)
+        clean = solve(self.model.without_noise(), loss, free.parameters, free.prior.ridge)
+        evidence = clean.objective - free.objective
         return free if evidence > needed else clean

@@ -1,17 +1,19 @@
 """Profile intervals, from a normal approximation in the parameters where it is accurate."""
 
+import math
+
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.model import Space, gain
-from sqlearn.learners.cell_model.solver import Solution, prior
+from sqlearn.learners.cell_model.losses import Loss
+from sqlearn.learners.cell_model.model import CellModel, Space, gain
+from sqlearn.learners.cell_model.solver import Solution
 
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
 """Intervals lean on a prior twice as wide as the fit's, so that they also cover unusual weights."""
-_STEPS = 33
-_SIGMAS = np.linspace(-1, 1, _STEPS)
+_STEPS, _SECANTS = 33, 4
 
 
 @attrs.frozen(eq=False)
@@ -43,13 +45,10 @@ class Uncertainty:
         middles = means[2:, None] + loadings[2:] @ scores
         gains, radii = gain(strengths, rates), np.sqrt(remaining * room)
         ends = [(gains * (middles - radii)).min(axis=1), (gains * (middles + radii)).max(axis=1)]
-        return np.array(ends), (float(rates.min()), float(rates.max()))
-
-    def _straightened(self, rates: Floats) -> Floats:
-        """The cells' rates are linear in 1 / (1 - 2 rate)^2, which is scaled here to match the
-        rate near its fitted value."""
-        signal = 1 - 2 * self.fitted[-1]
-        return np.asarray(self.fitted[-1] + signal / 4 * ((signal / (1 - 2 * rates)) ** 2 - 1))
+        # A rule sharper than the fit may be would leave this much more to noise.
+        sharp = strengths >= (1 - 2 * rates) * self.space.reach - 1e-12
+        highest = min(np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.highest_rate)
+        return np.array(ends), (float(rates.min()), float(highest))
 
     def _region(self, means: Floats, loadings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Rates and strengths that cover the 95% region, their scores and the chi-squared left."""
@@ -59,36 +58,71 @@ class Uncertainty:
         for _ in range(3):  # Each pass narrows the range of rates.
             rates = np.linspace(lowest, highest, _STEPS if space.rate_is_free else 1)
             rates = np.append(rates, self.fitted[-1])
-            rate_scores = (self._straightened(rates) - means[0]) / rate_error * space.rate_is_free
+            rate_scores = (rates - means[0]) / rate_error * space.rate_is_free
             likeliest = means[1] + loadings[1, 0] * rate_scores
             limits = (1 - 2 * rates) * space.reach
-            misfits = rate_scores**2 + (np.maximum(likeliest - limits, 0) / strength_error) ** 2
+            spent = rate_scores**2
+            misfits = spent + (np.maximum(likeliest - limits, 0) / strength_error) ** 2
             threshold = misfits.min() + CHI_SQUARED_95
             inside, spacing = misfits <= threshold, (highest - lowest) / (_STEPS - 1)
             lowest = max(rates[inside].min() - spacing, space.lowest_rate)
             highest = min(rates[inside].max() + spacing, space.highest_rate)
-        rates, rate_scores, likeliest, limits = (
-            values[inside, None] for values in (rates, rate_scores, likeliest, limits)
+        rates, rate_scores, likeliest, limits, left = (
+            values[inside, None]
+            for values in (rates, rate_scores, likeliest, limits, threshold - spent)
         )
-        reach = strength_error * np.sqrt(threshold - rate_scores**2)
+        reach = strength_error * np.sqrt(left)
         low, high = np.minimum(likeliest - reach, limits), np.minimum(likeliest + reach, limits)
-        strengths = (low + high) / 2 + (high - low) / 2 * _SIGMAS
-        scores = np.stack(
-            np.broadcast_arrays(rate_scores, (strengths - likeliest) / strength_error)
-        )
-        scores = scores.reshape(2, -1)
-        room = np.maximum(threshold - (scores**2).sum(axis=0), 0)
+        strengths = low + (high - low) * np.linspace(0, 1, _STEPS)
+        strength_scores = (strengths - likeliest) / strength_error
+        scores = np.array([np.repeat(rate_scores, _STEPS), strength_scores.ravel()])
+        room = np.maximum(left - strength_scores**2, 0).ravel()
         return np.repeat(rates, _STEPS), np.maximum(strengths, 0).ravel(), scores, room
+
+
+def with_secant(solution: Solution, model: CellModel, loss: Loss) -> Solution:
+    """Measure the effect of softening the rule over two standard errors, not at a point.
+
+    The tangent overstates what the counts know: it is steepest at a sharp rule, and there it
+    rests on the few reference rows beside the boundary.
+    """
+    at, space = solution.prediction, model.space
+    strength, sharpening = space.strength(at.parameters)
+    sharpening[-1] = 2 * strength / (1 - 2 * at.parameters[-1])
+    for _ in range(_SECANTS):
+        direction = _inverse(solution.posterior()[0], space) @ sharpening
+        error = math.sqrt(max(direction @ sharpening, 0))
+        if error < 1e-6 or strength < 1e-6:
+            break
+        wanted = min(2 * error, strength / 2)
+        step = space.nearest(at.parameters - direction * wanted / error**2) - at.parameters
+        if sharpening @ step > -1e-3 * wanted:
+            break
+        change = loss.whitened(
+            at.rates, (model.predict(at.parameters + step).rates - at.rates)[:, None]
+        )
+        missed = change[:, 0] - solution.jacobian @ step
+        jacobian = solution.jacobian + np.outer(missed, sharpening / (sharpening @ step))
+        solution = attrs.evolve(solution, jacobian=jacobian)
+        if missed @ missed < 0.1:
+            break
+    return solution
+
+
+def _inverse(precision: Floats, space: Space) -> Floats:
+    """With no variance in a fixed rate."""
+    varied = slice(None if space.rate_is_free else -1)
+    inverse = np.zeros_like(precision)
+    inverse[varied, varied] = np.linalg.inv(precision[varied, varied])
+    return inverse
 
 
 def sandwich(solution: Solution, residual_covariance: Floats, space: Space) -> Uncertainty:
     """The sandwich covariance, with the prior's own uncertainty in the filling."""
-    solution = attrs.evolve(solution, ridge=solution.ridge / PRIOR_DISCOUNT)
+    prior = attrs.evolve(solution.prior, ridge=solution.prior.ridge / PRIOR_DISCOUNT, lean=0.0)
     parameters, jacobian = solution.parameters, solution.jacobian
-    precision, pull = solution.posterior()
-    varied = slice(None if space.rate_is_free else -1)
-    bread = np.zeros_like(precision)
-    bread[varied, varied] = np.linalg.inv(precision[varied, varied])
+    precision, pull = attrs.evolve(solution, prior=prior).posterior()
+    bread = _inverse(precision, space)
     filling = jacobian.T @ residual_covariance @ jacobian
-    filling += np.diag(prior(len(parameters), solution.ridge))
+    filling += prior.terms()[0]
     return Uncertainty(parameters + bread @ pull, bread @ filling @ bread, space, parameters)

@@ -4,7 +4,7 @@ A row is labelled 1 with probability ``rate + (1 - 2 rate) sigmoid(w @ z)``. The
 make poor parameters: they are infinite for a sharp rule, and trade against the rate along a
 curve. So the parameters are ``(m, rate)``, with
 
-    m = (1 - 2 rate) w / sqrt(Var(w @ z) + pi**2 / 3).
+    m = (1 - 2 rate) w / sqrt(Var(w @ z) + 8 / pi).
 
 Fragments fix ``m`` almost independently of the rate. The *strength* ``sqrt(Var(m @ z))`` is below
 ``1 - 2 rate``, and reaches it as the rule becomes sharp.
@@ -19,7 +19,8 @@ import numpy as np
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.population import Averages
 
-LOGISTIC_VARIANCE = math.pi**2 / 3
+PROBIT_VARIANCE = 8 / math.pi
+"""Of the normal distribution whose distribution function is as steep as the sigmoid."""
 _LEAST_RATE = 1e-12
 
 
@@ -33,11 +34,13 @@ class Space:
     """The largest standard deviation of the log odds."""
     lowest_rate: float
     highest_rate: float
+    lean: float = 0.0
+    """The chi-squared that the prior gives for a unit of flip rate, so that ties go to noise."""
 
     @property
     def reach(self) -> float:
         """The largest strength, over ``1 - 2 rate``."""
-        return self.sharpest / math.sqrt(self.sharpest**2 + LOGISTIC_VARIANCE)
+        return self.sharpest / math.sqrt(self.sharpest**2 + PROBIT_VARIANCE)
 
     @property
     def rate_is_free(self) -> bool:
@@ -52,6 +55,12 @@ class Space:
 
     def is_sharp(self, parameters: Floats) -> bool:
         return bool(self.strength(parameters)[0] >= (1 - 2 * parameters[-1]) * self.reach - 1e-4)
+
+    def around(self, parameters: Floats) -> "Space":
+        """The part within one step. A leap to a sharp rule can strand its boundary in a cell."""
+        strength = self.strength(parameters)[0]
+        spread = strength * gain(strength, parameters[-1])
+        return attrs.evolve(self, sharpest=min(self.sharpest, 4 * spread + 4))
 
     def nearest(self, parameters: Floats) -> Floats:
         """An allowed point with the same boundary."""
@@ -68,13 +77,13 @@ class Space:
         factor = gain(strength, parameters[-1])
         gradient *= strength
         gradient[-1] = 2 * (1 - 2 * parameters[-1])
-        jacobian = np.outer(parameters[:-1], gradient * factor**3 / LOGISTIC_VARIANCE)
+        jacobian = np.outer(parameters[:-1], gradient * factor**3 / PROBIT_VARIANCE)
         return np.asarray(jacobian + factor * np.eye(*jacobian.shape))
 
 
 def gain(strength: Any, rate: Any) -> Any:
     """``w / m``."""
-    return (LOGISTIC_VARIANCE / ((1 - 2 * rate) ** 2 - strength**2)) ** 0.5
+    return (PROBIT_VARIANCE / ((1 - 2 * rate) ** 2 - strength**2)) ** 0.5
 
 
 def tilted(rates: Floats, odds_ratios: Floats) -> Floats:
@@ -109,7 +118,9 @@ class CellModel:
         return np.clip(rate + self.skew + (1 - 2 * rate) * risks, _LEAST_RATE, 1 - _LEAST_RATE)
 
     def predict(self, parameters: Floats) -> Prediction:
-        coefficients = self.space.coefficients(parameters)
+        return self.at(parameters, self.space.coefficients(parameters))
+
+    def at(self, parameters: Floats, coefficients: Floats) -> Prediction:
         risks = self.averages.risks(coefficients)
         rates = self.flipped(risks, parameters[-1])
         return Prediction(parameters, coefficients, risks, rates, tilted(rates, self.odds_ratios))

@@ -1,28 +1,24 @@
 """Smooth combinations of a table's cells, for a reference too small to resolve each cell."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.counts import Counts
+from sqlearn.learners.cell_model.study import Study
 
 
-def combinations(
-    counts: Counts, masses: Floats, scales: Floats, most: Sequence[Sequence[int]]
-) -> Any:
+def combinations(study: Study, scales: Floats) -> Any:
     """Orthonormal rows that combine standardised residuals, as a sparse matrix.
 
-    ``most`` limits the polynomials on each axis of each table. A cell's sensitivity to the weights
-    is a mean over its reference rows. When those are few it is mostly noise, which fitting every
-    cell would mistake for information.
+    A cell's sensitivity to the weights is a mean over its reference rows. When those are few it
+    is mostly noise, which fitting every cell would mistake for information.
     """
     from scipy.sparse import block_diag, csr_array
 
-    blocks = []
-    for partition, cells, limits in zip(counts.partitions, counts.slices, most, strict=True):
-        used = scales[cells] > 0
+    counts, masses, blocks = study.counts, study.averages.masses, []
+    for partition, cells in zip(counts.partitions, counts.slices, strict=True):
+        used, limits = scales[cells] > 0, study.resolution(partition)
         if all(limit >= size for limit, size in zip(limits, partition.shape, strict=True)):
             blocks.append(np.eye(partition.size)[used])
             continue

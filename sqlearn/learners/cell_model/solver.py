@@ -6,20 +6,18 @@ import numpy as np
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.losses import Loss
 from sqlearn.learners.cell_model.model import CellModel, Prediction, Space
+from sqlearn.learners.cell_model.prior import Prior
 
 MAX_ITERATIONS = 60
 SETTLED = 0.02
 """A gain in chi-squared that is far below what the counts can resolve."""
-FAINT_RIDGE = 1e-3
-"""Keeps the intercept and the rate finite when the counts say nothing of them."""
 _SHORTEST_STEP = 1e-7
-_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 3, 0.4
 
 
 @attrs.frozen(eq=False)
 class Solution:
     prediction: Prediction
-    ridge: float
+    prior: Prior
     loss: float
     rate_jacobian: Floats
     jacobian: Floats
@@ -31,16 +29,17 @@ class Solution:
     def parameters(self) -> Floats:
         return self.prediction.parameters
 
-    def objective(self, ridge: float) -> float:
-        return self.loss + _penalty(self.parameters, ridge)
+    @property
+    def objective(self) -> float:
+        return self.loss + self.prior.penalty(self.parameters)
 
     def posterior(self) -> tuple[Floats, Floats]:
         """The precision with the prior, and minus half the objective's gradient."""
-        precision = self.jacobian.T @ self.jacobian
-        precisions = prior(len(precision), self.ridge)
-        # The factor keeps exactly collinear columns solvable when the counts are exact.
-        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13) + precisions)
-        return precision, self.residuals @ self.jacobian - precisions * self.parameters
+        precision, pull = self.prior.terms()
+        precision += self.jacobian.T @ self.jacobian
+        # This keeps exactly collinear columns solvable when the counts are exact.
+        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13))
+        return precision, pull + self.residuals @ self.jacobian
 
 
 def solve(
@@ -58,14 +57,16 @@ def solve(
     value = loss.value(at.rates)
     for _ in range(MAX_ITERATIONS):
         columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-        here = Solution(at, ridge, value, jacobian, columns[:, :-1], columns[:, -1])
-        ridge = _evidence_ridge(here, model.space)
-        here = attrs.evolve(here, ridge=ridge)
+        prior = Prior(ridge, model.space.lean, at.parameters)
+        here = Solution(at, prior, value, jacobian, columns[:, :-1], columns[:, -1])
+        here = attrs.evolve(here, prior=_updated_prior(here, model.space))
+        ridge = here.prior.ridge
         precision, pull = here.posterior()
-        step = _constrained_step(precision, pull, at.parameters, model.space)
+        nearby = model.space.around(at.parameters)
+        step = _constrained_step(precision, pull, at.parameters, nearby)
         promised = 2 * pull @ step - step @ precision @ step
         enough = settled * max(1, value / len(columns))
-        moved = _line_search(model, loss, here, step, promised, enough)
+        moved = _line_search(attrs.evolve(model, space=nearby), loss, here, step, promised, enough)
         if moved is None:
             return here
         at, value = moved
@@ -81,36 +82,19 @@ def _line_search(
     while length * promised > enough and length >= _SHORTEST_STEP:
         at = model.predict(model.space.nearest(here.parameters + length * step))
         value = loss.value(at.rates)
-        gained = here.objective(here.ridge) - value - _penalty(at.parameters, here.ridge)
+        gained = here.objective - value - here.prior.penalty(at.parameters)
         if gained > 0.1 * length * promised:
             return at, value
         length /= 3
     return None
 
 
-def _penalty(parameters: Floats, ridge: float) -> float:
-    return float(prior(len(parameters), ridge) @ parameters**2)
-
-
-def prior(size: int, ridge: float) -> Floats:
-    """The prior precision of each parameter."""
-    precisions = np.full(size, ridge)
-    precisions[-2:] = FAINT_RIDGE
-    return precisions
-
-
-def _evidence_ridge(here: Solution, space: Space) -> float:
-    """One step of MacKay's rule toward the ridge under which the counts are most likely."""
-    slopes = len(here.parameters) - 2
+def _updated_prior(here: Solution, space: Space) -> Prior:
+    """Judged from where the next step would lead if the rate were held."""
     precision, pull = here.posterior()
     covariance = np.linalg.inv(precision[:-1, :-1])
-    ahead = here.parameters.copy()
-    ahead[:-1] += covariance @ pull[:-1]
-    ahead = space.nearest(ahead)[:slopes]
-    determined = max(slopes - here.ridge * covariance.diagonal()[:slopes].sum(), 0)
-    # As if a few more weights of typical size had been seen, to steady it when counts are weak.
-    imagined = _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(slopes, 1)
-    return float((determined + _IMAGINED_WEIGHTS) / (ahead @ ahead + imagined))
+    ahead = here.parameters + np.append(covariance @ pull[:-1], 0)
+    return here.prior.updated(space.nearest(ahead)[:-2], covariance.diagonal()[:-1])
 
 
 def _constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:

@@ -31,7 +31,7 @@ def summarise(
         score, log_odds = attrs.evolve(score, intercept=score.intercept + shift), log_odds + shift
     risks, rates = sigmoid(log_odds), solution.prediction.rates
     note = "A likelihood fit has intervals, but no guarantee on its error."
-    if estimation.uncertainty.space.is_sharp(solution.parameters):
+    if estimation.uncertainties[0].space.is_sharp(solution.parameters):
         note += " The rule is as sharp as can be resolved, so only the weights' ratios are known."
     return LikelihoodFit(
         hypothesis=score.simplest(),
@@ -66,17 +66,20 @@ def _estimate(value: float, low: float, high: float) -> Estimate:
 
 
 def _score_and_noise(design: Design, estimation: Estimation) -> tuple[RiskScore, Estimate]:
-    prediction, uncertainty = estimation.solution.prediction, estimation.uncertainty
+    prediction, free = estimation.solution.prediction, estimation.uncertainties[0]
     contrasts, coefficients = _contrasts(design), prediction.coefficients
-    ends, rates = uncertainty.intervals(contrasts)
-    weights = np.column_stack([contrasts @ coefficients, *ends])
+    ends, rates = zip(
+        *(each.intervals(contrasts) for each in estimation.uncertainties), strict=True
+    )
+    lows, highs = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
+    weights = np.column_stack([contrasts @ coefficients, lows, highs])
     intercept, effects = coefficients[-1], []
     for feature, part in zip(design.features, design.slices, strict=True):
         effects.append(_effect(feature, weights[part] / feature.scale))
         if feature.status == "fitted":
             intercept -= weights[part, 0] @ feature.centres / feature.scale
     rate = float(prediction.parameters[-1])
-    noise = _estimate(rate, *rates) if uncertainty.space.rate_is_free else Estimate(rate)
+    noise = _estimate(rate, *rates[0]) if free.space.rate_is_free else Estimate(rate)
     return RiskScore(float(intercept), tuple(effects)), noise
 
 
