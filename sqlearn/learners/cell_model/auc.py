@@ -6,7 +6,7 @@ from oracles.arrays import Floats
 
 
 def implied_auc(risks: Floats, weights: Floats) -> float:
-    """Pr(a positive outranks a negative), if each row is positive with its risk. Ties count half."""
+    """Pr(a positive outranks a negative), if rows are positive at their risks. Ties count half."""
     order = np.argsort(risks)
     ranked, masses = risks[order], weights[order]
     ties = np.flatnonzero(np.append(True, ranked[1:] > ranked[:-1]))

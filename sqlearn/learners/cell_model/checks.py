@@ -37,7 +37,7 @@ def _label_shares(counts: Counts) -> tuple[Floats, Floats]:
 
 
 def check_features(study: Study, rate: float) -> None:
-    """Refuse the feature whose negatives and positives, mixed at ``rate``, least fits the inputs."""
+    """Refuse the feature whose two labels, mixed at ``rate``, are furthest from the inputs."""
     counts, masses, reference_rows = study.counts, study.averages.masses, study.reference_rows
     rows, shares = _label_shares(counts)
     misplaced = np.zeros(len(counts.partitions))

@@ -23,11 +23,11 @@ class OversampledCases(ValueError):
         self.implied_rate = implied_rate
 
     def __str__(self) -> str:
+        implied = min(max(self.implied_rate, 0.01), 0.99)
         return (
             f"{self.sample_rate:.0%} of the labelled rows are positive, but their features match "
-            f"a reference in which about {min(max(self.implied_rate, 0.01), 0.99):.0%} are. One label looks oversampled, "
-            "so these rows cannot be fitted as a cohort. For a case-control study, give the "
-            "population's share of positives: --case-control --prevalence P (prevalence=P in "
-            "Python). If instead the reference is a survey that oversampled some groups, give its "
-            "weights."
+            f"a reference in which about {implied:.0%} are. One label looks oversampled, so these "
+            "rows cannot be fitted as a cohort. For a case-control study, give the population's "
+            "share of positives: --case-control --prevalence P (prevalence=P in Python). If "
+            "instead the reference is a survey that oversampled some groups, give its weights."
         )

@@ -13,7 +13,7 @@ from sqlearn.learners.cell_model.solver import Solution
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
 """Intervals lean on a prior twice as wide as the fit's, so that they also cover unusual weights."""
-_STEPS, _SECANTS = 33, 4
+_STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
 
 
 @attrs.frozen(eq=False)
@@ -55,20 +55,22 @@ class Uncertainty:
         space = self.space
         rate_error, strength_error = np.maximum(np.diag(loadings), 1e-9)
         lowest, highest = space.lowest_rate, space.highest_rate
-        for _ in range(3):  # Each pass narrows the range of rates.
-            rates = np.linspace(lowest, highest, _STEPS if space.rate_is_free else 1)
-            rates = np.append(rates, self.fitted[-1])
+        for _ in range(2):  # The first pass narrows the range of rates.
+            rates = np.linspace(lowest, highest, _FINE_STEPS if space.rate_is_free else 1)
+            rates = np.union1d(rates, self.fitted[-1:])
             rate_scores = (rates - means[0]) / rate_error * space.rate_is_free
             likeliest = means[1] + loadings[1, 0] * rate_scores
             limits = (1 - 2 * rates) * space.reach
             spent = rate_scores**2
             misfits = spent + (np.maximum(likeliest - limits, 0) / strength_error) ** 2
             threshold = misfits.min() + CHI_SQUARED_95
-            inside, spacing = misfits <= threshold, (highest - lowest) / (_STEPS - 1)
+            inside, spacing = misfits <= threshold, (highest - lowest) / (_FINE_STEPS - 1)
             lowest = max(rates[inside].min() - spacing, space.lowest_rate)
             highest = min(rates[inside].max() + spacing, space.highest_rate)
+        kept = np.flatnonzero(inside)
+        kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _STEPS)).round().astype(int)]
         rates, rate_scores, likeliest, limits, left = (
-            values[inside, None]
+            values[kept, None]
             for values in (rates, rate_scores, likeliest, limits, threshold - spent)
         )
         reach = strength_error * np.sqrt(left)

@@ -22,7 +22,7 @@ NODES = 2**16
 SAMPLE_ROWS = 2**12
 """Enough for starting points, scales and correlations."""
 SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
-_SHARPNESS_PER_DETAIL, _MOMENTS_PER_DETAIL = 0.45, 0.6
+_SHARPNESS_PER_DETAIL, _MOMENTS_PER_DETAIL = 0.45, 0.16
 _REPEATS = 20
 
 
@@ -68,7 +68,7 @@ class Study:
 
     def resolution(self, partition: Partition) -> list[int]:
         """How many smooth functions of each axis of this table to fit."""
-        smooth = max(_MOMENTS_PER_DETAIL * self._detail, 2)
+        smooth = 2 + _MOMENTS_PER_DETAIL * self._detail
         return [
             round(min(smooth, cells)) if self.design.features[c].is_slope else cells
             for c, cells in zip(partition.focus, partition.shape, strict=True)

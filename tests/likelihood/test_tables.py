@@ -1,0 +1,234 @@
+"""Fragments in a table, with a reference table."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from scipy.stats import binom
+
+from oracles import CountsOracle, CountTable, Empirical, Halfspace, TableOracle
+from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
+from sqlearn.learners.cell_model.layout import MAX_CELLS
+from tests.likelihood import worlds
+from tests.likelihood.worlds import assert_near, estimates, flipped, fragments, logistic_labels
+
+WEIGHTS = np.array([1.5, -1.0, 0.5])
+_rng = np.random.default_rng(0)
+X, REFERENCE = worlds.gaussian_rows(60_000, 3, _rng), worlds.gaussian_rows(20_000, 3, _rng)
+Y, SEEN = logistic_labels(X @ WEIGHTS - 0.3, _rng), fragments(X, _rng)
+
+
+def learn(x=SEEN, y=Y, reference=REFERENCE, **options):
+    return LikelihoodLearner(**options).learn(TableOracle(x, y, reference=reference))
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return learn()
+
+
+def test_overlapping_classes_give_their_log_odds(plain):
+    assert_near(learn(noise_rate=0), WEIGHTS, width=0.3)
+    assert isinstance(plain.hypothesis, Halfspace)
+    assert plain.score.log_odds(X) == pytest.approx(plain.hypothesis.margin(X))
+    assert plain.prevalence == pytest.approx(Y.mean(), abs=0.01)
+    for table in plain.tables:
+        assert table.fitted == pytest.approx(table.observed, abs=0.08)
+        assert (table.offset, sum(table.shares)) == (0, pytest.approx(1))
+
+
+def test_a_fixed_rate_is_kept_and_undone():
+    fit = learn(y=flipped(Y, 0.15, np.random.default_rng(1)), noise_rate=0.15)
+    assert (fit.noise.value, fit.noise.low) == (0.15, None)
+    assert_near(fit, WEIGHTS, width=0.6)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [worlds.log_normal_rows, worlds.mixture_rows, lambda n, d, rng: rng.standard_cauchy((n, d))],
+)
+def test_a_sharp_rule_and_its_flip_rate_are_found_on_other_shapes(draw):
+    rng = np.random.default_rng(0)
+    x = draw(60_000, 3, rng)
+    target = Halfspace(WEIGHTS, np.quantile(x @ WEIGHTS, 0.6))
+    fit = learn(fragments(x, rng), flipped(target.predict(x), 0.2, rng), draw(20_000, 3, rng))
+    assert np.mean(fit.hypothesis.predict(x) != target.predict(x)) < 0.03
+    assert fit.noise_rate == pytest.approx(0.2, abs=0.03)
+
+
+def test_binary_features_cannot_tell_noise_from_overlap_and_the_interval_says_so():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=(120_000, 5)).astype(float)
+    y = logistic_labels(x[:100_000] @ [2, -2, 1, 1, -1] - 0.5, rng, 0.15)
+    noise = learn(fragments(x[:100_000], rng), y, x[100_000:]).noise
+    assert noise.low == 0
+    assert noise.high > 0.2
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e8), (1e-170, 0)])
+def test_units_change_only_the_weight(plain, scale, shift):
+    scales = np.array([scale, 1, 1])
+    fit = learn(SEEN * scales + [shift, 0, 0], Y, REFERENCE * scales + [shift, 0, 0])
+    assert estimates(fit) * scales == pytest.approx(estimates(plain), rel=1e-3)
+
+
+def test_a_wild_reference_value_changes_little(plain):
+    reference = REFERENCE.copy()
+    reference[0, 0] = 1e300
+    assert estimates(learn(reference=reference))[0] == pytest.approx(estimates(plain)[0], rel=0.01)
+
+
+def test_duplicate_columns_share_their_weight(plain):
+    values, lows, highs = estimates(learn(SEEN[:, [0, 1, 2, 0]], Y, REFERENCE[:, [0, 1, 2, 0]]))
+    assert values[[0, 3]] == pytest.approx(estimates(plain)[0, 0] / 2, rel=0.03)
+    assert lows[0] < 0 < highs[0]
+
+
+def test_constant_and_unobserved_features_keep_their_place(plain):
+    seen = np.column_stack([SEEN, np.full(len(Y), 7.0), np.full(len(Y), np.nan)])
+    extra = np.column_stack([np.full(len(REFERENCE), 7.0), np.arange(len(REFERENCE))])
+    fit = learn(seen, Y, np.hstack([REFERENCE, extra]))
+    assert [effect.status for effect in fit.score.effects[3:]] == ["constant", "unobserved"]
+    assert fit.hypothesis.weights == pytest.approx([*plain.hypothesis.weights, 0, 0], abs=0.03)
+
+
+def test_two_positives_in_a_thousand_give_small_risks():
+    fit = learn(SEEN[:1000], (np.arange(1000) < 2).astype(int))
+    assert fit.noise_rate == 0
+    assert fit.prevalence == pytest.approx(0.002, abs=0.001)
+    assert fit.hypothesis.predict(X).mean() < 0.002
+
+
+def test_one_label_is_refused():
+    with pytest.raises(ValueError, match="both labels"):
+        learn(y=np.ones(len(Y)))
+
+
+def test_a_floor_under_a_rare_outcome_needs_evidence():
+    """Each clean trial gets a floor with chance 1e-3, so two in twenty do with chance 2e-4."""
+    rng, log_odds = np.random.default_rng(0), X @ WEIGHTS - 4.5
+    rates = [learn(y=logistic_labels(log_odds, rng)).noise_rate for _ in range(20)]
+    assert np.count_nonzero(rates) < 2
+    noisy = learn(y=logistic_labels(2 * log_odds + 3, rng, 0.05))
+    assert noisy.noise_rate == pytest.approx(0.05, abs=0.015)
+
+
+def test_integer_weights_give_the_fit_of_repeated_rows():
+    repeats = np.random.default_rng(0).integers(0, 5, 3000)
+    weighted = learn(reference=Empirical(REFERENCE[:3000], repeats))
+    repeated = learn(reference=np.repeat(REFERENCE[:3000], repeats, axis=0))
+    assert weighted.hypothesis.weights == pytest.approx(repeated.hypothesis.weights, rel=1e-6)
+    widths = [np.diff(estimates(fit)[1:], axis=0) for fit in (weighted, repeated)]
+    assert (widths[0] > widths[1]).all()
+
+
+@pytest.mark.parametrize("change", [lambda x: 2.54 * x, lambda x: x + 2, lambda x: x / 100])
+def test_a_feature_in_other_units_is_refused_by_coordinate(change):
+    seen = SEEN.copy()
+    seen[:, 1] = change(seen[:, 1])
+    with pytest.raises(FeatureMismatch, match="Feature 1 disagrees") as refusal:
+        learn(seen)
+    assert pickle.loads(pickle.dumps(refusal.value)).coordinate == 1
+
+
+def test_the_mismatched_axis_of_a_pair_is_named():
+    seen = np.where([True, False, True], X * [1, 1, 5], np.nan)
+    with pytest.raises(FeatureMismatch, match="Feature 2 "):
+        learn(seen)
+
+
+@pytest.mark.parametrize(("rows", "reference_rows"), [(12, 20_000), (60_000, 12), (40, 40)])
+def test_small_samples_are_not_taken_for_a_mismatch(rows, reference_rows):
+    assert learn(SEEN[:rows], Y[:rows], REFERENCE[:reference_rows]).status == "converged"
+
+
+@pytest.mark.parametrize("kept_share", [0.4, 0.0])
+def test_a_source_that_drops_negatives_gets_its_own_offset(kept_share):
+    lucky = np.random.default_rng(0).random(len(Y)) < kept_share
+    kept = np.isnan(SEEN[:, 2]) | (Y == 1) | lucky
+    fit = learn(SEEN[kept], Y[kept], noise_rate=0)
+    offsets = [table.offset for table in fit.tables]
+    assert offsets[0] == pytest.approx(offsets[1], abs=0.1)
+    assert fit.prevalence == pytest.approx(Y[kept].mean(), abs=0.02)
+    if kept_share:
+        assert offsets[2] - offsets[0] == pytest.approx(-np.log(kept_share), abs=0.1)
+        assert_near(fit, WEIGHTS, width=0.4)
+    else:
+        third = fit.score.effects[2].weights[0]
+        assert third.high - third.low > 0.5
+
+
+def test_oversampled_cases_need_a_prevalence():
+    kept = (Y == 1) | (np.random.default_rng(0).random(len(Y)) < 0.3)
+    with pytest.raises(OversampledCases, match="--prevalence") as refusal:
+        learn(SEEN[kept], Y[kept])
+    assert refusal.value.implied_rate == pytest.approx(Y.mean(), abs=0.07)
+    assert_near(learn(SEEN[kept], Y[kept], prevalence=Y.mean()), WEIGHTS, width=0.5)
+
+
+def test_a_u_shaped_risk_fits_poorly_until_it_is_banded():
+    steps = np.array([1.0, 0, -0.5, 0, 1])
+    edges = Empirical(REFERENCE).quantile_edges(0, 5)
+    log_odds = steps[np.digitize(X[:, 0], edges)] - X[:, 1]
+    y = logistic_labels(log_odds, np.random.default_rng(0))
+    assert learn(y=y).goodness.poor
+    fit = learn(y=y, banded=[0], noise_rate=0)
+    assert not fit.goodness.poor
+    assert_near(fit, [*(steps[1:] - steps[0]), -1, 0], width=0.4)
+    assert fit.hypothesis is fit.score
+    assert expit(fit.score.log_odds(X)) == pytest.approx(expit(log_odds), abs=0.1)
+
+
+def test_a_sharp_rule_on_one_feature_is_not_called_a_poor_fit():
+    fit = learn(y=X[:, 0] > 0.3)
+    assert not fit.goodness.poor
+    assert "only the weights' ratios" in fit.note
+
+
+def test_pairs_use_the_joint_cell():
+    seen = fragments(X, np.random.default_rng(0), visible=2)
+    fit = learn(seen, noise_rate=0)
+    assert [table.focus for table in fit.tables] == [(0, 1), (0, 2), (1, 2)]
+    assert_near(fit, WEIGHTS, width=0.2)
+    assert learn(seen, (X[:, 0] > 0) ^ (X[:, 2] > 0)).goodness.poor
+
+
+def test_a_level_that_the_reference_lacks_is_refused():
+    seen, reference = SEEN.copy(), REFERENCE.copy()
+    reference[:, 0] = reference[:, 0] > 0
+    seen[:, 0] = np.where(np.isnan(seen[:, 0]), np.nan, np.digitize(seen[:, 0], [0, 3]))
+    with pytest.raises(FeatureMismatch, match="Feature 0 has a level"):
+        learn(seen, Y, reference, categorical=[0])
+
+
+def test_published_cells_may_be_empty_or_beyond_the_reference():
+    edges = [-1, 0, 1e-9, 1, 50]
+    tables = [worlds.count_table(X, Y, (c,), [edges]) for c in range(3)]
+    tables[0] = CountTable((0,), [edges], tables[0].counts + 3 * (np.arange(6) == 5)[:, None])
+    fit = LikelihoodLearner(noise_rate=0).learn(CountsOracle(tables, reference=REFERENCE))
+    assert_near(fit, WEIGHTS, width=0.25)
+    assert (fit.tables[0].observed[2], fit.tables[0].fitted[5]) == (None, None)
+
+
+def test_too_many_cells_are_refused():
+    table = CountTable((0,), [np.arange(MAX_CELLS)], np.ones((MAX_CELLS + 1, 2)))
+    with pytest.raises(ValueError, match="limit is 6,000"):
+        LikelihoodLearner().learn(CountsOracle([table], reference=REFERENCE))
+
+
+@pytest.mark.parametrize(("visible", "reference_rows"), [(1, 500), (3, 3000)])
+def test_intervals_cover_with_a_small_reference_and_with_shared_rows(visible, reference_rows):
+    """95% intervals fall below the limit with chance 1e-4, and halved ones are caught."""
+    rng, trials, errors = np.random.default_rng(0), 100, []
+    for _ in range(trials):
+        x = worlds.gaussian_rows(6000, 3, rng)
+        y, reference = (
+            logistic_labels(x @ WEIGHTS, rng),
+            worlds.gaussian_rows(reference_rows, 3, rng),
+        )
+        value, low, high = estimates(learn(fragments(x, rng, visible), y, reference, noise_rate=0))
+        errors.append((WEIGHTS - value) / np.where(value < WEIGHTS, high - value, value - low))
+    least = binom.ppf(1e-4 / 3, trials, 0.95)
+    assert np.sum(np.abs(errors) <= 1, axis=0).min() >= least
+    assert np.sum(np.abs(errors) <= 0.5, axis=0).max() < least
