@@ -1,6 +1,7 @@
 """What all example-based oracles share: sizing a round, spending it, and reusing it for cells."""
 
 import abc
+import contextlib
 import functools
 import math
 import operator
@@ -72,9 +73,12 @@ class SamplingOracle(Oracle):
 
     def answer_round(self, request: Request) -> Round[Answer]:
         if self._may_be_free(request):
-            free = self._answer_from(self._spent, None, request)
-            if self.remaining == 0 or not request.shortfall(free):
-                return self._checked_round(free, request)
+            if self.remaining == 0:
+                return self._checked_round(self._answer_from(self._spent, None, request), request)
+            with contextlib.suppress(UnanswerableQuery):  # The spent examples may lack a focus.
+                free = self._answer_from(self._spent, None, request)
+                if not request.shortfall(free):
+                    return free
         batch = self._take(self._size(request), request)
         answers = self._checked_round(
             self._answer_from([*self._spent, batch], batch, request), request
@@ -121,7 +125,7 @@ class SamplingOracle(Oracle):
 
     def _examples_needed(self, request: Request) -> float:
         needs = []
-        for query in request.queries:
+        for query in (query for query in request.queries if query.tolerance):
             chances = self._chances([term.focus for term in self._terms(query)])
             alone = np.diag(chances)
             dilution = float(np.mean(chances / np.outer(alone, alone)))
@@ -248,12 +252,17 @@ class SamplingOracle(Oracle):
         return np.where(mixed[:, None] | mixed, np.sqrt(np.outer(sizes, sizes)), shared)
 
     def _checked_round(self, answers: Round[Answer], request: Request) -> Round[Answer]:
-        if request.strict and (shortfall := request.shortfall(answers)):
-            asked, reached = shortfall
-            used = max(answer.samples for answer in answers)
-            raise UnanswerableQuery(
-                f"tolerance={asked:.3g} is out of reach: {used:,} examples give {reached:.3g}, "
-                f"and it would take about {used * (reached / asked) * (reached / asked):.2g}. "
-                "Ask for a wider tolerance, or pass strict=False to take the best available."
-            )
-        return answers
+        """A refusal leaves its rows unspent, so no figure in it may come from their values."""
+        if not (request.strict and (shortfall := request.shortfall(answers))):
+            return answers
+        asked, used = shortfall[0], max(answer.samples for answer in answers)
+        needed = self._examples_needed(request) + used - answers.samples
+        if needed <= used:
+            cause = f"{used:,} examples should suffice, but the inputs' numerical integration, or "
+            cause += "how few of them show the focus, leaves more error"
+        else:
+            cause = f"it would take up to {needed:.2g} examples, and there are {used:,}"
+        raise UnanswerableQuery(
+            f"tolerance={asked:.3g} is out of reach: {cause}. "
+            "Ask for a wider tolerance, or pass strict=False to take the best available."
+        )

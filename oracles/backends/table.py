@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -33,7 +34,9 @@ def as_inputs(reference: Distribution | ArrayLike) -> Distribution:
 
 def _numbers(table: ArrayLike, name: str) -> Floats:
     try:
-        rows = np.asarray(table, dtype=np.float64)
+        if hasattr(table, "iloc"):  # NumPy cannot read the NA of a pandas frame.
+            table = table.astype(np.float64)  # type: ignore[union-attr]
+        rows = np.asarray(np.ma.filled(np.asanyarray(table, dtype=np.float64), np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers, with NaN for a gap: {error}") from None
     if rows.ndim != 2 or 0 in rows.shape:
@@ -45,6 +48,19 @@ def _numbers(table: ArrayLike, name: str) -> Floats:
             "Replace it with a number, or with NaN if the value is unknown."
         )
     return rows
+
+
+def _in_order_of(X: Any, reference: Any) -> Any:
+    """Where both are data frames, the reference's columns are matched to those of X by name."""
+    names, known = (list(getattr(table, "columns", ())) for table in (X, reference))
+    if not names or not known or names == known:
+        return reference
+    if missing := [name for name in names if name not in known]:
+        raise ValueError(
+            f"The reference lacks the columns {missing} of X. Give both the same names, or pass "
+            "the reference as an array with its columns in the order of X."
+        )
+    return reference[names]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -111,7 +127,7 @@ class TableOracle(SamplingOracle):
         rng: Seed = None,
     ) -> None:
         x, labels = _numbers(X, "X"), binary_labels(y)
-        inputs = as_inputs(x if reference is None else reference)
+        inputs = as_inputs(x if reference is None else _in_order_of(X, reference))
         if x.shape != (len(labels), inputs.dimension):
             raise ValueError(
                 f"X has shape {x.shape}, but there are {len(labels)} labels and the reference "

@@ -17,6 +17,7 @@ from oracles.distributions.nodes import Moments, Nodes, unit_points
 from oracles.interface import ROUNDING, Answer, Partition
 
 MAX_DIMENSION = 2_000
+MAX_SAMPLE_VALUES = 10**9
 _REMEMBERED = 256
 
 T = TypeVar("T")
@@ -77,7 +78,7 @@ class Distribution(abc.ABC):
         return self
 
     def sample(self, size: int, *, rng: Seed = None) -> Floats:
-        shape = (whole_number(size, "size", least=0), self.unit_dimension)
+        shape = (self._sample_size(size), self.unit_dimension)
         return self.from_unit_cube(np.random.default_rng(rng).random(shape))
 
     def nodes(self, size: int = DEFAULT_NODES, *, rng: Seed = 0) -> Nodes:
@@ -189,6 +190,9 @@ class Distribution(abc.ABC):
             exact = tally(self.support)
             return Answer(exact.mean, ROUNDING * max(exact.width, np.abs(exact.mean).max(), 1))
         return integrate(self, tally, tolerance, delta)
+
+    def _sample_size(self, size: int) -> int:
+        return whole_number(size, "size", least=0, most=MAX_SAMPLE_VALUES // self.dimension)
 
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
         """Whether `_positive_below` answers for these partitions."""

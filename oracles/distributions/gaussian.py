@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, owens_t
 
-from oracles.arrays import Floats, Seed, by_value, frozen_floats, whole_number
+from oracles.arrays import Floats, Seed, by_value, frozen_floats
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
@@ -78,7 +78,7 @@ class Gaussian(Distribution):
         return np.asarray(self.mean + ndtri(u) @ self._factor.T)
 
     def sample(self, size: int, *, rng: Seed = None) -> Floats:
-        shape = (whole_number(size, "size", least=0), self.dimension)
+        shape = (self._sample_size(size), self.dimension)
         return self.mean + np.random.default_rng(rng).standard_normal(shape) @ self._factor.T
 
     def image(self, matrix: Floats) -> "Gaussian":

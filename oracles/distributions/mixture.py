@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Seed, as_tuple, by_value, whole_number
+from oracles.arrays import Floats, Seed, as_tuple, by_value
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions.distribution import Conditional, Distribution
 from oracles.distributions.finite import normalised
@@ -75,7 +75,7 @@ class Mixture(Distribution):
 
     def sample(self, size: int, *, rng: Seed = None) -> Floats:
         rng = np.random.default_rng(rng)
-        choices = rng.random(whole_number(size, "size", least=0))
+        choices = rng.random(self._sample_size(size))
         return self._by_component(choices, lambda c, rows: c.sample(len(rows), rng=rng))
 
     def nodes(self, size: int = DEFAULT_NODES, *, rng: Seed = 0) -> Nodes:

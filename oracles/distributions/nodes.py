@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from oracles.arrays import Floats, Seed
 from oracles.interface.partition import Partition
-from oracles.interface.queries import checked_values
+from oracles.interface.queries import evaluate
 
 BLOCK_ROWS = 2**15
 BLOCK_VALUES = 2**18  # Small enough to stay in cache.
@@ -55,7 +55,7 @@ class Nodes:
         while start < len(self.points):
             rows = slice(start, start + rows_at_once(first.size if start else None))
             points, weights = self.points[rows], self.weights[rows]
-            values = checked_values(function(points), len(points), bounds)
+            values = evaluate(function, points, bounds=bounds)
             if bounds is None:
                 low, high = (
                     np.minimum(low, values.min(axis=0)),

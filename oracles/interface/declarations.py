@@ -31,7 +31,10 @@ class Views(abc.ABC):
         return sum(1 for _ in self)
 
     def __getitem__(self, index: int) -> View:
-        return next(itertools.islice(self, range(len(self))[index], None))
+        # Only a negative index needs the length, which may be too large for `len`.
+        for view in itertools.islice(self, index if index >= 0 else range(len(self))[index], None):
+            return view
+        raise IndexError(f"There is no view {index}.")
 
     def shows(self, focus: Iterable[int]) -> bool:
         wanted = set(focus)

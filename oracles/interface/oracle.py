@@ -103,7 +103,7 @@ class Oracle(abc.ABC):
             raise ValueError(f"share={share!r} must lie in (0, 1].")
         if not checked:
             return Round(())
-        # The slices sum to delta. A refusal reveals a little about the rows, so it takes one too.
+        # The slices sum to delta. A refusal tells one bit about the rows, so it takes one too.
         self._attempts += 1
         delta = self.delta / (self._attempts * (self._attempts + 1))
         request = Request(checked, delta, share, strict)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from oracles.arrays import Floats, Ints
 from oracles.interface.partition import Partition, as_edges, as_focus, edges_key
@@ -44,15 +44,25 @@ def _optional_foci(foci: Iterable[Iterable[int]] | None) -> tuple[Focus, ...] | 
     return listed
 
 
-def checked_values(values: ArrayLike, rows: int, bounds: tuple[float, float] | None) -> Floats:
-    """One value or one vector for each row, inside ``bounds`` up to rounding."""
-    array = np.asarray(values, dtype=np.float64)
+def evaluate(
+    function: Callable[..., ArrayLike], *arrays: NDArray[Any], bounds: tuple[float, float] | None
+) -> Floats:
+    """One value or one vector for each row of ``arrays``, inside ``bounds`` up to rounding."""
+
+    def on_first(count: int) -> Floats:
+        # Copies, since the function may change its arguments, and others read the same rows.
+        return np.asarray(function(*(each[:count].copy() for each in arrays)), dtype=np.float64)
+
+    rows = len(arrays[0])
+    array = on_first(rows)
     if array.ndim == 0:
         array = np.full(rows, array)
-    if array.ndim > 2 or len(array) != rows:
+    # A column times a flat array, as in (x > 0) * y, broadcasts to an entry for each pair of rows.
+    pairwise = rows > 1 and array.shape == (rows, rows) and on_first(1).size == 1
+    if pairwise or array.ndim > 2 or len(array) != rows:
         raise ValueError(
-            f"The function returned shape {array.shape} for {rows} rows; it must return "
-            "one value or one vector for each row. Note that x has a column for each coordinate."
+            f"The function returned shape {array.shape} for {rows} rows; it must return one value "
+            "or one vector for each row. x has a column for each coordinate: write x[:, 0] for one."
         )
     least, most = array.min(initial=np.inf), array.max(initial=-np.inf)
     if array.size and not (np.isfinite(least) and np.isfinite(most)):
@@ -77,7 +87,7 @@ class Term:
     bounds: tuple[float, float]
 
     def __call__(self, x: Floats, y: Ints) -> Floats:
-        return checked_values(self.function(x, y), len(y), self.bounds)
+        return evaluate(self.function, x, y, bounds=self.bounds)
 
 
 @attrs.frozen

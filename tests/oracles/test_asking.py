@@ -93,7 +93,7 @@ def test_shares_spend_a_budget_and_rows_are_never_reused(make):
 @on_every_budget
 def test_a_refusal_spends_nothing(make):
     oracle = make()
-    with pytest.raises(UnanswerableQuery, match="it would take about"):
+    with pytest.raises(UnanswerableQuery, match="it would take up to"):
         oracle.ask([label(1e-4)])
     assert oracle.remaining == 30_000
     assert oracle.ask([label(1e-4)], strict=False)[0].tolerance > 1e-4
@@ -175,3 +175,71 @@ def test_counts_add_across_sites_at_their_common_edges():
 def test_a_bad_table_is_named(x, y, message):
     with pytest.raises(ValueError, match=message):
         TableOracle(x, y, reference=INPUTS)
+
+
+def test_a_refusal_tells_nothing_of_the_rows_that_it_leaves_unspent():
+    x, messages = INPUTS.sample(5000, rng=0), set()
+    for cut in (2, 3):  # The tolerance reached would give away each function's variance.
+        with pytest.raises(UnanswerableQuery) as refusal:
+            TableOracle(x, x[:, 0] > cut).ask([label(1e-6)])
+        messages.add(str(refusal.value))
+    assert len(messages) == 1
+
+
+def test_a_refusal_blames_integration_where_more_examples_would_not_help():
+    oracle = SampleOracle(INPUTS, TARGET, visible=2, rng=0)
+    with pytest.raises(UnanswerableQuery, match="integration"):
+        oracle.ask([CellQuery((0, 1), [[0.0], [0.0]], 1e-6)])
+
+
+def test_cells_that_the_spent_rows_never_show_take_new_rows():
+    x = INPUTS.sample(100_000, rng=0)
+    y = TARGET.predict(x)
+    x[300:, 2] = np.nan
+    oracle = TableOracle(x, y, reference=INPUTS, rng=0)
+    oracle.ask([label()], share=2e-5)
+    [answer] = oracle.ask([CellQuery((2,), [[0.0]], 0.45)])
+    assert abs(answer.value[0].sum() - 0.5) <= answer.tolerance
+
+
+def test_a_function_may_change_its_arguments():
+    def shifting(x, y):
+        x -= 5
+        y[:] = 1 - y
+        return (x[:, 0] > -5) * (1 - y)
+
+    plain = Query(lambda x, y: (x[:, 0] > 0) * y, (1,), 0.05)
+    for query in (plain, Query(shifting, (1,), 0.05)):
+        [answer] = NoisyOracle(INPUTS, TARGET, rate=0.3, rng=0).ask([query])
+        [truth] = ExactOracle(INPUTS, TARGET).ask([plain])
+        assert abs(answer.value - truth.value) <= answer.tolerance + truth.tolerance
+
+    atoms = Atoms([[0.0], [1.0], [2.0]], [1, 1, 0])
+    assert [atoms.expect(lambda x: x.__iadd__(1)[:, 0]).value for _ in range(2)] == [1.5, 1.5]
+
+
+def test_a_column_times_the_labels_is_refused_but_a_square_answer_is_not():
+    oracle = ExactOracle(Atoms(np.eye(3)), TARGET)
+    with pytest.raises(ValueError, match=r"write x\[:, 0\]"):
+        oracle.ask([Query(lambda x, y: (x > 0) * y, focus=(0,))])
+    assert oracle.ask([Query(lambda x, y: x)])[0].value == pytest.approx([1 / 3] * 3)
+
+
+def test_frames_match_by_name_and_every_kind_of_gap_hides_its_value():
+    pandas = pytest.importorskip("pandas")
+    reference = pandas.DataFrame({"b": [10, 30], "other": [0, 0], "a": [1, 3]})
+    frame = pandas.DataFrame({"a": [1, None], "b": [None, 2]}, dtype="Int64")
+    masked = np.ma.masked_array([[1, 9], [9, 2]], [[0, 1], [1, 0]])
+    for x, known in [(frame, reference), (masked, reference[["a", "b"]])]:
+        oracle = TableOracle(x, [0, 1], reference=known)
+        assert oracle.inputs.mean.tolist() == [2, 20]
+        assert [view.focus for view in oracle.views] == [(0,), (1,)]
+    with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
+        TableOracle(frame, [0, 1], reference=reference[["other", "a"]])
+
+
+def test_huge_sizes_are_refused_or_left_unlisted():
+    with pytest.raises(ValueError, match="size="):
+        INPUTS.sample(10**10)
+    wide = SampleOracle(Gaussian.correlated(200), Halfspace(np.ones(200)), visible=100)
+    assert wide.views[0].focus == tuple(range(100))
