@@ -162,7 +162,7 @@ def baselines(options):
 
     peers = {
         "logistic": LogisticRegression(),
-        "cleanlab": CleanLearning(LogisticRegression(), find_label_issues_kwargs={"n_jobs": 1}),
+        "cleanlab": CleanLearning(LogisticRegression()),
     }
     learners = {"likelihood": LikelihoodLearner, "gradient": GradientLearner}
     settings = {"rates": [0.3], "samples": 20_000, "visible": None, "find_samples": False}

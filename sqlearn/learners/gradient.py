@@ -16,7 +16,7 @@ from sqlearn.learners.fit import Fit, Status
 from sqlearn.learners.tolerant import TolerantLearner
 from sqlearn.losses.cells import coordinate_partitions
 
-_CELLS = 32
+_FEWEST_CELLS, _MOST_CELLS = 32, 1024
 _NODES_A_COORDINATE = 2**10
 _MAX_NODES = 2**17
 _MAX_STEPS = 5000
@@ -47,9 +47,10 @@ class GradientLearner(TolerantLearner[Halfspace]):
     guesses: ClassVar[int] = 6
 
     def learn_clean(self, oracle: Oracle) -> Fit[Halfspace]:
-        partitions = coordinate_partitions(oracle, _CELLS)
+        cells = int(np.clip(0.8 / self.epsilon, _FEWEST_CELLS, _MOST_CELLS))
+        partitions = coordinate_partitions(oracle, cells)
         frame = Frame(oracle.inputs, [partition.focus[0] for partition in partitions])
-        aim = self.epsilon / (2 * _CELLS * frame.amplification)
+        aim = self.epsilon / (2 * cells * frame.amplification)
         answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
         nodes = _nodes(oracle.inputs)
         estimate = Estimate(NodeModel(frame, partitions, nodes), answers)
@@ -81,8 +82,10 @@ def _descend(
 ) -> tuple[Floats, bool]:
     """Whitened points keep the loss's curvature below 1, which fixes the step."""
     ahead, run = weights, 0
+    # Single precision is far finer than the nodes, and several times faster.
+    single, weighted = points.astype(np.float32), (points * masses).astype(np.float32)
     for _ in range(_MAX_STEPS):
-        gradient = points @ (masses * np.tanh(ahead @ points)) - chow + ridge * ahead
+        gradient = weighted @ np.tanh(ahead.astype(np.float32) @ single) - chow + ridge * ahead
         if np.linalg.norm(gradient / ridge) <= 0.01 * np.linalg.norm(ahead) + 1e-9:
             return ahead, True
         move = ahead - gradient / (1 + ridge) - weights

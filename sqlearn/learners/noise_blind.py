@@ -6,21 +6,14 @@ from oracles.concepts import Concept
 from oracles.interface import Answer, Clean, Oracle, Request, Round
 from sqlearn.learners.fit import Fit, Learner
 from sqlearn.learners.gradient import GradientLearner
-from sqlearn.learners.unknown_rate import check_learns, declared_visibility
+from sqlearn.learners.wrapper import Wrapper, check_learns
 
 
 @attrs.frozen
-class NoiseBlindLearner:
+class NoiseBlindLearner(Wrapper):
     """Tells ``learner`` that the labels are clean. By default that is logistic regression."""
 
-    learner: Learner = attrs.field(factory=GradientLearner)
-
-    def __attrs_post_init__(self) -> None:
-        check_learns(self.learner)
-
-    @property
-    def visibility(self) -> int | None:
-        return declared_visibility(self.learner)
+    learner: Learner = attrs.field(factory=GradientLearner, validator=check_learns)
 
     def learn(self, oracle: Oracle) -> Fit[Concept]:
         if isinstance(oracle.noise, Clean):

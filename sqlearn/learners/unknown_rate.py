@@ -9,18 +9,19 @@ import attrs
 from oracles.arrays import probability, whole_number
 from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
 from oracles.interface import Clean, Oracle, UnanswerableQuery, UniformUpTo
-from sqlearn.learners.fit import Fit, Learner
+from sqlearn.learners.fit import Fit
 from sqlearn.learners.flip_rates import noise_bound
 from sqlearn.learners.rate_search import selection
 from sqlearn.learners.rate_search.guessed import Source
 from sqlearn.learners.rate_search.sweep import MAX_RUNS, Sweep, sweep
+from sqlearn.learners.wrapper import Wrapper
 
 # Of what is left of a budget at each point, the share to spend.
 _PILOT, _PILOT_CHOICE, _MAIN = 0.15, 0.1, 0.8
 
 
 @attrs.frozen
-class UnknownRateLearner:
+class UnknownRateLearner(Wrapper):
     """Run ``learner`` on answers corrected for each of a grid of rates, and select one run.
 
     The grid grows as fine as the answers demand, but a sweep stops once ``guesses`` runs have
@@ -40,20 +41,14 @@ class UnknownRateLearner:
         Kearns, "Efficient noise-tolerant learning from statistical queries" (1998).
     """
 
-    learner: Learner
     epsilon: float = 0.025
     guesses: int = attrs.field(default=16, kw_only=True)
     fresh_runs: int = attrs.field(default=8, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        check_learns(self.learner)
         probability(self.epsilon, "epsilon")
         for name in ("guesses", "fresh_runs"):
             object.__setattr__(self, name, whole_number(getattr(self, name), name, most=MAX_RUNS))
-
-    @property
-    def visibility(self) -> int | None:
-        return declared_visibility(self.learner)
 
     def learn(self, oracle: Oracle) -> Fit[Concept]:
         if isinstance(oracle.noise, Clean):
@@ -119,16 +114,6 @@ class UnknownRateLearner:
         if not choice.sound:
             return "too few examples were left to select among the runs"
         return None
-
-
-def check_learns(learner: object) -> None:
-    if isinstance(learner, type) or not isinstance(learner, Learner):
-        raise ValueError(f"learner={learner!r} must be an object with a learn(oracle) method.")
-
-
-def declared_visibility(learner: object) -> int | None:
-    """A learner that declares nothing is taken to need whole examples."""
-    return getattr(learner, "visibility", None)
 
 
 def _gain(rate: float) -> float:

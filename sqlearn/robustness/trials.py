@@ -105,5 +105,8 @@ def baseline_trial(setting: Setting, classifier: Any, samples: int) -> Row:
     for name, value in fresh.get_params().items():
         if name.rpartition("__")[2] in ("random_state", "seed") and value is None:
             fresh.set_params(**{name: int(rng.integers(2**31))})
+        elif name.endswith("find_label_issues_kwargs"):
+            # cleanlab starts a pool of processes for each fit, which fails inside a worker.
+            fresh.set_params(**{name: {"n_jobs": 1} | (value or {})})
     fresh.fit(*setting.goal.model.corrupt(*world.sample(samples, rng=rng), world, rng=rng))
     return setting.judge(fresh) | {"samples": samples}

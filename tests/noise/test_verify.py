@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
@@ -117,6 +118,21 @@ def test_baselines_stand_in_the_sweep_and_repeat_with_the_seed():
     assert errors["tree", 0] < 0.05 < 0.2 < errors["tree", 0.3]
     assert errors["logistic", 0] < 0.05
     assert sweep() == errors
+
+
+def test_a_baseline_like_cleanlabs_is_kept_to_one_process():
+    class Pooled(DummyClassifier):
+        def __init__(self, find_label_issues_kwargs=None):
+            super().__init__()
+            self.find_label_issues_kwargs = find_label_issues_kwargs
+
+        def fit(self, x, y):
+            assert self.find_label_issues_kwargs == {"n_jobs": 1, "filter_by": "both"}
+            return super().fit(x, y)
+
+    baselines = {"pooled": Pooled({"filter_by": "both"})}
+    found = verify_robustness({}, LINE, baselines=baselines, rates=[0], trials=1, samples=100)
+    assert found.trials[0]["failure"] == ""
 
 
 def test_a_crash_counts_as_a_miss_and_is_reported():

@@ -16,8 +16,7 @@ from sqlearn.experiments.names import suggestion
 from sqlearn.experiments.need import check_search
 from sqlearn.experiments.worlds import build_learner, build_world
 from sqlearn.learners.fit import Learner
-from sqlearn.learners.noise_blind import NoiseBlindLearner
-from sqlearn.learners.unknown_rate import UnknownRateLearner, declared_visibility
+from sqlearn.learners.wrapper import Wrapper, declared_visibility
 from sqlearn.robustness.goals import GOALS, Goal
 from sqlearn.robustness.trials import (
     Setting,
@@ -217,7 +216,7 @@ def _is_same(first: Distribution, second: Distribution) -> bool:
 
 def _seeded(learner: Any, rng: object) -> Any:
     """A library learner that was given no seed takes the trial's, so that sweeps repeat."""
-    if isinstance(learner, UnknownRateLearner | NoiseBlindLearner):
+    if isinstance(learner, Wrapper):
         return attrs.evolve(learner, learner=_seeded(learner.learner, rng))
     unseeded = attrs.has(type(learner)) and getattr(learner, "rng", True) is None
     return attrs.evolve(learner, rng=rng) if unseeded else learner
