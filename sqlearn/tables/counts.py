@@ -10,7 +10,7 @@ from oracles.arrays import Floats
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import listed, name_key, number_text, value_key
-from sqlearn.analysis.published import Axis, PublishedTable
+from sqlearn.analysis.published import TOTALS_ROUNDING, Axis, PublishedTable
 from sqlearn.learners.cell_model.layout import MAX_CELLS
 from sqlearn.tables.bands import Band, edges_of, typed_band
 from sqlearn.tables.count_lines import Line, Side, parse_lines, require_columns
@@ -89,6 +89,11 @@ def _table(
     known, unknown = _without_unknown(_without_totals(lines))
     if not any(any(line.counts) for line in known):
         raise ValueError(f"{lines[0].place}: the table of {title} counts no rows. Delete it.")
+    if _are_shares(np.array([line.counts for line in known]), unknown):
+        raise ValueError(
+            f"{lines[0].place}: the table of {title} holds percentages or shares, which do not "
+            "say how many rows there were. Multiply them by the size of each group."
+        )
     try:
         axes, positions = zip(
             *(
@@ -103,6 +108,14 @@ def _table(
         message = f"The table of {title} has a blank count on {blanks} line(s); it was read as 0."
         notes.append(Diagnostic("reading", features, message))
     return PublishedTable(axes, _filled(axes, zip(*positions, strict=True), known), unknown)
+
+
+def _are_shares(counts: Floats, unknown: tuple[float, float]) -> bool:
+    """Fractions that add up to 100, or to 1, down each column, along each line or in all."""
+    sums = (counts.sum(axis=0) + unknown, counts.sum(axis=1), counts.sum() + sum(unknown))
+    return bool((counts % 1).any()) and any(
+        np.allclose(total, whole, rtol=TOTALS_ROUNDING) for total in sums for whole in (1, 100)
+    )
 
 
 def _without_totals(lines: list[Line]) -> list[Line]:

@@ -245,3 +245,17 @@ def test_any_bytes_give_counts_or_a_clear_error(tmp_path_factory, splices):
         assert read_counts([path]).tables
     except ValueError as error:
         assert "fuzzed.csv" in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("62.5,20.1", "37.4,79.9"), ("0.62,0.2", "0.38,0.8"), ("91.5,8.5", "70.2,29.8")],
+)
+def test_percentages_are_not_taken_for_counts(typed, first, second):
+    with pytest.raises(ValueError, match="'age' holds percentages or shares"):
+        typed(f"{HEADER}age,,50,{first}\nage,50,,{second}\n")
+
+
+@pytest.mark.parametrize(("first", "total"), [("60,20", 200), ("412.5,31.5", 564)])
+def test_groups_of_a_hundred_and_weighted_counts_are_counts(typed, first, total):
+    assert typed(f"{HEADER}age,,50,{first}\nage,50,,40,80\n").tables[0].counts.sum() == total
