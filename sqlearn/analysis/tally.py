@@ -45,14 +45,6 @@ class Tally:
             self.blank + other.blank,
         )
 
-    def swapped(self) -> "Tally":
-        """The same counts with the two labels exchanged."""
-        return attrs.evolve(
-            self,
-            one_way=tuple(counts[:, ::-1] for counts in self.one_way),
-            two_way={pair: counts[..., ::-1] for pair, counts in self.two_way.items()},
-        )
-
 
 @attrs.frozen(eq=False)
 class CountingPlan:
@@ -71,11 +63,11 @@ class CountingPlan:
         labelled = ~np.isnan(y)
         shown = np.ascontiguousarray((~np.isnan(x) & labelled[:, None]).T)
         labels, widths = (y == 1).astype(np.int64), shown.sum(axis=0)
-        one_way = []
-        for coordinate, visible in enumerate(shown):
-            rows = np.flatnonzero(visible)
-            values = x[:, coordinate][rows, None]
-            one_way.append(self.partition((coordinate,)).count(values, labels[rows]))
+        by_label = (y == 0, y == 1)
+        one_way = [
+            np.column_stack([_histogram(column.compress(visible & of), edges) for of in by_label])
+            for column, visible, edges in zip(x.T, shown, self.edges, strict=True)
+        ]
         several = shown[:, widths > 1].astype(np.float64)
         together = several @ several.T
         np.fill_diagonal(together, [counts.sum() for counts in one_way])
@@ -101,6 +93,11 @@ class CountingPlan:
             pair = tuple(pairs[rows[0]].tolist())
             tables[pair] = self.partition(pair).count(values[rows], labels[rows])
         return tables
+
+
+def _histogram(values: Floats, edges: Floats) -> Floats:
+    """NumPy sorts the values, which for this many edges is far quicker than locating each."""
+    return np.histogram(values, np.r_[-np.inf, edges, np.inf])[0].astype(np.float64)
 
 
 def plan_counts(reference: Reference, options: Options) -> CountingPlan:

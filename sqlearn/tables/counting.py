@@ -20,6 +20,8 @@ from sqlearn.tables.parquet_table import MAX_GROUPS, ParquetTable
 from sqlearn.tables.progress import progress
 from sqlearn.tables.table import Batch, Table
 
+_PROBED_ROWS = 2**12  # The start of a piece chooses how it is counted; every way gives the same.
+
 
 def read_labels(tables: Sequence[Table], label: str, positive: str | None) -> Labels:
     """Read only as far as the second class. Counting refuses a third, wherever it is."""
@@ -90,11 +92,13 @@ class Counter:
         several = several_values(table, self.plan.features)
         all_lone = True  # The quicker query, until a piece shows that it does not do.
         for rows in table.pieces():
-            if all_lone and (tally := count(rows, None)) is not None:
-                yield tally, rows.stop / table.rows
-                continue
-            all_lone, tally = False, count(rows, several)
-            if tally is not None:
+            share, tally = table.share(several, rows[:_PROBED_ROWS]), None
+            if all_lone and share == 0:
+                if (tally := count(rows, None)) is not None:
+                    yield tally, rows.stop / table.rows
+                    continue
+                all_lone = False
+            if share < 0.5 and (tally := count(rows, several)) is not None:
                 yield tally, rows.start / table.rows
             # If DuckDB met a bad value, every row is read, so that the message can name the row.
             for batch in table.batches(numbers, texts, rows, "true" if tally is None else several):

@@ -64,6 +64,12 @@ class ParquetTable(Table):
         with self._reading(), engine.cursor() as connection:
             return connection.execute(f"{query} ORDER BY {group} LIMIT {MAX_GROUPS}").fetchall()
 
+    def share(self, condition: str, rows: range) -> float:
+        """The part of these rows that meets an SQL condition."""
+        with self._reading():
+            [[meeting]] = engine.arrays(f"SELECT count(*) {self._rows(rows, condition)}")
+        return int(meeting) / len(rows)
+
     def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
         column = f"c{self.position(name)}"
         for rows in self.pieces():

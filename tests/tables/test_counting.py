@@ -14,7 +14,7 @@ from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.options import Options
 from sqlearn.analysis.reference import prepare_reference
 from sqlearn.analysis.tally import plan_counts
-from sqlearn.tables import csv_table, parquet_table, progress
+from sqlearn.tables import counting, csv_table, parquet_table, progress
 from sqlearn.tables.counting import Counter, count_tables, read_labels
 from sqlearn.tables.files import data_files, open_table
 from tests.cluster import cluster  # noqa: F401
@@ -45,6 +45,13 @@ def test_pieces_add_up_to_the_whole(tmp_path, monkeypatch, counter, name, shown)
     frame.loc[frame.index % 17 == 0, "occupied"] = None
     frame.loc[frame.index % 19 == 0, "occupied"] = " YES"
     assert_counts(counter.count_file(save(frame, tmp_path / name)), counter, frame)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_start_of_a_piece_may_be_unlike_the_rest(tmp_path, monkeypatch, counter, order):
+    monkeypatch.setattr(counting, "_PROBED_ROWS", 10)
+    frame = pd.concat([fragments(200, seed=1), fragments(200, seed=2, shown=[4])][::order])
+    assert_counts(counter.count_file(save(frame, tmp_path / "rows.parquet")), counter, frame)
 
 
 def test_a_value_on_an_edge_belongs_to_the_cell_above(tmp_path, counter):
