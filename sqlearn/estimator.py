@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -12,7 +11,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
+from sqlearn.analysis.columns import among
 from sqlearn.analysis.features import code_columns, holds_text
+from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.frames import (
     Selection,
     as_records,
@@ -26,12 +27,13 @@ from sqlearn.analysis.frames import (
 from sqlearn.analysis.labels import Labels, find_labels
 from sqlearn.analysis.learning import NamedMismatch
 from sqlearn.analysis.model import Model
-from sqlearn.analysis.names import distinct_values, listed, match_columns
+from sqlearn.analysis.names import distinct_values, listed
 from sqlearn.analysis.options import Options
 from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_rows
 from sqlearn.analysis.published import named_features
 from sqlearn.estimator_inputs import (
     checked_table,
+    choose_features,
     label_column,
     named_columns,
     reference_columns,
@@ -52,7 +54,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     reference : frame, array or Distribution, default None
         Unlabelled rows from the same population. Two frames are matched by column name, and
-        anything else by position. None uses the complete rows of ``X``, labelled or not.
+        anything else by position. Identifiers, and named columns that it lacks, are left out
+        with a warning. None uses the complete rows of ``X``, labelled or not.
     reference_weight : column name or array, default None
         Survey weights for the reference's rows.
     learner : statistical-query learner, default None
@@ -138,16 +141,23 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = named_columns(X, list(borrowed))
         values, rows = distinct_values(label_column(y, len(next(iter(columns.values())))))
         labels = find_labels(values, np.bincount(rows), positive=self.positive)
-        categorical = [*declared_categories(X), *select_names(self.categorical, list(columns))]
+        given, options = list(columns), self._options(list(columns))
+        named = select_names(self.categorical, given)
+        kept, notes = given, list[Diagnostic]()
+        if is_named(X) and (source is None or is_named(source)):
+            wanted = [*named, *options.banded, *options.matched]
+            kept, notes = choose_features(given, borrowed or columns, wanted)
+        columns = {name: columns[name] for name in kept}
+        categorical = [*among(declared_categories(X), kept), *named]
         prepared = reference_for(columns, source, weight, categorical, by_name=is_named(X))
+        prepared = prepared.noting(notes)
         coded = code_by_position(prepared.features, columns if is_frame(X) else X)
-        options = self._options(list(columns))
         try:
             analysis = analyse_rows(coded, labels.code(values)[rows], prepared, labels, options)
         except NamedMismatch as error:
             advise = reference is None and source is not None
             raise NamedMismatch(error.coordinate, f"{error}{PIPELINE_ADVICE * advise}") from None
-        return self._keep(analysis, named=is_named(X) or is_named(source))
+        return self._keep(analysis, given, named=is_named(X) or is_named(source))
 
     def fit_counts(self, counts: Any) -> Self:
         """Fit published tables: a counts file's path, or its lines as a frame or as mappings.
@@ -156,6 +166,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
         """
         from sqlearn.tables.counts import published_tables
+        from sqlearn.tables.pooling import restricted
 
         if not is_frame(self.reference):
             raise ValueError(
@@ -177,14 +188,17 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             read = read_counts([Path(counts)], categories)
         else:
             read = published_tables(as_records(counts), categories)
-        counted, levelled = named_features(read.tables)
-        names = [list(available)[i] for i in sorted(match_columns(counted, available))]
-        columns, weight = {name: available[name] for name in names}, self.reference_weight
-        prepared = reference_for(columns, self.reference, weight, [*levelled, *named], by_name=True)
-        prepared = attrs.evolve(prepared, diagnostics=(*prepared.diagnostics, *read.notes))
         labels, options = read.labels or Labels(), self._options(list(available))
+        weight, wanted = self.reference_weight, [*named, *options.banded, *options.matched]
+        offered, _ = reference_columns(self.reference, weight)
+        kept, notes = choose_features(named_features(read.tables)[0], offered, wanted)
+        read = restricted(read, kept)
+        columns = {name: offered[name] for name in among(offered, kept)}
+        levelled = [*named_features(read.tables)[1], *named]
+        prepared = reference_for(columns, self.reference, weight, levelled, by_name=True)
+        prepared = prepared.noting([*read.notes, *notes])
         analysis = analyse_published(read.tables, prepared, labels, options, read.shared_rows)
-        return self._keep(analysis, named=True)
+        return self._keep(analysis, list(columns), named=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
         chosen = (self.decision_function(X) > 0).astype(np.intp)
@@ -223,15 +237,15 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             seed=int(check_random_state(self.random_state).randint(2**31)),
         )
 
-    def _keep(self, analysis: Analysis, *, named: bool) -> Self:
+    def _keep(self, analysis: Analysis, given: list[str], *, named: bool) -> Self:
         for stale in ("feature_names_in_", "coef_", "coef_names_", "intercept_"):
             self.__dict__.pop(stale, None)
         model, findings = analysis.model, analysis.findings
         self.model_, self.findings_, self.fit_ = model, findings, analysis.fit
         self.noise_rate_, self.error_bound_ = model.noise_rate, findings.error_bound
-        self.n_features_in_ = len(model.features)
+        self._given, self.n_features_in_ = given, len(given)
         if named:
-            self.feature_names_in_ = np.array([f.name for f in model.features], dtype=object)
+            self.feature_names_in_ = np.array(given, dtype=object)
         # scikit-learn's metrics need sorted classes, in which "case" precedes "control".
         pair = np.array([model.labels.negative, model.labels.positive])
         self._sign = 1 if pair[0] < pair[1] else -1
@@ -251,10 +265,12 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_named(X) and hasattr(self, "feature_names_in_"):
             return code_columns(features, frame_columns(X))
         table = checked_table(X)
-        width = len(named_columns(table))
-        if width != len(features):
+        columns = list(named_columns(table).values())
+        if len(columns) != len(self._given):
             raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting {len(features)} "
-                f"features as input: {listed(feature.name for feature in features)}."
+                f"X has {len(columns)} features, but {type(self).__name__} is expecting "
+                f"{len(self._given)} features as input: {listed(self._given)}."
             )
+        if len(features) < len(columns):
+            return code_columns(features, dict(zip(self._given, columns, strict=True)))
         return code_by_position(features, table)

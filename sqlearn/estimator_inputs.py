@@ -1,6 +1,7 @@
 """The estimator's arrays, labels and reference, checked and given column names."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, column_or_1d
 
 from oracles.distributions import Distribution
+from sqlearn.analysis.columns import (
+    among,
+    find_identifiers,
+    left_out_identifiers,
+    unshared,
+    without,
+)
 from sqlearn.analysis.features import Feature
+from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.frames import (
     declared_categories,
     frame_columns,
@@ -69,6 +78,20 @@ def reference_columns(source: Any, weight: Weight) -> tuple[NamedColumns, ArrayL
     [position] = match_columns([weight], columns)
     weights = columns.pop(list(columns)[position])
     return columns, weights
+
+
+def choose_features(
+    data: Sequence[str], table: NamedColumns, wanted: Sequence[str]
+) -> tuple[list[str], list[Diagnostic]]:
+    """The commands' choice: the names that ``table`` has too, but for identifiers."""
+    notes = unshared(data, list(table))
+    shared = {name: table[name] for name in among(table, data)}
+    identifiers = find_identifiers(shared, wanted)
+    notes += left_out_identifiers(identifiers)
+    for note in notes:
+        if among(note.features, data):  # Nothing prints the diagnostics, as the command does.
+            warnings.warn(note.message, stacklevel=3)
+    return among(data, without(shared, identifiers)), notes
 
 
 def reference_for(

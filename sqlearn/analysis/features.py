@@ -93,7 +93,7 @@ def _code_numbers(name: str, column: ArrayLike) -> Floats:
     numbers = _parse_numbers(name, column)
     if numbers is None:
         raise ValueError(
-            f"{name!r} is a number in the reference, but here it holds {listed(_words(column))}. "
+            f"{name!r} is a number in the reference, but here it holds {listed(words(column))}. "
             "Correct those values, or leave them empty if they are unknown."
         )
     if (excessive := np.abs(numbers) > LARGEST_VALUE).any():
@@ -105,13 +105,14 @@ def _code_numbers(name: str, column: ArrayLike) -> Floats:
     return numbers
 
 
-def _words(column: ArrayLike) -> list[object]:
+def words(column: ArrayLike) -> list[object]:
+    """The distinct values that are neither numbers nor gaps."""
     values, _ = distinct_values(column)
     return [value for value in values if not is_missing(value) and as_number(value) is None]
 
 
 def holds_text(column: NDArray[Any]) -> bool:
-    return column.dtype.kind in "OUT" and bool(_words(column))
+    return column.dtype.kind in "OUT" and bool(words(column))
 
 
 def describe_features(
@@ -143,11 +144,11 @@ def _require_few_weights(weights: int) -> None:
 
 def _refuse_stray_text(name: str, column: ArrayLike) -> None:
     """A "<5" among measurements must not turn each measurement into a level."""
-    words = _words(column)
+    texts = words(column)
     numbers = {as_number(value) for value in distinct_values(column)[0]} - {None}
-    if len(numbers) > len(set(map(name_key, words))):
+    if len(numbers) > len(set(map(name_key, texts))):
         raise ValueError(
-            f"{name!r} holds numbers, but also {listed(words)}. Leave unknown values empty, or "
+            f"{name!r} holds numbers, but also {listed(texts)}. Leave unknown values empty, or "
             "declare the feature categorical."
         )
 

@@ -21,6 +21,7 @@ Label: TypeAlias = str | bool | int | float
 # Words that say which label is the event. Without one, the greater value is positive.
 POSITIVE_WORDS = {"yes", "y", "true", "positive", "pos", "+", "case", "cases", "present"}
 NEGATIVE_WORDS = {"no", "n", "false", "negative", "neg", "-", "control", "controls", "absent"}
+NEGATIVE_WORDS |= {"healthy", "well", "normal"}
 
 
 @attrs.frozen

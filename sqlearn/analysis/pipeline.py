@@ -14,7 +14,7 @@ from sqlearn.analysis import wording
 from sqlearn.analysis.calibration import Calibrated, calibrate
 from sqlearn.analysis.findings import Diagnostic, Findings
 from sqlearn.analysis.labels import Labels
-from sqlearn.analysis.learning import learn
+from sqlearn.analysis.learning import NamedMismatch, learn
 from sqlearn.analysis.model import Model, summarise_inputs, summary_nodes
 from sqlearn.analysis.names import listed
 from sqlearn.analysis.options import Options
@@ -25,6 +25,11 @@ from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
 from sqlearn.learners.fit import Fit
 from sqlearn.losses.error_bound import error_bound
+
+_COVERAGE_ADVICE = (
+    "A band or level that its table omits counts as empty: add its line, or if the study "
+    "excluded it, drop those rows from the reference."
+)
 
 
 @attrs.frozen(eq=False)
@@ -100,7 +105,10 @@ def analyse_published(
     )
     notes = tuple(_published_notes(tables, groups, labels))
     evidence = _Evidence(oracle, oracle, int(oracle.remaining), notes)
-    return _analyse(evidence, reference, labels, options)
+    try:
+        return _analyse(evidence, reference, labels, options)
+    except NamedMismatch as error:
+        raise NamedMismatch(error.coordinate, f"{error} {_COVERAGE_ADVICE}") from None
 
 
 def _require_both(totals: ArrayLike, labels: Labels) -> None:
@@ -178,8 +186,8 @@ def _analyse(
     if score is None:
         donors = choose_donors(summary_nodes(inputs), options.seed)
         return Analysis(RuleModel(labels, features, fit.hypothesis, rate, donors), findings, fit)
-    model = Model(labels, features, score, rate, summarise_inputs(score, inputs))
-    return Analysis(model, findings, fit)
+    summary = summarise_inputs(score, reference.repeated or inputs)
+    return Analysis(Model(labels, features, score, rate, summary), findings, fit)
 
 
 def _fit_notes(

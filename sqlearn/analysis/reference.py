@@ -18,6 +18,8 @@ LEAST_COMPLETE = 50
 COMPLETE_A_FEATURE = 5
 FILLED_ROWS = 4000  # A smaller reference is filled several times over, to average out the draws.
 MOST_COPIES = 8
+MOST_REPEATS = 20  # Under a mixture component's least size, so that no component is one row.
+MOST_REPEATED_CELLS = 10**7
 
 
 @attrs.frozen(eq=False)
@@ -28,6 +30,11 @@ class Reference:
     diagnostics: tuple[Diagnostic, ...] = ()
     is_the_data: bool = False
     """Whether these are the data's own complete rows."""
+    repeated: Empirical | None = None
+    """If the weights are small whole numbers, the table that they stand for."""
+
+    def noting(self, notes: Iterable[Diagnostic]) -> "Reference":
+        return attrs.evolve(self, diagnostics=(*notes, *self.diagnostics))
 
 
 @attrs.frozen(slots=False)
@@ -57,9 +64,17 @@ def prepare_reference(
     if len(points) < 2:
         raise ValueError(f"The reference needs at least 2 rows, but has {len(points)}.")
     if not (gaps := np.isnan(points)).any():
-        return Reference(features, Empirical(points, survey), len(points))
+        inputs = Empirical(points, survey)
+        return Reference(features, inputs, len(points), repeated=_repeated(points, survey))
     used = ~gaps.all(axis=1)
     return _with_gaps(features, points[used], gaps[used], survey[used])
+
+
+def _repeated(points: Floats, weights: Floats) -> Empirical | None:
+    few = weights.max() <= MOST_REPEATS and weights.sum() * points.shape[1] <= MOST_REPEATED_CELLS
+    if few and weights.max() > 1 and not (weights % 1).any():
+        return Empirical(np.repeat(points, weights.astype(np.int64), axis=0))
+    return None
 
 
 def _survey_weights(weights: ArrayLike, rows: int) -> Floats:

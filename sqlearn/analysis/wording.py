@@ -70,16 +70,16 @@ def duplicates(
 def one_class(
     tables: Sequence[TableFit], features: Sequence[Feature], labels: Labels
 ) -> Iterator[Diagnostic]:
-    for table in tables:
-        names = _names(table, features)
-        rates = set(table.observed) - {None}
+    """By feature, since a small two-way table often has one class by chance."""
+    for coordinate, feature in enumerate(features):
+        rates = {rate for t in tables if coordinate in t.focus for rate in t.observed} - {None}
         if rates in ({0.0}, {1.0}):
             label = labels.positive if 1.0 in rates else labels.negative
             message = (
-                f"Every row that shows {listed(names)} has the label {label!r}, so those rows "
+                f"Every row that shows {feature.name!r} has the label {label!r}, so those rows "
                 "cannot show how it differs between the classes."
             )
-            yield Diagnostic("one class", names, message)
+            yield Diagnostic("one class", (feature.name,), message)
 
 
 def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator[Diagnostic]:

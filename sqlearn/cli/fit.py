@@ -49,9 +49,9 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit a classifier to labelled fragments or to tables of counts."""
+    from sqlearn.analysis.columns import Roles
     from sqlearn.analysis.model import Model
     from sqlearn.analysis.options import Options
-    from sqlearn.tables.columns import Roles
     from sqlearn.tables.files import check_outputs, data_files
     from sqlearn.tables.fitting import Job, fit_files
     from sqlearn.tables.model_file import write_model

@@ -24,9 +24,9 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Reduce labelled rows to counts, which a site can share in their place."""
+    from sqlearn.analysis.columns import Roles
     from sqlearn.analysis.options import Options
     from sqlearn.output import printable
-    from sqlearn.tables.columns import Roles
     from sqlearn.tables.counts_file import write_counts
     from sqlearn.tables.files import check_outputs, data_files
     from sqlearn.tables.fitting import Job, tabulate_files

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from sqlearn.analysis.columns import Roles, among, without
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import listed
 from sqlearn.analysis.options import Options
@@ -12,14 +13,13 @@ from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_tally
 from sqlearn.analysis.published import named_features
 from sqlearn.analysis.reference import Reference
 from sqlearn.analysis.tally import CountingPlan, Tally, plan_counts
-from sqlearn.tables.columns import Roles, among, without
 from sqlearn.tables.count_lines import COLUMNS
 from sqlearn.tables.counting import Counter, count_tables, read_labels
 from sqlearn.tables.counts import Counts, assemble
 from sqlearn.tables.counts_file import holds_counts, read_lines
 from sqlearn.tables.files import open_table
 from sqlearn.tables.pooling import counts_of, pooled, restricted
-from sqlearn.tables.references import complete_rows_of, marginals_of, noting, read_reference
+from sqlearn.tables.references import complete_rows_of, marginals_of, read_reference
 from sqlearn.tables.table import Table
 
 
@@ -124,7 +124,7 @@ def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Anal
     counts = pooled([*parts, _as_counts(job, rows, reference)] if rows else parts)
     return analyse_published(
         counts.tables,
-        noting(reference, counts.notes),
+        reference.noting(counts.notes),
         counts.labels or Labels(),
         job.options,
         counts.shared_rows,

@@ -1,47 +1,41 @@
 """The reference that a command works with: a file, or a stand-in made from the data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import attrs
 import numpy as np
 
+from oracles.arrays import Bools
 from oracles.distributions import Empirical
+from sqlearn.analysis.columns import (
+    Roles,
+    among,
+    find_identifiers,
+    left_out,
+    left_out_identifiers,
+    require_known,
+    unshared,
+    without,
+)
 from sqlearn.analysis.features import MOST_LEVELS, describe_features
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import listed
 from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
 from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 from sqlearn.tables.arrays import Columns, joined, read_columns
-from sqlearn.tables.columns import (
-    Roles,
-    among,
-    find_identifiers,
-    left_out,
-    refuse_misspellings,
-    require_known,
-    without,
-)
 from sqlearn.tables.progress import progress
 from sqlearn.tables.table import Table
 
 STAND_IN_CELLS = 10**7
 """Of more complete rows than this allows, a random sample stands in for the reference."""
 VALUES_FOR_EDGES = 2**14
-_IDENTIFIERS = "as identifiers or free text"
 
 
 def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Reference:
     """The features are the columns that the data and the reference both have."""
     require_known([*roles.wanted, *roles.ignored], without([*data_names, *table.names], ()))
     offered, wanted = roles.candidates(table.names), roles.candidates(data_names)
-    data_only, reference_only = without(wanted, offered), without(offered, wanted)
-    if not (names := among(offered, wanted)):
-        raise ValueError(
-            f"The data and the reference share no feature: the data have {listed(wanted)}, and "
-            f"{table.path} has {listed(offered)}. Give each feature the same name in both."
-        )
-    refuse_misspellings(data_only, reference_only, names)
+    notes, names = unshared(wanted, offered), among(offered, wanted)
     _require_few(names)
     texts = table.text_columns(without(names, roles.categorical)) | {
         *among(names, roles.categorical)
@@ -52,15 +46,10 @@ def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Ref
     if not filled.all():  # Spreadsheets leave rows of bare separators.
         columns = {name: values[filled] for name, values in columns.items()}
     weights = columns.pop(roles.weight) if roles.weight else None
-    identifiers = among(names, find_identifiers(columns, roles))
+    identifiers = among(names, find_identifiers(columns, roles.wanted))
     features = {name: columns[name] for name in without(names, identifiers)}
     reference = prepare_reference(features, weights=weights, categorical=among(features, texts))
-    return noting(
-        reference,
-        left_out(data_only, "since the reference lacks them")
-        + left_out(reference_only, "since the data never show them")
-        + left_out(identifiers, _IDENTIFIERS),
-    )
+    return reference.noting([*notes, *left_out_identifiers(identifiers)])
 
 
 def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
@@ -73,11 +62,10 @@ def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
         if (shown.any(axis=1) & ~shown_so_far).any():  # The rows kept so far lack this feature.
             shown_so_far |= shown.any(axis=1)
             sample = _Sample(sample.size)
-        complete = shown[shown_so_far].all(axis=0)
-        sample.add({name: values[complete] for name, values in columns.items()})
+        sample.add(columns, np.asarray(shown[shown_so_far].all(axis=0)))
         total += int(shown.any(axis=0).sum())
     reference = complete_rows(sample.rows(), total_rows=total, categorical=among(names, texts))
-    return noting(reference, notes)
+    return reference.noting(notes)
 
 
 def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
@@ -87,7 +75,7 @@ def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
     levels: dict[str, set[str]] = {name: set() for name in texts}
     for columns in _stream(tables, names, texts, "Choosing bands"):
         for name, sample in samples.items():
-            sample.add({name: columns[name][_shown(columns[name])]})
+            sample.add({name: columns[name]}, _shown(columns[name]))
         for name, seen in levels.items():
             if len(seen) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
                 seen.update(set(columns[name].tolist()) - {None})
@@ -118,12 +106,12 @@ def _own_features(
             continue
         texts |= table.text_columns(without(here, texts))
         for batch in table.batches(without(here, texts), among(here, texts)):
-            identifiers += find_identifiers(batch.columns(), roles)
+            identifiers += find_identifiers(batch.columns(), roles.wanted)
             unjudged = without(unjudged, here)
             break
     if not (features := without(names, identifiers)):
         raise ValueError(f"None of the columns {listed(every)} is a feature. Add one.")
-    return features, among(features, texts), left_out(identifiers, _IDENTIFIERS)
+    return features, among(features, texts), left_out_identifiers(identifiers)
 
 
 def _require_few(names: Sequence[str]) -> None:
@@ -158,10 +146,6 @@ def _shown(values: np.ndarray) -> np.ndarray:
     return values.astype(bool) if values.dtype == object else np.asarray(~np.isnan(values))
 
 
-def noting(reference: Reference, notes: Iterable[Diagnostic]) -> Reference:
-    return attrs.evolve(reference, diagnostics=(*notes, *reference.diagnostics))
-
-
 class _Sample:
     """A uniform, repeatable sample of a stream: the rows that drew the least random keys."""
 
@@ -172,16 +156,18 @@ class _Sample:
         self._keys = np.empty(0)
         self._threshold = 1.0
 
-    def add(self, columns: Columns) -> None:
-        keys = self._random.random(len(next(iter(columns.values()))))
-        kept = keys <= self._threshold
-        self._parts.append({name: values[kept] for name, values in columns.items()})
+    def add(self, columns: Columns, wanted: Bools) -> None:
+        rows = np.flatnonzero(wanted)
+        keys = self._random.random(len(rows))
+        kept = np.flatnonzero(keys <= self._threshold)
+        self._parts.append({name: values[rows[kept]] for name, values in columns.items()})
         self._keys = np.concatenate([self._keys, keys[kept]])
-        if len(self._keys) > self.size:
-            self._threshold = np.partition(self._keys, self.size - 1)[self.size - 1]
-            kept = self._keys <= self._threshold
-            self._parts = [{name: values[kept] for name, values in self.rows().items()}]
-            self._keys = self._keys[kept]
+        if len(self._keys) > 2 * self.size:  # Pruning copies the sample, so it is done seldom.
+            self._parts = [self.rows()]
+            self._keys = self._keys[self._keys <= self._threshold]
 
     def rows(self) -> Columns:
-        return joined(self._parts)
+        if len(self._keys) > self.size:
+            self._threshold = np.partition(self._keys, self.size - 1)[self.size - 1]
+        kept = np.flatnonzero(self._keys <= self._threshold)
+        return {name: values[kept] for name, values in joined(self._parts).items()}

@@ -142,8 +142,44 @@ def test_a_frame_and_an_array_are_matched_by_position(plain):
         assert model.coef_names_.tolist() == NAMES
     with pytest.raises(ValueError, match="X has 3 features, but the reference has 2"):
         FragmentClassifier(REFERENCE[:, :2]).fit(frame(X), Y)
-    with pytest.raises(ValueError, match="no column 'c' in the reference"):
-        FragmentClassifier(frame(REFERENCE)[["a", "b"]]).fit(frame(X), Y)
+
+
+def test_identifiers_and_columns_that_the_reference_lacks_are_left_out_by_name(plain):
+    notes = [f"note {n}" for n in range(len(X))]
+    rows = frame(X).assign(id=7, remark=notes, battery=0.5)[["id", "battery", *NAMES, "remark"]]
+    with pytest.warns(UserWarning, match="Left out") as warned:
+        model = FragmentClassifier(frame(REFERENCE).assign(id=3, spare=1)).fit(rows, Y)
+    assert len(warned) == 2
+    left_out = [found.features for found in diagnostics(model, "left out")]
+    assert left_out == [("battery", "remark"), ("spare",), ("id",)]
+    assert (model.n_features_in_, model.coef_names_.tolist()) == (6, NAMES)
+    for given in (frame(X)[:50], rows[:50], rows[:50].to_numpy()):
+        np.testing.assert_allclose(model.predict_proba(given), plain.predict_proba(X[:50]))
+
+
+def test_without_a_reference_a_row_number_is_no_feature_but_numbers_held_as_objects_are():
+    rows = frame(ROWS).astype(object).assign(line=np.arange(len(ROWS)))
+    with pytest.warns(UserWarning, match="identifiers or free text: 'line'"):
+        model = FragmentClassifier().fit(rows, risks(ROWS) > 0.5)
+    assert model.coef_names_.tolist() == NAMES
+
+
+def test_a_misspelled_feature_is_refused_and_not_left_out():
+    reference = frame(REFERENCE).rename(columns={"c": "temperature"})
+    with pytest.raises(ValueError, match=r"have 'temp', which the reference lacks.*'temperature'"):
+        FragmentClassifier(reference).fit(frame(X).rename(columns={"c": "temp"}), Y)
+
+
+def test_a_small_pair_table_with_one_class_is_not_reported():
+    x, y = hide(ROWS, 3, 2), risks(ROWS) > 0.5
+    pair = np.isnan(x[:, 2])
+    kept = ~pair | (y & (np.cumsum(pair & y) <= 2))
+    assert not diagnostics(FragmentClassifier(REFERENCE).fit(x[kept], y[kept]), "one class")
+
+
+def test_the_ill_are_positive_although_healthy_sorts_last():
+    model = FragmentClassifier(REFERENCE).fit(X, np.where(Y, "diseased", "healthy"))
+    assert model.findings_.labels.positive == "diseased"
 
 
 @pytest.mark.parametrize("own_rows", [False, True])

@@ -12,6 +12,7 @@ from sqlearn.analysis.published import Axis, PublishedTable, code_table, same_su
 from sqlearn.analysis.reference import prepare_reference
 from sqlearn.analysis.tally import plan_counts
 from sqlearn.estimator import FragmentClassifier
+from sqlearn.tables.model_file import read_model
 from tests.analysis.worlds import (
     assert_recovers,
     count_lines,
@@ -77,7 +78,7 @@ def test_published_counts_as_a_frame_or_a_file(tmp_path):
     model = FragmentClassifier(SURVEY.assign(unused=1)).fit_counts(lines)
     assert_true_effects(model)
     assert model.feature_names_in_.tolist() == ["age", "smoking", "bmi"]
-    assert [found.kind for found in model.findings_.diagnostics] == ["shared rows"]
+    assert [found.kind for found in model.findings_.diagnostics] == ["left out", "shared rows"]
     assert model.findings_.rows == len(Y)
     lines.to_csv(tmp_path / "counts.csv", index=False)
     from_file = FragmentClassifier(SURVEY).fit_counts(tmp_path / "counts.csv")
@@ -126,6 +127,25 @@ def test_integer_weights_give_the_same_fit_as_repeated_rows():
     repeated = FragmentClassifier(survey.loc[survey.index.repeat(weights)]).fit(rows, Y)
     np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
     np.testing.assert_allclose(weighted.intercept_, repeated.intercept_, rtol=1e-6)
+    for partial in (rows[:200], hide(COHORT, 1, 2)[:200]):
+        expected = repeated.predict_proba(partial)
+        np.testing.assert_allclose(weighted.predict_proba(partial), expected, rtol=1e-5)
+
+
+def test_a_table_on_a_feature_that_the_reference_lacks_is_left_out_as_by_the_command(cli, tmp_path):
+    counts, survey, out = (tmp_path / name for name in ("counts.csv", "survey.csv", "model.json"))
+    pd.DataFrame(count_lines(COHORT, Y, EDGES)).to_csv(counts, index=False)
+    SURVEY.drop(columns="bmi").to_csv(survey, index=False)
+    with pytest.warns(UserWarning, match="the reference lacks them: 'bmi'"):
+        model = FragmentClassifier(SURVEY.drop(columns="bmi")).fit_counts(counts)
+    assert cli("fit", counts, "--reference", survey, "--out", out)[0] == 0
+    assert read_model(out).score.intercept == pytest.approx(model.intercept_[0])
+
+
+def test_a_table_that_omits_a_level_is_refused_with_that_cause():
+    lines = [line for line in count_lines(COHORT, Y, EDGES) if line.get("level") != "never"]
+    with pytest.raises(ValueError, match=r"'smoking' disagrees.*level that its table omits"):
+        FragmentClassifier(SURVEY).fit_counts(lines)
 
 
 def test_a_case_control_study_gives_population_risks_and_is_never_taken_for_a_cohort():
@@ -179,7 +199,7 @@ def test_a_tally_of_batches_gives_the_same_analysis_as_the_rows(visible):
     x, y = code_columns(PREPARED.features, frame_columns(hide(COHORT, 1, visible))), Y * 1.0
     x[0], y[1] = np.nan, np.nan
     plan = plan_counts(PREPARED, Options())
-    tally = plan.count(x[:9000], y[:9000]) + plan.count(x[9000:], 1 - y[9000:]).swapped()
+    tally = plan.count(x[:9000], y[:9000]) + plan.count(x[9000:], y[9000:])
     counted = analyse_tally(plan, tally, PREPARED, Labels(), Options())
     direct = analyse_rows(x, y, PREPARED, Labels(), Options())
     np.testing.assert_allclose(counted.model.log_odds(x), direct.model.log_odds(x), atol=1e-6)

@@ -2,16 +2,16 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from sqlearn.analysis.features import MOST_LEVELS
+from sqlearn.analysis.features import MOST_LEVELS, words
 from sqlearn.analysis.findings import Diagnostic
-from sqlearn.analysis.names import listed, name_key
-from sqlearn.tables.arrays import Columns
-from sqlearn.tables.spelling import tidy
+from sqlearn.analysis.names import is_missing, listed, name_key
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid)|.*[a-z]I[Dd]"
@@ -61,24 +61,45 @@ def left_out(names: Sequence[str], reason: str) -> list[Diagnostic]:
     return [Diagnostic("left out", tuple(names), message)] if names else []
 
 
-def find_identifiers(columns: Columns, roles: Roles) -> list[str]:
+def left_out_identifiers(names: Sequence[str]) -> list[Diagnostic]:
+    return left_out(names, "as identifiers or free text")
+
+
+def find_identifiers(columns: Mapping[str, NDArray[Any]], wanted: Iterable[str]) -> list[str]:
     """Columns that name a row and do not describe it: ids, row numbers, dates, free text."""
     return [
         name
-        for name in without(columns, roles.wanted)
+        for name in without(columns, wanted)
         if _IDENTIFIER.fullmatch(name) or _tells_rows_apart(columns[name])
     ]
 
 
-def _tells_rows_apart(values: np.ndarray) -> bool:
-    if values.dtype == object:
-        filled = [value for value in values.tolist() if value is not None]
-        distinct = len(set(map(name_key, set(filled))))
-        return distinct > MOST_LEVELS or distinct == len(filled) >= _LEAST_TO_JUDGE
-    return len(values) >= _LEAST_TO_JUDGE and values[0] in (0, 1) and (np.diff(values) == 1).all()
+def _tells_rows_apart(values: NDArray[Any]) -> bool:
+    if values.dtype.kind in "iuf":
+        starts = len(values) >= _LEAST_TO_JUDGE and values[0] in (0, 1)
+        return starts and bool((values == values[0] + np.arange(len(values))).all())
+    distinct = len(set(map(name_key, words(values)))) if values.dtype.kind in "OUT" else 0
+    return distinct > MOST_LEVELS or (
+        distinct >= _LEAST_TO_JUDGE and distinct == sum(not is_missing(v) for v in values)
+    )
 
 
-def refuse_misspellings(
+def unshared(data: Sequence[str], reference: Sequence[str]) -> list[Diagnostic]:
+    """A feature needs a column on both sides. These notes name the columns that are on one."""
+    data_only, reference_only = without(data, reference), without(reference, data)
+    if not (shared := among(reference, data)):
+        raise ValueError(
+            f"The data and the reference share no feature: the data have {listed(data)}, and "
+            f"the reference has {listed(reference)}. Give each feature the same name in both."
+        )
+    _refuse_misspellings(data_only, reference_only, shared)
+    return [
+        *left_out(data_only, "since the reference lacks them"),
+        *left_out(reference_only, "since the data never show them"),
+    ]
+
+
+def _refuse_misspellings(
     data_only: Sequence[str], reference_only: Sequence[str], shared: Sequence[str]
 ) -> None:
     """A name that is nearly one of the reference's is probably that feature misspelled."""
@@ -91,12 +112,12 @@ def refuse_misspellings(
             raise ValueError(
                 f"The data have {name!r}, which the reference lacks, but it has "
                 f"{spelled[close[0]]!r}. If they are one feature, give them one name. "
-                f"If not, add --ignore {name!r}."
+                f"If not, drop the column, or on the command line add --ignore {name!r}."
             )
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, tidy(name))) or name
+    return "".join(filter(str.isalnum, name_key(name))) or name
 
 
 def _alike(first: str, second: str) -> bool:
