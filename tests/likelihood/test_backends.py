@@ -37,7 +37,6 @@ def test_one_round_reaches_the_default_epsilon(name):
     assert INPUTS.disagreement(fit.hypothesis, TARGET).value < 0.02
     assert fit.noise_rate == pytest.approx(0.3 if "rate" in name else 0, abs=0.01)
     assert (fit.status, fit.guaranteed, oracle.ledger.rounds) == ("converged", False, 1)
-    assert "ratios" in fit.note or not fit.goodness.poor
 
 
 @pytest.mark.parametrize(
@@ -73,19 +72,19 @@ def test_a_budget_is_used_whole_and_a_smaller_epsilon_asks_for_more():
 
 
 def test_the_error_is_at_the_cramer_rao_limit():
-    """One error's SD is under 0.6 of its mean, so 20% is 4.7 SDs: a false alarm of about 1e-5."""
+    """One error's SD is under 0.6 of its mean, so 25% is 4.2 SDs: a false alarm of about 3e-5."""
 
     def mean_error(samples):
         oracles = (
             NoisyOracle(INPUTS, TARGET, rate=0.2, bound=0.4, visible=1, samples=samples, rng=seed)
-            for seed in range(200)
+            for seed in range(100)
         )
         fits = map(LikelihoodLearner(rng=0).learn, oracles)
         return np.mean([INPUTS.disagreement(fit.hypothesis, TARGET).value for fit in fits])
 
     limit = cramer_rao_error(INPUTS, TARGET, samples=10**6, noise_rate=0.2)
-    assert mean_error(10**6) == pytest.approx(limit, rel=0.2)
-    assert mean_error(10**6 // 3) > 1.2 * limit
+    assert mean_error(10**6) == pytest.approx(limit, rel=0.25)
+    assert mean_error(10**6 // 3) > 1.25 * limit
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom
 
-from oracles import CountsOracle, CountTable, Empirical, Halfspace, TableOracle
+from oracles import CountsOracle, CountTable, Empirical, Gaussian, Halfspace, TableOracle
+from oracles.interface import Partition
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
 from sqlearn.learners.cell_model.layout import MAX_CELLS
 from tests.likelihood import worlds
@@ -55,6 +56,23 @@ def test_a_sharp_rule_and_its_flip_rate_are_found_on_other_shapes(draw):
     fit = learn(fragments(x, rng), flipped(target.predict(x), 0.2, rng), draw(20_000, 3, rng))
     assert np.mean(fit.hypothesis.predict(x) != target.predict(x)) < 0.03
     assert fit.noise_rate == pytest.approx(0.2, abs=0.03)
+
+
+def test_the_references_noise_is_not_taken_for_overlap():
+    """Counts far more exact than the reference fit a soft rule best, unless that is allowed for.
+
+    If intervals cover even 85% of the time, fewer than 9 in 20 do with chance 5e-6.
+    """
+    rng, inputs, covered = np.random.default_rng(0), Gaussian.correlated(8, 0.2), 0
+    target = Halfspace(np.arange(1, 9) * (-1) ** np.arange(8))
+    axes = [Partition((c,), [inputs.quantile_edges(c, 16)]) for c in range(8)]
+    shares = [inputs.label_cells(target, axis).value @ [[0.9, 0.1], [0.1, 0.9]] for axis in axes]
+    tables = [CountTable(a.focus, a.edges, 1e8 * s) for a, s in zip(axes, shares, strict=True)]
+    for _ in range(20):
+        oracle = CountsOracle(tables, reference=inputs.sample(20_000, rng=rng))
+        noise = LikelihoodLearner().learn(oracle).noise
+        covered += noise.low <= 0.1 <= noise.high
+    assert covered >= 9
 
 
 def test_binary_features_cannot_tell_noise_from_overlap_and_the_interval_says_so():

@@ -86,7 +86,8 @@ class Disease:
 
     def published(self, x, y, reference, coordinates=range(4)):
         tables = [count_table(x, y, (c,), [self.EDGES[c]]) for c in coordinates]
-        return CountsOracle(tables, reference=reference)
+        shared = np.full((len(tables), len(tables)), len(y))
+        return CountsOracle(tables, reference=reference, shared_rows=shared)
 
 
 def estimates(fit):

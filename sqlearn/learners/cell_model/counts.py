@@ -27,7 +27,7 @@ class Counts:
     negatives: Floats
     positives: Floats
     overlap: Floats
-    """The rows that two tables share, over the geometric mean of their sizes."""
+    """The rows that two tables share, over the geometric mean of their sizes; 0 if unknown."""
     exact: bool
     disclosed_flips: tuple[float, float] | None
     """The flip rates of negatives and of positives in these counts, if the oracle knows them."""
@@ -74,12 +74,8 @@ def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
     answers = oracle.ask([_guarded(query, oracle, kinds) for query in queries], strict=False)
     tables = [_table(query, answer) for query, answer in zip(queries, answers, strict=True)]
     exact = all(math.isinf(answer.effective_size) for answer in answers)
-    if exact:
-        overlap = np.eye(len(tables))
-    elif answers.overlap_known:
-        overlap = answers.correlation_bound
-    else:
-        overlap = _same_totals(np.array([table.sum(axis=0) for table in tables]))
+    known = answers.overlap_known and not exact
+    overlap = answers.correlation_bound if known else np.eye(len(tables))
     np.fill_diagonal(overlap, 1)
     negatives, positives = np.concatenate(tables).T
     undone = answers[0].correction
@@ -168,11 +164,3 @@ def _rows(answer: CellAnswer) -> float:
     if math.isfinite(answer.effective_size):
         return min(answer.effective_size, EXACT_ROWS)
     return min(max(answer.tolerance**-2, 1.0), EXACT_ROWS) if answer.tolerance else EXACT_ROWS
-
-
-def _same_totals(totals: Floats) -> Floats:
-    """Tables of one study have the same totals for each label, up to rounding."""
-    slack = 2 + 0.1 * np.sqrt(totals)
-    close = (np.abs(totals[:, None] - totals) <= slack).all(axis=2)
-    study = close.argmax(axis=1)
-    return (study[:, None] == study).astype(np.float64)

@@ -10,6 +10,7 @@ from sqlearn.learners.cell_model.losses import Mahalanobis
 from sqlearn.learners.cell_model.model import CellModel, Prediction, tilted
 from sqlearn.learners.cell_model.moments import combinations
 from sqlearn.learners.cell_model.population import Population, sigmoid
+from sqlearn.learners.cell_model.reference_noise import ReferenceNoise
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.study import Study
 
@@ -40,11 +41,16 @@ class Variances:
     def scales(self, share: float) -> Floats:
         return np.where(self.used, (self.fragments + share * self.reference) ** -0.5, 0)
 
+    def parts(self, correlations: Correlations) -> tuple[Floats, Floats]:
+        own, borrowed = np.sqrt(self.fragments), np.sqrt(self.reference)
+        return (
+            correlations.fragments * np.outer(own, own),
+            correlations.reference * np.outer(borrowed, borrowed),
+        )
+
     def matrix(self, correlations: Correlations, share: float) -> Floats:
-        own, borrowed = np.sqrt(self.fragments), np.sqrt(share * self.reference)
-        total = correlations.fragments * np.outer(own, own)
-        total += correlations.reference * np.outer(borrowed, borrowed)
-        return total
+        own, borrowed = self.parts(correlations)
+        return own + share * borrowed
 
 
 def working_loss(
@@ -55,9 +61,12 @@ def working_loss(
     correlations: Correlations,
     share: float,
 ) -> Mahalanobis:
+    from scipy.linalg import cho_solve
+
     counts, scales = study.counts, variances.scales(share)
     rows = combinations(study, scales) * scales
-    matrix = rows @ (rows @ variances.matrix(correlations, share)).T
+    own, borrowed = (rows @ (rows @ part).T for part in variances.parts(correlations))
+    matrix = own + share * borrowed
     # Correlations from few rows are shrunk toward independence before they are inverted.
     matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
     np.fill_diagonal(matrix, 1)
@@ -65,7 +74,15 @@ def working_loss(
         in_table = counts.table_of_cell[:, None] == np.arange(len(counts.partitions))
         shifts = rows @ (in_table * (OFFSET_SLACK * at.rates * (1 - at.rates))[:, None])
         matrix += shifts @ shifts.T
-    return Mahalanobis(counts.rates, rows.tocsr(), np.linalg.cholesky(matrix))
+    factor = np.linalg.cholesky(matrix)
+    # Each cell's weight in the loss, scaled to allow for the correlations.
+    weights = (rows * rows).sum(axis=0)
+    weights *= np.trace(cho_solve((factor, True), borrowed)) / (weights @ variances.reference or 1)
+    costs = (
+        weights * (model.tilt_slopes(at) / np.where(variances.used, model.averages.masses, 1)) ** 2
+    )
+    noise = ReferenceNoise(study.sample, model, costs, study.least_noise)
+    return Mahalanobis(counts.rates, rows.tocsr(), factor, noise)
 
 
 def cell_correlations(
@@ -74,7 +91,7 @@ def cell_correlations(
     """A row adds to one cell of each table that counts it, and so does a row of the reference."""
     log_odds = sample.design @ at.coefficients
     rates = model.flipped(sigmoid(log_odds), at.parameters[-1])
-    reference = sample.correlation(rates[:, None] - sample.means(rates)[sample.cells])
+    reference = sample.correlation(sample.deviations(rates))
     fragments = np.eye(sample.size)
     if counts.shares_rows:
         # Tables that share rows sample the labels alike.

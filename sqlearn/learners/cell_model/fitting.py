@@ -15,7 +15,7 @@ from sqlearn.learners.cell_model.covariance import (
     working_loss,
     working_variances,
 )
-from sqlearn.learners.cell_model.intervals import Uncertainty, sandwich, with_secant
+from sqlearn.learners.cell_model.intervals import CHI_SQUARED_95, Uncertainty, sandwich
 from sqlearn.learners.cell_model.losses import Deviance, Loss
 from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel
 from sqlearn.learners.cell_model.result import GoodnessOfFit
@@ -23,9 +23,9 @@ from sqlearn.learners.cell_model.solver import SETTLED, Solution, solve
 from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
 
 RARE_LABEL = 0.15
-NOISE_EVIDENCE, FLOOR_EVIDENCE = 2.0, 9.5
-"""The gain in chi-squared that a flip rate must bring: Akaike's, or what chance gives once in a
-thousand where a label is rare, since there the rate is a floor under every risk."""
+FLOOR_EVIDENCE = 9.5
+"""The chi-squared that a flip rate must gain where a label is rare, since there it is a floor under
+every risk. Chance gives as much once in a thousand."""
 _ROUGHLY = 1.0
 
 
@@ -109,14 +109,15 @@ class Problem:
         self, loss: Loss, free: Solution, covariance: Floats, goodness: GoodnessOfFit
     ) -> Estimation:
         """``covariance`` is that of the whitened residuals."""
-        free = with_secant(free, self.model, loss)
-        chosen, uncertainties = (
-            self._simplest(loss, free),
-            [sandwich(free, covariance, self.model.space)],
-        )
-        if chosen is not free:
-            uncertainties.append(sandwich(chosen, covariance, self.model.without_noise().space))
-        return Estimation(chosen, uncertainties, goodness)
+        study, model = self.study, self.model
+        share = study.sampled / study.reference_rows
+        uncertainties = [sandwich(free, model, loss, covariance, share)]
+        if self._noise_is_needed(loss, free):
+            return Estimation(free, uncertainties, goodness)
+        model = model.without_noise()
+        clean = solve(model, loss, free.parameters, free.prior.ridge)
+        uncertainties.append(sandwich(clean, model, loss, covariance, share))
+        return Estimation(clean, uncertainties, goodness)
 
     def _goodness(self, loss: Loss, free: Solution, covariance: Floats) -> GoodnessOfFit:
         model, at = self.model, free.prediction
@@ -128,16 +129,11 @@ class Problem:
             varied = np.column_stack([varied, changes])
         return goodness_of_fit(varied, free.residuals, covariance)
 
-    def _simplest(self, loss: Loss, free: Solution) -> Solution:
-        """The fit without noise, unless the counts call for some."""
-        rate = free.parameters[-1]
-        if self.model.space.lean or not self.model.space.rate_is_free or rate == 0:
-            return free
+    def _noise_is_needed(self, loss: Loss, free: Solution) -> bool:
+        """Judged by the loss's own weights, which integer weights and repeated rows share."""
+        model = self.model
+        if model.space.lean or not model.space.rate_is_free or free.parameters[-1] == 0:
+            return True
         rare = min(self.label_rate, 1 - self.label_rate) < RARE_LABEL
-        needed = FLOOR_EVIDENCE if rare else NOISE_EVIDENCE
-        # Far past the threshold, the normal approximation settles it without another fit.
-        if rate**2 > 10 * needed * np.linalg.inv(free.posterior()[0])[-1, -1]:
-            return free
-        clean = solve(self.model.without_noise(), loss, free.parameters, free.prior.ridge)
-        evidence = clean.objective - free.objective
-        return free if evidence > needed else clean
+        working = sandwich(free, model, loss, np.eye(len(free.residuals)), self.study.least_noise)
+        return working.evidence_of_noise > (FLOOR_EVIDENCE if rare else CHI_SQUARED_95)

@@ -32,47 +32,64 @@ class Uncertainty:
         Coefficients are linear in the parameters once the rate and the strength are fixed. So
         this searches those two, and solves for the rest.
         """
-        outward = self.space.strength(self.fitted)[1]
-        rows = np.vstack([np.eye(len(outward))[-1], outward, np.pad(contrasts, ((0, 0), (0, 1)))])
-        means, covariance = rows @ self.centre, rows @ self.covariance @ rows.T
-        rate_loadings = covariance[0] / max(np.sqrt(covariance[0, 0]), 1e-9)
-        covariance = covariance - np.outer(rate_loadings, rate_loadings)
-        strength_loadings = covariance[1] / np.sqrt(max(covariance[1, 1], 1e-18))
-        remaining = np.maximum(np.diag(covariance) - strength_loadings**2, 0)[2:, None]
-
-        loadings = np.column_stack([rate_loadings, strength_loadings])
-        rates, strengths, scores, room = self._region(means[:2], loadings[:2])
+        means, loadings, remaining = self._marginals(contrasts)
+        rates, strengths, scores, room = self._region(means, loadings)
         middles = means[2:, None] + loadings[2:] @ scores
-        gains, radii = gain(strengths, rates), np.sqrt(remaining * room)
+        gains, radii = gain(strengths, rates), np.sqrt(remaining[2:, None] * room)
         ends = [(gains * (middles - radii)).min(axis=1), (gains * (middles + radii)).max(axis=1)]
         # A rule sharper than the fit may be would leave this much more to noise.
         sharp = strengths >= (1 - 2 * rates) * self.space.reach - 1e-12
         highest = min(np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.highest_rate)
         return np.array(ends), (float(rates.min()), float(highest))
 
+    @property
+    def evidence_of_noise(self) -> float:
+        """The chi-squared that is lost by putting the flip rate at 0."""
+        means, loadings, _ = self._marginals(np.empty((0, len(self.fitted) - 1)))
+        rates = np.union1d(np.linspace(0, self.space.highest_rate, _FINE_STEPS), self.fitted[-1:])
+        misfits = self._profile(rates, means, loadings)[-1]
+        return float(misfits[0] - misfits.min())
+
+    def _marginals(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of the rate, the strength and the contrasts: means, loadings on the first two's
+        independent scores, and the variances that remain."""
+        outward = self.space.strength(self.fitted)[1]
+        rows = np.vstack([np.eye(len(outward))[-1], outward, np.pad(contrasts, ((0, 0), (0, 1)))])
+        covariance = rows @ self.covariance @ rows.T
+        on_rate = covariance[0] / np.sqrt(max(covariance[0, 0], 1e-18))
+        covariance = covariance - np.outer(on_rate, on_rate)
+        on_strength = covariance[1] / np.sqrt(max(covariance[1, 1], 1e-18))
+        remaining = np.maximum(np.diag(covariance) - on_strength**2, 0)
+        return rows @ self.centre, np.column_stack([on_rate, on_strength]), remaining
+
+    def _profile(
+        self, rates: Floats, means: Floats, loadings: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """At each rate: its score, the likeliest strength, and the least chi-squared allowed."""
+        rate_error, strength_error = np.maximum(np.diag(loadings), 1e-9)
+        scores = (rates - means[0]) / rate_error * self.space.rate_is_free
+        likeliest = means[1] + loadings[1, 0] * scores
+        excess = np.maximum(likeliest - (1 - 2 * rates) * self.space.reach, 0)
+        return scores, likeliest, scores**2 + (excess / strength_error) ** 2
+
     def _region(self, means: Floats, loadings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Rates and strengths that cover the 95% region, their scores and the chi-squared left."""
-        space = self.space
-        rate_error, strength_error = np.maximum(np.diag(loadings), 1e-9)
+        space, strength_error = self.space, max(loadings[1, 1], 1e-9)
         lowest, highest = space.lowest_rate, space.highest_rate
         for _ in range(2):  # The first pass narrows the range of rates.
             rates = np.linspace(lowest, highest, _FINE_STEPS if space.rate_is_free else 1)
             rates = np.union1d(rates, self.fitted[-1:])
-            rate_scores = (rates - means[0]) / rate_error * space.rate_is_free
-            likeliest = means[1] + loadings[1, 0] * rate_scores
-            limits = (1 - 2 * rates) * space.reach
-            spent = rate_scores**2
-            misfits = spent + (np.maximum(likeliest - limits, 0) / strength_error) ** 2
+            rate_scores, likeliest, misfits = self._profile(rates, means, loadings)
             threshold = misfits.min() + CHI_SQUARED_95
             inside, spacing = misfits <= threshold, (highest - lowest) / (_FINE_STEPS - 1)
             lowest = max(rates[inside].min() - spacing, space.lowest_rate)
             highest = min(rates[inside].max() + spacing, space.highest_rate)
         kept = np.flatnonzero(inside)
         kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _STEPS)).round().astype(int)]
-        rates, rate_scores, likeliest, limits, left = (
-            values[kept, None]
-            for values in (rates, rate_scores, likeliest, limits, threshold - spent)
+        rates, rate_scores, likeliest = (
+            each[kept, None] for each in (rates, rate_scores, likeliest)
         )
+        limits, left = (1 - 2 * rates) * space.reach, np.maximum(threshold - rate_scores**2, 0)
         reach = strength_error * np.sqrt(left)
         low, high = np.minimum(likeliest - reach, limits), np.minimum(likeliest + reach, limits)
         strengths = low + (high - low) * np.linspace(0, 1, _STEPS)
@@ -82,49 +99,67 @@ class Uncertainty:
         return np.repeat(rates, _STEPS), np.maximum(strengths, 0).ravel(), scores, room
 
 
-def with_secant(solution: Solution, model: CellModel, loss: Loss) -> Solution:
-    """Measure the effect of softening the rule over two standard errors, not at a point.
+def sandwich(
+    solution: Solution, model: CellModel, loss: Loss, covariance: Floats, noise_share: float
+) -> Uncertainty:
+    """The sandwich covariance, given that of the whitened residuals.
 
-    The tangent overstates what the counts know: it is steepest at a sharp rule, and there it
-    rests on the few reference rows beside the boundary.
+    The tangent overstates what the counts know about sharpness: it is steepest at a sharp rule,
+    and there it rests on the few reference rows beside the boundary. So that one direction is
+    measured over two standard errors, less the noise of a reference of 1 / ``noise_share`` rows.
     """
     at, space = solution.prediction, model.space
+    noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
+    prior = attrs.evolve(solution.prior, ridge=solution.prior.ridge / PRIOR_DISCOUNT, lean=0.0)
+    correction = noise.pull(at) if noise else solution.correction
+    solution = attrs.evolve(solution, prior=prior, correction=correction)
     strength, sharpening = space.strength(at.parameters)
     sharpening[-1] = 2 * strength / (1 - 2 * at.parameters[-1])
+    uncertainty, last = _linearised(solution, space, covariance, 0 * sharpening), 0.0
     for _ in range(_SECANTS):
-        direction = _inverse(solution.posterior()[0], space) @ sharpening
-        error = math.sqrt(max(direction @ sharpening, 0))
-        if error < 1e-6 or strength < 1e-6:
+        step = _two_errors(uncertainty, sharpening)
+        length = float(sharpening @ step)
+        if abs(length) < 1e-7 or abs(length - last) < 0.2 * abs(length):
             break
-        wanted = min(2 * error, strength / 2)
-        step = space.nearest(at.parameters - direction * wanted / error**2) - at.parameters
-        if sharpening @ step > -1e-3 * wanted:
-            break
-        change = loss.whitened(
-            at.rates, (model.predict(at.parameters + step).rates - at.rates)[:, None]
-        )
-        missed = change[:, 0] - solution.jacobian @ step
-        jacobian = solution.jacobian + np.outer(missed, sharpening / (sharpening @ step))
-        solution = attrs.evolve(solution, jacobian=jacobian)
-        if missed @ missed < 0.1:
-            break
-    return solution
+        there, along, last = model.predict(at.parameters + step), sharpening / length, length
+        change = loss.whitened(at.rates, (there.rates - at.rates)[:, None])[:, 0]
+        jacobian = solution.jacobian + np.outer(change - solution.jacobian @ step, along)
+        spurious = noise.expected(there, less=at) if noise else 0.0
+        rise = noise.expected(there) - noise.expected(at) if noise else 0.0
+        correction = correction + along * ((rise - spurious) / 2 - correction @ step)
+        solution = attrs.evolve(solution, jacobian=jacobian, correction=correction)
+        uncertainty = _linearised(solution, space, covariance, along * math.sqrt(spurious))
+    return uncertainty
 
 
-def _inverse(precision: Floats, space: Space) -> Floats:
-    """With no variance in a fixed rate."""
+def _linearised(
+    solution: Solution, space: Space, covariance: Floats, spurious: Floats
+) -> Uncertainty:
+    """The outer product of ``spurious`` is the precision that is only noise in the Jacobian."""
+    precision, pull = solution.posterior()
     varied = slice(None if space.rate_is_free else -1)
-    inverse = np.zeros_like(precision)
-    inverse[varied, varied] = np.linalg.inv(precision[varied, varied])
-    return inverse
+    bread = np.zeros_like(precision)
+    bread[varied, varied] = np.linalg.inv(precision[varied, varied])
+    moved = bread @ spurious
+    bread += np.outer(moved, moved) / max(
+        1 - float(moved @ spurious), 0.05
+    )  # Sherman and Morrison.
+    filling = solution.jacobian.T @ covariance @ solution.jacobian + solution.prior.terms()[0]
+    fitted = solution.parameters
+    return Uncertainty(fitted + bread @ pull, bread @ filling @ bread, space, fitted)
 
 
-def sandwich(solution: Solution, residual_covariance: Floats, space: Space) -> Uncertainty:
-    """The sandwich covariance, with the prior's own uncertainty in the filling."""
-    prior = attrs.evolve(solution.prior, ridge=solution.prior.ridge / PRIOR_DISCOUNT, lean=0.0)
-    parameters, jacobian = solution.parameters, solution.jacobian
-    precision, pull = attrs.evolve(solution, prior=prior).posterior()
-    bread = _inverse(precision, space)
-    filling = jacobian.T @ residual_covariance @ jacobian
-    filling += prior.terms()[0]
-    return Uncertainty(parameters + bread @ pull, bread @ filling @ bread, space, parameters)
+def _two_errors(uncertainty: Uncertainty, sharpening: Floats) -> Floats:
+    """The likeliest step that softens the rule by as much, or sharpens it if that has more room."""
+    space, fitted = uncertainty.space, uncertainty.fitted
+    strength, direction = space.strength(fitted)[0], uncertainty.covariance @ sharpening
+    variance = float(direction @ sharpening)
+    if variance <= 0 or strength == 0:
+        return 0 * fitted
+    direction /= variance
+    wanted = min(2 * math.sqrt(variance), strength / 2)
+    softer = min(wanted, fitted[-1] / direction[-1]) if direction[-1] > 0 else wanted
+    outward = direction @ space.strength(fitted)[1] + 2 * space.reach * direction[-1]
+    sharper = min(wanted, ((1 - 2 * fitted[-1]) * space.reach - strength) / max(outward, 1))
+    length = -softer if softer >= sharper else sharper
+    return space.nearest(fitted + length * direction) - fitted

@@ -21,7 +21,7 @@ def cell_edges(
 ) -> Floats:
     """The inner edges of one feature's cells, in a one-way table or a ``joint`` two-way one."""
     if kind == "categorical":
-        return np.arange(highest_level(inputs, coordinate)) + 0.5
+        return np.arange(0.5, _highest_level(inputs, coordinate), dtype=np.float64)
     if kind == "banded":
         return inputs.quantile_edges(coordinate, BANDS)
     cells = min(max(_CELLS_IN_ALL // inputs.dimension, _FEWEST_CELLS), _MOST_CELLS)
@@ -30,7 +30,7 @@ def cell_edges(
     return edges[1::2] if joint and len(edges) >= _MOST_CELLS // 2 else edges
 
 
-def highest_level(inputs: Distribution, coordinate: int) -> int:
+def _highest_level(inputs: Distribution, coordinate: int) -> int:
     codes = inputs.nodes(2**13).points[:, coordinate]
     stray = codes[(codes != np.round(codes)) | (codes < 0) | (codes >= MAX_WEIGHTS)]
     if len(stray):

@@ -7,13 +7,18 @@ import numpy as np
 from scipy.special import xlogy
 
 from oracles.arrays import Floats
+from sqlearn.learners.cell_model.model import Prediction
+from sqlearn.learners.cell_model.reference_noise import ReferenceNoise
 
 
 class Loss(Protocol):
     @property
     def observed(self) -> Floats: ...
 
-    def value(self, rates: Floats) -> float: ...
+    @property
+    def noise(self) -> ReferenceNoise | None: ...
+
+    def value(self, at: Prediction) -> float: ...
 
     def whitened(self, rates: Floats, columns: Floats) -> Floats:
         """Columns of changes in the rates, in units that make the residuals standard."""
@@ -26,9 +31,10 @@ class Deviance:
 
     observed: Floats
     totals: Floats
+    noise: None = None
 
-    def value(self, rates: Floats) -> float:
-        seen, unseen = self.observed, 1 - self.observed
+    def value(self, at: Prediction) -> float:
+        rates, seen, unseen = at.rates, self.observed, 1 - self.observed
         each = xlogy(seen, seen / rates) + xlogy(unseen, unseen / np.maximum(1 - rates, 1e-300))
         return float(2 * self.totals @ each)
 
@@ -46,9 +52,11 @@ class Mahalanobis:
     """A sparse matrix that takes residuals to moments of unit variance."""
     factor: Floats
     """The lower Cholesky factor of the moments' correlations."""
+    noise: ReferenceNoise
 
-    def value(self, rates: Floats) -> float:
-        return float(np.sum(self.whitened(rates, (self.observed - rates)[:, None]) ** 2))
+    def value(self, at: Prediction) -> float:
+        residuals = self.whitened(at.rates, (self.observed - at.rates)[:, None])
+        return float(np.sum(residuals**2)) - self.noise.expected(at)
 
     def whitened(self, rates: Floats, columns: Floats) -> Floats:
         from scipy.linalg import solve_triangular

@@ -50,7 +50,7 @@ class Space:
         """The strength and its gradient."""
         gradient = np.zeros(len(parameters))
         gradient[:-2] = self.covariance @ parameters[:-2]
-        strength = math.sqrt(max(gradient @ parameters, 0))
+        strength = math.sqrt(max(float(gradient @ parameters), 0))
         return strength, gradient / (strength or 1)
 
     def is_sharp(self, parameters: Floats) -> bool:

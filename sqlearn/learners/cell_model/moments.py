@@ -25,7 +25,7 @@ def combinations(study: Study, scales: Floats) -> Any:
         shares, basis = masses[cells].reshape(partition.shape), np.ones((1, 1))
         for axis, limit in enumerate(limits):
             margin = np.moveaxis(shares, axis, 0).reshape(shares.shape[axis], -1).sum(axis=1)
-            basis = np.kron(basis, _polynomials(margin, limit))
+            basis = np.asarray(np.kron(basis, _polynomials(margin, limit)))
         # The score of a logistic regression weights each cell's residual by its rows.
         weighted = basis * (counts.totals[cells] / np.where(used, scales[cells], np.inf))[:, None]
         vectors, lengths, _ = np.linalg.svd(weighted, full_matrices=False)

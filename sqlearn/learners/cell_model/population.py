@@ -29,7 +29,7 @@ class Averages(Protocol):
 def sigmoid(log_odds: Floats) -> Floats:
     """Several times faster than SciPy's ``expit``."""
     odds_against = np.exp(np.minimum(-log_odds, 700))
-    return np.reciprocal(odds_against + 1)
+    return np.asarray(1 / (odds_against + 1))
 
 
 def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]:
@@ -72,6 +72,10 @@ class Population:
     def means(self, values: Floats) -> Floats:
         """The mean of one value a row, in each cell; 0 in a cell with no rows."""
         return np.asarray(self._all_rows @ (self.weights * values) * self._inverse_masses)
+
+    def deviations(self, values: Floats) -> Floats:
+        """Each row's value less the mean of each of its cells."""
+        return values[:, None] - self.means(values).take(self.cells)
 
     def risks(self, coefficients: Floats) -> Floats:
         return self.means(sigmoid(self.design @ coefficients))

@@ -23,6 +23,8 @@ class Solution:
     jacobian: Floats
     """Whitened, as are the residuals."""
     residuals: Floats
+    correction: Floats
+    """What taking out the reference's noise adds to the pull."""
     converged: bool = True
 
     @property
@@ -39,7 +41,7 @@ class Solution:
         precision += self.jacobian.T @ self.jacobian
         # This keeps exactly collinear columns solvable when the counts are exact.
         np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13))
-        return precision, pull + self.residuals @ self.jacobian
+        return precision, pull + self.residuals @ self.jacobian + self.correction
 
 
 def solve(
@@ -54,17 +56,18 @@ def solve(
         at = model.predict(model.space.nearest(start))
         start = at, model.jacobian(at)
     at, jacobian = start
-    value = loss.value(at.rates)
+    value = loss.value(at)
     for _ in range(MAX_ITERATIONS):
         columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
         prior = Prior(ridge, model.space.lean, at.parameters)
-        here = Solution(at, prior, value, jacobian, columns[:, :-1], columns[:, -1])
+        correction = loss.noise.pull(at) if loss.noise else np.zeros(len(at.parameters))
+        here = Solution(at, prior, value, jacobian, columns[:, :-1], columns[:, -1], correction)
         here = attrs.evolve(here, prior=_updated_prior(here, model.space))
         ridge = here.prior.ridge
         precision, pull = here.posterior()
         nearby = model.space.around(at.parameters)
         step = _constrained_step(precision, pull, at.parameters, nearby)
-        promised = 2 * pull @ step - step @ precision @ step
+        promised = float(2 * pull @ step - step @ precision @ step)
         enough = settled * max(1, value / len(columns))
         moved = _line_search(attrs.evolve(model, space=nearby), loss, here, step, promised, enough)
         if moved is None:
@@ -81,7 +84,7 @@ def _line_search(
     length = 1.0
     while length * promised > enough and length >= _SHORTEST_STEP:
         at = model.predict(model.space.nearest(here.parameters + length * step))
-        value = loss.value(at.rates)
+        value = loss.value(at)
         gained = here.objective - value - here.prior.penalty(at.parameters)
         if gained > 0.1 * length * promised:
             return at, value
@@ -92,7 +95,7 @@ def _line_search(
 def _updated_prior(here: Solution, space: Space) -> Prior:
     """Judged from where the next step would lead if the rate were held."""
     precision, pull = here.posterior()
-    covariance = np.linalg.inv(precision[:-1, :-1])
+    covariance = np.asarray(np.linalg.inv(precision[:-1, :-1]), dtype=np.float64)
     ahead = here.parameters + np.append(covariance @ pull[:-1], 0)
     return here.prior.updated(space.nearest(ahead)[:-2], covariance.diagonal()[:-1])
 
@@ -125,4 +128,4 @@ def _constrained_step(precision: Floats, pull: Floats, parameters: Floats, space
 
 
 def _solve_small(matrix: Floats, vector: Floats) -> Floats:
-    return np.linalg.solve(matrix + 1e-13 * np.diag(np.diag(matrix)), vector)
+    return np.asarray(np.linalg.solve(matrix + 1e-13 * np.diag(np.diag(matrix)), vector))

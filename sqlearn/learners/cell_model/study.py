@@ -22,7 +22,7 @@ NODES = 2**16
 SAMPLE_ROWS = 2**12
 """Enough for starting points, scales and correlations."""
 SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
-_SHARPNESS_PER_DETAIL, _MOMENTS_PER_DETAIL = 0.45, 0.16
+_SHARPNESS_PER_DETAIL = 0.45
 _REPEATS = 20
 
 
@@ -40,6 +40,8 @@ class Study:
     column_covariance: Floats
     reference_rows: float
     """What the averages are worth as a sample; infinite if they are exact."""
+    sampled: bool
+    """Whether the rows are a random sample, not the whole population or evenly spread points."""
 
     @property
     def closed_form(self) -> bool:
@@ -66,9 +68,14 @@ class Study:
             return EXACT_LIMIT
         return min(max(_SHARPNESS_PER_DETAIL * self._detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
 
+    @property
+    def least_noise(self) -> float:
+        """One over the reference's rows, if a row of the least weight is one row."""
+        return float(self.nodes.weights.min()) * self.sampled
+
     def resolution(self, partition: Partition) -> list[int]:
         """How many smooth functions of each axis of this table to fit."""
-        smooth = 2 + _MOMENTS_PER_DETAIL * self._detail
+        smooth = max(1 + 0.8 * math.sqrt(self._detail), 2)
         return [
             round(min(smooth, cells)) if self.design.features[c].is_slope else cells
             for c, cells in zip(partition.focus, partition.shape, strict=True)
@@ -107,6 +114,7 @@ def build_study(
         averages=GaussianAverages(gaussian, design, counts.partitions) if gaussian else population,
         column_covariance=design.covariance(few),
         reference_rows=math.inf if gaussian else _worth(inputs, nodes, population),
+        sampled=math.isfinite(inputs.effective_size),
     )
 
 

@@ -1,0 +1,51 @@
+"""The part of the loss that is only the reference's sampling error.
+
+A sharp rule varies more within a cell than a soft one, so its cell means are noisier and it fits
+worse even when it is true. Left in, that would explain flipped labels as overlap whenever the
+fragments outnumber the reference, so the fit subtracts its expected value.
+"""
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from sqlearn.learners.cell_model.model import CellModel, Prediction
+from sqlearn.learners.cell_model.population import Population, sigmoid
+
+
+@attrs.frozen(eq=False)
+class ReferenceNoise:
+    sample: Population
+    model: CellModel
+    costs: Floats
+    """The loss from a unit of variance within each cell, over its mass, for a one-row reference."""
+    share: float
+    """One over the reference's rows."""
+
+    def expected(self, at: Prediction, less: Prediction | None = None) -> float:
+        """In the loss of one prediction, or in the squared distance between two."""
+        if not self.share:
+            return 0.0
+        deviations = self._deviations(at) - (0 if less is None else self._deviations(less))
+        return self.share * float(
+            self.sample.weights @ (self._row_costs * deviations**2).sum(axis=1)
+        )
+
+    def pull(self, at: Prediction) -> Floats:
+        """Half the gradient of `expected`."""
+        if not self.share:
+            return np.zeros(len(at.parameters))
+        design, risks = self.sample.design, sigmoid(self.sample.design @ at.coefficients)
+        forces = self.sample.weights * (self._row_costs * self._deviations(at)).sum(axis=1)
+        by_coefficient = (1 - 2 * at.parameters[-1]) * (forces * risks * (1 - risks)) @ design
+        pull = by_coefficient @ self.model.space.coefficient_jacobian(at.parameters)
+        pull[-1] += forces @ (1 - 2 * risks)
+        return np.asarray(self.share * pull)
+
+    @property
+    def _row_costs(self) -> Floats:
+        return self.costs.take(self.sample.cells)
+
+    def _deviations(self, at: Prediction) -> Floats:
+        rates = self.model.flipped(sigmoid(self.sample.design @ at.coefficients), at.parameters[-1])
+        return self.sample.deviations(rates)
