@@ -13,6 +13,8 @@ _EPS = float(np.finfo(np.float64).eps)
 _ON_PLANE = 4  # Roundings from a hyperplane: its spanning points are rounded too.
 _THIN = 2**16  # Roundings across an axis.
 _PREVIEW = 2000
+MAX_OFFSET = 1e9
+"""In units of a column's spread. Past it, rounding can no longer be told from the points' shape."""
 
 
 def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
@@ -28,9 +30,26 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
     Cost
         For n distinct points that span d dimensions, ``comb(n, d) * (n + 2**d)`` operations on
         arrays, or one sort if d = 1. Sizes past the limits in `sqlearn.geometry.limits` raise
-        ValueError.
+        ValueError. So does a column offset by over `MAX_OFFSET`, if that would hide a labelling.
     """
     points = frozen_floats(points, "points", ndim=2)
+    weights, thresholds = clear_dichotomies(points)
+    if not points.size:
+        return weights, thresholds
+    offsets, half_spreads = np.abs(points[0]), np.ptp(points / 2, axis=0)
+    varies = half_spreads > _rounding(points) * offsets
+    far = varies & (half_spreads < offsets / (2 * MAX_OFFSET))
+    # Values this close to each other subtract exactly.
+    if far.any() and len(clear_dichotomies(points - far * points[0])[0]) > len(weights):
+        raise ValueError(
+            f"Columns {np.flatnonzero(far).tolist()} of points lie over {MAX_OFFSET:.0e} times "
+            "their spread from zero, where rounding hides some labellings. Subtract the offset."
+        )
+    return weights, thresholds
+
+
+def clear_dichotomies(points: Floats) -> tuple[Floats, Floats]:
+    """The `dichotomies` that stand clear of rounding, however many an offset leaves."""
     count, dimension = points.shape
     # No points have just one labelling, the empty one.
     constants = np.zeros((min(count, 1) + 1, dimension)), np.array([1.0, -1.0][: count + 1])
@@ -43,13 +62,17 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
     )
 
 
+def _rounding(points: Floats) -> float:
+    """Twice what rounding can change in a dot product, for weights of unit 1-norm."""
+    return float(2 * (points.shape[1] + 2) * _EPS)
+
+
 def _splits(points: Floats) -> tuple[Floats, Floats]:
     """One halfspace for each way to split the points into two parts that are not empty."""
     # In these units every coordinate is rounded by the same amount, and scaling adds no error.
     exponents = np.frexp(np.abs(points).max(axis=0))[1]
     units = np.ldexp(1.0, -np.clip(exponents, -1020, 1020))
-    # Twice what rounding can change in a dot product, for weights of unit 1-norm.
-    rounding = 2 * (points.shape[1] + 2) * _EPS
+    rounding = _rounding(points)
     if len(points) > _PREVIEW:  # Refuse a large table without first sorting all of it.
         _survey(points[:: len(points) // _PREVIEW] * units, rounding)
     distinct, axes = _survey(points * units, rounding)

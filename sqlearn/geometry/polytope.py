@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from oracles.arrays import Floats
+from sqlearn.geometry.products import product, upper_gram
 
 DROP_BELOW = 0.04
 """Anstreicher's threshold. Leverage scores sum to n, so at most 25 n + 1 rows are ever kept."""
@@ -84,7 +85,7 @@ class Polytope:
         # The Hessian is rows.T (3 diag(leverage) - 2 P * P) rows. Keeping only the diagonal of
         # P * P stays within a factor 3 of it, and avoids a matrix with an entry for each pair.
         scaled = rows * np.sqrt(leverage * (3 - 2 * leverage))[:, None]
-        self._metric = _whitening(scaled.T @ scaled)
+        self._metric = _whitening(upper_gram(scaled))
         step = self._metric @ (descent @ self._metric)
         self._slack_changes = changes = rows @ step
         length = REACH / max(-changes.min(), REACH)
@@ -93,10 +94,10 @@ class Polytope:
 
     def _normalise(self) -> None:
         """Change frame so that H is the identity; a row's leverage is then its squared length."""
-        change = _whitening(self.rows.T @ self.rows)
+        change = _whitening(upper_gram(self.rows))
         self.barrier -= float(np.log(change.diagonal()).sum())
-        self.rows = self.rows @ change
-        self.basis = self.basis @ change
+        self.rows = product(self.rows, change, upper=True)
+        self.basis = product(self.basis, change, upper=True)
         self.leverage: Floats = np.vecdot(self.rows, self.rows)
 
     def _move(self, step: Floats, slack_changes: Floats) -> None:
@@ -105,16 +106,19 @@ class Polytope:
 
 
 def _whitening(matrix: Floats) -> Floats:
-    """The upper triangular W with ``W.T @ matrix @ W = I``: the inverse of a Cholesky factor."""
+    """The upper triangular W with ``W.T @ matrix @ W = I``: the inverse of a Cholesky factor.
+
+    Only the upper triangle of ``matrix`` is read.
+    """
     if len(matrix) <= LAPACK_BLOCK:
         # LAPACK directly: at these sizes the wrappers' checks cost more than the factorisation.
-        factor, failed = lapack.dpotrf(matrix.T)
+        factor, failed = lapack.dpotrf(matrix)
         if failed:
             raise FloatingPointError("The polytope is flat to within rounding.")
         return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
     half, result = len(matrix) // 2, np.zeros_like(matrix)
     result[:half, :half] = first = _whitening(matrix[:half, :half])
-    coupling = first.T @ matrix[:half, half:]
-    result[half:, half:] = second = _whitening(matrix[half:, half:] - coupling.T @ coupling)
-    result[:half, half:] = -first @ coupling @ second
+    coupling = product(first.T, matrix[:half, half:])
+    result[half:, half:] = second = _whitening(matrix[half:, half:] - upper_gram(coupling))
+    result[:half, half:] = product(product(-first, coupling), second)
     return result

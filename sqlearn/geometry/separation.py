@@ -6,12 +6,16 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, Ints, binary_labels, frozen_floats
 from oracles.concepts import Halfspace
 from sqlearn.geometry.overlap import apparent_overlap, proved_overlap
+from sqlearn.geometry.products import product
 from sqlearn.geometry.vaidya import Cut, vaidya
 
 MAX_COLUMNS = 1000
 WORKING_ROWS_PER_COLUMN = 24
 LEAST_MARGIN = 16 * float(np.finfo(np.float64).eps)
 """A smaller margin, between unit vectors, may be nothing but rounding."""
+FAINT = 1e-8
+"""A weight this far below the largest is sought again in units that much finer."""
+MAX_SEARCHES = 8
 
 
 class SeparationError(ValueError):
@@ -58,14 +62,17 @@ def separate(X: ArrayLike, y: ArrayLike) -> Halfspace:
     try:
         with np.errstate(over="raise"):
             teacher = RowTeacher(x, signs)
-            search = vaidya(teacher, x.shape[1] + 1)
+            for _ in range(MAX_SEARCHES):
+                search = vaidya(teacher, x.shape[1] + 1)
+                if search.status == "found":
+                    return teacher.frame.halfspace(search.point)
+                teacher.try_to_refute()
+                if not teacher.magnify_faint_weights(search.point):
+                    break
     except FloatingPointError:
         raise GaveUp(
             "Gave up: the values of X span more than double precision can hold. Rescale them."
         ) from None
-    if search.status == "found":
-        return teacher.frame.halfspace(search.point)
-    teacher.try_to_refute()
     raise GaveUp(
         f"Gave up at the {search.status}, after {search.queries:,} cuts, with neither a "
         "separating halfspace nor a proof that none exists. The classes come closer than double "
@@ -104,13 +111,16 @@ class _Frame:
         flat = self.scale == 0
         spread = np.abs(x[:, flat] - self.centre[flat]).max(axis=0)
         self.scale[flat] = np.where(spread > 0, spread, np.inf)  # A constant gets no weight.
+        self.whiten(sample)
+
+    def whiten(self, sample: Floats) -> None:
         rows = self._standardised(sample)
         variances, axes = np.linalg.eigh(rows.T @ rows)
         variances[variances < 1e-14 * variances[-1]] = variances[-1]
         self.whitening = axes / np.sqrt(variances)
 
     def unit_rows(self, x: Floats) -> Floats:
-        rows = self._standardised(x) @ self.whitening
+        rows = product(self._standardised(x), self.whitening)
         rows /= np.sqrt(np.vecdot(rows, rows))[:, None]
         return np.asarray(rows)
 
@@ -138,7 +148,7 @@ class RowTeacher:
         self.patience = 8 * (x.shape[1] + 1)
 
     def __call__(self, point: Floats) -> Cut | None:
-        margins = self.rows @ point
+        margins = product(self.rows, point)
         worst = margins.argmin()
         if margins[worst] > LEAST_MARGIN * np.sqrt(point @ point):
             return self._scan(point)
@@ -156,6 +166,15 @@ class RowTeacher:
             proof = proved_overlap(self.x[chosen], self.signs[chosen], suspects)
             if proof is not None:
                 raise Inseparable(chosen[proof])
+
+    def magnify_faint_weights(self, point: Floats) -> bool:
+        """Whether there were any. Outliers can confine a column's weight to less than rounding."""
+        weights = np.abs(self.frame.whitening @ point)
+        faint = (weights[:-1] < FAINT * weights.max()) & np.isfinite(self.frame.scale)
+        self.frame.scale[faint] /= FAINT
+        self.frame.whiten(self.x[self.working])
+        self._work_on(self.working)
+        return bool(faint.any())
 
     def _scan(self, point: Floats) -> Cut | None:
         """Check every row as the caller will, and go on with those of least margin."""

@@ -1,7 +1,7 @@
 """Goldberg's learner: the least quadratic loss over an empirical cover."""
 
 import math
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -16,6 +16,9 @@ from sqlearn.learners.cover_search import MAX_ROUNDS, least, search
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.flip_rates import some_rate_explains
 from sqlearn.losses.cells import DEFAULT_CELLS
+
+Cover: TypeAlias = tuple[Floats, Floats]
+"""Weights and thresholds."""
 
 MAX_COVER = 2_000_000
 MAX_DIMENSION = 10
@@ -70,10 +73,11 @@ class CoverLearner:
             probability(self.tolerance, "tolerance")
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
-        support = self._enumerable_support(oracle)
-        if support is not None and self.loss == "cells":
-            return self._learn_finite(oracle, support)
-        size = self._cover_points(oracle.inputs.dimension) if support is None else 0
+        support = oracle.inputs.support
+        cover = None if support is None else self._whole_cover(support)
+        if support is not None and cover is not None and self.loss == "cells":
+            return self._learn_finite(oracle, support, cover)
+        size = self._cover_points(oracle.inputs.dimension) if cover is None else 0
         scorer: CellScorer | HistogramScorer
         if self.loss == "cells":
             scorer = ask_cells(oracle, self.cells, self._aim(oracle))
@@ -81,11 +85,11 @@ class CoverLearner:
             scorer = HistogramScorer(
                 oracle, self._aim(oracle), MAX_ROUNDS + 1 if self.refine else 1
             )
-        if support is None:
+        if cover is None:
             rng = np.random.default_rng(self.rng)
             best, settled = search(oracle.inputs, scorer, size, self.epsilon, self.refine, rng)
         else:
-            best, settled = least(scorer, *dichotomies(support.points)), True
+            best, settled = least(scorer, *cover), True
         return Fit(
             best.halfspace,
             scorer.reported_rate(best.noise_rate),
@@ -98,12 +102,17 @@ class CoverLearner:
         divisor = 2 * oracle.inputs.dimension if self.loss == "cells" else 3
         return self.tolerance or self.epsilon * signal / divisor
 
-    def _enumerable_support(self, oracle: Oracle) -> Nodes | None:
-        support, most = oracle.inputs.support, _ENUMERATED_LABELS[self.loss]
-        if support is None or self.points is not None or len(support.points) ** 2 > most:
+    def _whole_cover(self, support: Nodes) -> Cover | None:
+        """A halfspace for every labelling of the support, if they can all be listed."""
+        points, most = support.points, _ENUMERATED_LABELS[self.loss]
+        if self.points is not None or len(points) ** 2 > most:
             return None
-        count = cover_count(len(np.unique(support.points, axis=0)), oracle.inputs.dimension)
-        return support if count * len(support.points) <= most else None
+        if cover_count(len(np.unique(points, axis=0)), points.shape[1]) * len(points) > most:
+            return None
+        try:
+            return dichotomies(points)
+        except ValueError:  # Too costly, or hidden by an offset. The search needs neither.
+            return None
 
     def _cover_points(self, dimension: int) -> int:
         if dimension > MAX_DIMENSION:
@@ -121,9 +130,9 @@ class CoverLearner:
             )
         return points
 
-    def _learn_finite(self, oracle: Oracle, support: Nodes) -> Fit[Halfspace]:
+    def _learn_finite(self, oracle: Oracle, support: Nodes, cover: Cover) -> Fit[Halfspace]:
         """Ask more finely until the answers leave no rival, or can be no finer."""
-        cover, doubt = dichotomies(support.points), None
+        doubt = None
         provable = math.isinf(oracle.inputs.effective_size) and oracle.noise != Unmodelled()
         for attempt in range(_ATTEMPTS):
             scorer = ask_cells(oracle, len(support.points), self._aim(oracle) / 8**attempt)
@@ -150,7 +159,7 @@ class CoverLearner:
 
 
 def _farthest_rival(
-    scorer: CellScorer, support: Nodes, cover: tuple[Floats, Floats], chosen: Halfspace
+    scorer: CellScorer, support: Nodes, cover: Cover, chosen: Halfspace
 ) -> float | None:
     """The most that a halfspace which could be the target differs from ``chosen``, if any could."""
     loss, labels, farthest = scorer.loss, chosen.predict(support.points), []

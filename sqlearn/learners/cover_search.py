@@ -9,7 +9,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution
-from sqlearn.geometry import dichotomies
+from sqlearn.geometry.labellings import clear_dichotomies
 
 Score: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
 """Halfspaces' weights and thresholds in; their losses and fitted flip rates out."""
@@ -51,7 +51,7 @@ def search(
     """
     pool = inputs.sample(int(np.clip(_POOL * size / epsilon, 4096, _MAX_POOL)), rng=rng)
     if not refine:
-        return least(score, *dichotomies(pool[:size])), True
+        return least(score, *clear_dichotomies(pool[:size])), True
     # A constant has no boundary to refine, so it competes only at the end.
     constant = least(score, np.zeros((2, inputs.dimension)), np.array([1.0, -1.0]))
     best, band, stalls = None, 1.0, 0
@@ -63,7 +63,7 @@ def search(
     for _ in range(MAX_ROUNDS):
         margins = best.halfspace.margin(pool) if best else np.zeros(len(pool))
         points = _near_boundary(pool, margins, band, size, rng)
-        weights, thresholds = dichotomies(points)
+        weights, thresholds = clear_dichotomies(points)
         sloped, step = weights.any(axis=1), 0.0
         if not sloped.any():
             return constant, True

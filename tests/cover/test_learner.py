@@ -109,3 +109,12 @@ def test_an_oversized_cover_is_refused_before_any_query(dimension, points):
     with pytest.raises(ValueError, match="memory"):
         CoverLearner(points=points).learn(oracle)
     assert oracle.ledger.rounds == 0
+
+
+@pytest.mark.parametrize(("shape", "offset"), [((20, 10), 0), ((30, 2), 1e12)])
+def test_a_support_whose_labellings_cannot_be_listed_is_searched(shape, offset):
+    inputs = Atoms(np.random.default_rng(0).random(shape) + offset)
+    world = World(inputs, Halfspace(np.eye(shape[1])[0], offset + 0.5))
+    fit = CoverLearner(refine=shape[1] < 10, rng=0).learn(ExactOracle(inputs, world.target))
+    assert not fit.guaranteed
+    assert world.error(fit.hypothesis) <= 0.2

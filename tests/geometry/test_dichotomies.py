@@ -13,6 +13,7 @@ from benchmarks.dichotomies import (
     realised,
 )
 from sqlearn.geometry import cover_count, dichotomies
+from sqlearn.geometry.labellings import clear_dichotomies
 
 
 def labellings(points):
@@ -79,13 +80,19 @@ def test_an_axis_barely_wider_than_rounding_loses_no_labelling():
     flat = np.column_stack([cube(3), np.zeros(8)]) + 3
     for size in np.geomspace(1e-14, 1e-11, 100):
         jitter = np.random.default_rng(0).normal(size=flat.shape) * size
-        assert labellings(flat + jitter) >= labellings(flat)
+        assert realised(flat + jitter, *clear_dichotomies(flat + jitter)) >= labellings(flat)
 
 
 def test_decimals_mean_what_was_typed():
     assert labellings(grid(7) * 0.1 + [20.3, -0.7]) == labellings(grid(7))
     assert len(labellings([[0.1 + 0.2], [0.3]])) == 2
     assert len(labellings([[0, 0], [0.5, 0.5 + 1e-12], [1, 1]])) == 8
+
+
+def test_a_huge_offset_gives_every_labelling_or_a_refusal():
+    assert labellings(grid(3) + 1.7e12) == labellings(grid(3))
+    with pytest.raises(ValueError, match="Subtract the offset"):
+        dichotomies(np.random.default_rng(0).random((30, 2)) + 1e12)
 
 
 def test_a_flat_shared_by_many_hyperplanes_is_solved_once():

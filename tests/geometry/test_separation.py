@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 
 from sqlearn.geometry import GaveUp, Inseparable, separate
 from sqlearn.geometry.overlap import proved_overlap
+from sqlearn.geometry.products import product, upper_gram
 
 RNG = np.random.default_rng(0)
 BASE = RNG.standard_normal((3000, 6))
@@ -61,6 +62,21 @@ def test_one_wrong_label_outside_the_working_rows_is_proved_and_named():
     with pytest.raises(Inseparable) as caught:
         separate(BASE, LABELS ^ wrong)
     assert 1234 in pickle.loads(pickle.dumps(caught.value)).rows
+
+
+@pytest.mark.parametrize("power", [5, 9])
+def test_extreme_outliers_in_columns_that_do_not_matter(power):
+    x = np.column_stack([BASE, np.random.default_rng(1).standard_cauchy((3000, 2)) ** power])
+    assert (separate(x, LABELS).predict(x) == LABELS).all()
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (333, 101), (20, 300)])
+def test_products_in_pieces_equal_whole_ones(shape):
+    rng = np.random.default_rng(0)
+    rows, square = rng.normal(size=shape), rng.normal(size=(shape[1],) * 2)
+    assert np.allclose(product(rows, square), rows @ square)
+    assert np.allclose(product(rows, np.triu(square), upper=True), rows @ np.triu(square))
+    assert np.allclose(np.triu(upper_gram(rows)), np.triu(rows.T @ rows))
 
 
 def test_a_column_that_only_one_row_uses_can_save_it():
