@@ -24,7 +24,7 @@ MAX_CELLS = 8192
 PLAIN_CELLS = 32
 FINE_CELLS = 2048
 MAX_NODE_VALUES = 2**22
-MAX_ROUNDS = 4
+MAX_ROUNDS = 5
 FINEST = 1e-10
 """Below this tolerance, a closed form's rounding is all that is left."""
 
@@ -41,7 +41,7 @@ class CuttingPlaneLearner:
         proof is made from the answers received: see `chow_vector.certificate`.
 
     Cost
-        One round of a cell query for each coordinate, and up to three more if the proof needs
+        One round of a cell query for each coordinate, and up to four more if the proof needs
         finer answers. Then O(d log(1 / epsilon)) cuts, each O(d^3) plus one sum over the inputs.
 
     Source
@@ -74,43 +74,56 @@ class CuttingPlaneLearner:
         reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
         note = f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
         known = isinstance(oracle.noise, Clean)
+        misfit = _misfit(oracle, estimate, match, self.epsilon)
+        status = "converged" if earned else self._status(oracle, estimate, match)
         return Fit(
             model.frame.halfspace(match.weights),
             estimate.answers[0].undone_rate if known else (1 - _allowed_signal(oracle, match)) / 2,
             earned,
-            "converged" if earned else self._status(oracle, estimate, match),
-            note + _misfit(oracle, estimate, match, self.epsilon),
+            "precision limit" if misfit and status == "converged" else status,
+            note + misfit,
         )
 
     def _ask_until_proved(
         self, oracle: Oracle, model: Model, *, provable: bool
     ) -> tuple[Estimate, Match, float]:
         """Ask more finely while the oracle can, and while that lowers the bound on the error."""
-        tolerance, bound = self.tolerance or self._tolerance(oracle, model), 1.0
+        # For each unit of signal: what cells that err independently allow, and what they allow
+        # if all may err in the worst direction, as in a proof or against an adversary.
+        typical = self.epsilon / (2 * model.frame.amplification)
+        worst = typical / (1.25 * max(partition.size for partition in model.partitions))
+        first = typical if math.isinf(oracle.remaining) else worst
+        tolerance, bound, stalled = self.tolerance or first * _least_signal(oracle), 1.0, 1.0
         for _ in range(MAX_ROUNDS):
             queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
             estimate = Estimate(model, oracle.ask(queries, strict=False))
             match = fit_halfspace(estimate, self.epsilon)
-            if not provable:
+            signal, reached = _allowed_signal(oracle, match), estimate.tolerances.max()
+            needed, sampled = worst * signal, estimate.answers[0].samples > 0
+            if provable:
+                match = match._replace(weights=_clear_of_atoms(match.weights, model.frame))
+                bound = certified_error(estimate, match.weights, signal, self.epsilon)
+                done = bound <= self.epsilon or stalled < bound < 0.5
+            else:
+                done = sampled or reached <= needed
+            if done or self.tolerance or not FINEST < reached <= tolerance:
                 break
-            match = match._replace(weights=_clear_of_atoms(match.weights, model.frame))
-            signal = _allowed_signal(oracle, match)
-            previous, bound = bound, certified_error(estimate, match.weights, signal, self.epsilon)
-            reached = estimate.tolerances.max()
-            can_tighten = FINEST < reached <= tolerance and self.tolerance is None
-            if bound <= self.epsilon or not can_tighten or 0.9 * previous < bound < 0.5:
-                break
-            tolerance = reached / 16
+            if reached > needed:
+                goal = min(0.9 * needed, reached / 2)
+            else:
+                goal, stalled = reached * max((self.epsilon / bound) ** 2 / 2, 1 / 16), 0.9 * bound
+            # A sample's answers are tighter than was asked, and by the same factor the next time.
+            tolerance = goal * (tolerance / reached if sampled else 1)
         return estimate, match, bound
-
-    def _tolerance(self, oracle: Oracle, model: Model) -> float:
-        """Enough for the Gaussian bound even if every cell errs in the worst direction."""
-        cells = max(partition.size for partition in model.partitions)
-        return self.epsilon * _least_signal(oracle) / (2.5 * cells * model.frame.amplification)
 
     def _model(self, oracle: Oracle) -> Model:
         inputs = oracle.inputs
         whole_number(inputs.dimension, "The inputs' dimension", most=MAX_DIMENSION)
+        if not np.isfinite(inputs.covariance).all():
+            raise ValueError(
+                "The inputs have no finite variance, and this learner matches their moments. "
+                "Use CoverLearner, which needs only the cells' probabilities."
+            )
         frame = Frame(inputs, [p.focus[0] for p in coordinate_partitions(oracle, 2)])
         partitions = coordinate_partitions(oracle, self.cells or self._cells(oracle, frame))
         if isinstance(inputs, Gaussian):
@@ -163,13 +176,14 @@ def _allowed_signal(oracle: Oracle, match: Match) -> float:
 
 
 def _misfit(oracle: Oracle, estimate: Estimate, match: Match, epsilon: float) -> str:
-    """A sentence for labels that are far noisier than the oracle declares, if they are."""
-    doubt = epsilon + 3 * math.sqrt(estimate.noise.sum())
-    if match.signal + doubt >= _least_signal(oracle):
+    """A sentence for answers that contradict the fit under the declared noise, if they do."""
+    too_noisy = match.signal + epsilon + 3 * math.sqrt(estimate.noise.sum()) < _least_signal(oracle)
+    least_error = estimate.least_error(match.weights, _allowed_signal(oracle, match))
+    if not (too_noisy or (least_error > epsilon and not isinstance(oracle.noise, Unmodelled))):
         return ""
     return (
-        " No halfspace explains the answers under the declared noise: they look like this one's "
-        f"with {(1 - match.signal) / 2:.0%} of labels flipped."
+        " The answers contradict this halfspace. Either none explains them under the declared "
+        "noise, or tails too heavy for matching moments hide it, and CoverLearner may find it."
     )
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from oracles import (
     AdversarialOracle,
@@ -15,6 +16,7 @@ from oracles import (
     Gaussian,
     Halfspace,
     NoisyOracle,
+    Product,
     SampleOracle,
     TableOracle,
     random_halfspace,
@@ -72,12 +74,24 @@ def test_rare_and_constant_targets(threshold):
     assert error(fit, target=target) <= 0.005
 
 
-def test_thirty_dimensions_take_one_round():
+def test_thirty_dimensions_take_a_pilot_round_and_one_sized_for_the_proof():
     inputs = Gaussian.correlated(30, 0.6)
     target = random_halfspace(inputs, rng=0)
     oracle = ORACLES["bounded"][1](inputs, target)
     assert error(LEARNER.learn(oracle), inputs, target) <= 0.05
-    assert (oracle.ledger.rounds, oracle.ledger.queries) == (1, 30)
+    assert (oracle.ledger.rounds, oracle.ledger.queries) == (2, 60)
+    assert oracle.ledger.samples < 1e12
+
+
+def test_tails_too_heavy_for_moments_are_reported_or_refused():
+    target = Halfspace([1, 1], 1)
+    inputs = Product([stats.lognorm(3), stats.norm()])
+    fit = LEARNER.learn(ORACLES["bounded"][1](inputs, target))
+    assert error(fit, inputs, target) > 0.05
+    assert fit.status == "precision limit"
+    assert "contradict" in fit.note
+    with pytest.raises(ValueError, match="no finite variance"):
+        LEARNER.learn(ExactOracle(Product([stats.cauchy(), stats.norm()]), target))
 
 
 def test_other_distributions_are_learned_and_proved_only_with_fine_cells():
@@ -158,7 +172,7 @@ def test_clean_labels_that_no_halfspace_gives_earn_nothing():
 
     fit = LEARNER.learn(SampleOracle(Gaussian.correlated(2), Band(), samples=10**6, rng=0))
     assert not fit.guaranteed
-    assert "No halfspace explains" in fit.note
+    assert "contradict" in fit.note
 
 
 @pytest.mark.parametrize("options", [{"epsilon": 0}, {"cells": 1}, {"tolerance": -1.0}])

@@ -50,10 +50,17 @@ class Estimate:
 
         That removes the bias of coarse cells, and the noise of how many examples each cell got.
         """
-        masses = self.model.cell_masses
-        balances = (2 * self.model.positive_cells(weights) - masses) / np.maximum(masses, 1e-14)
-        expected = signal * np.clip(balances, -1, 1)
+        expected = signal * self._balances(weights)
         return signal * self.model.chow(weights) + self._unexplained(expected)
+
+    def least_error(self, weights: Floats, signal: float) -> float:
+        """The error that the most telling interval of one coordinate shows, beyond its noise."""
+        model = self.model
+        surprises = self._signed - self._seen * signal * self._balances(weights)
+        by_coordinate = np.split(surprises, np.flatnonzero(np.diff(model.owner)) + 1)
+        gaps = [np.ptp(np.cumsum(np.append(0, part))) for part in by_coordinate]
+        doubts = 4 * np.sqrt(self._variances + 1 / model.sample_size)
+        return float((gaps - doubts).max() / (2 * signal))
 
     @functools.cached_property
     def noise(self) -> Floats:
@@ -77,6 +84,12 @@ class Estimate:
         """The square of each whitened moment, if the standardised weights point anywhere."""
         moments, variances = self.first[:-1], self.model.frame.variances
         return np.asarray(variances * (moments @ moments) / max(variances @ variances, 1))
+
+    def _balances(self, weights: Floats) -> Floats:
+        """E[h | cell], for h in {-1, +1}."""
+        masses = self.model.cell_masses
+        balances = (2 * self.model.positive_cells(weights) - masses) / np.maximum(masses, 1e-14)
+        return np.asarray(np.clip(balances, -1, 1))
 
     def _unexplained(self, expected: Floats) -> Floats:
         """E[(s - expected) z], with each z_i at its cell's mean."""
