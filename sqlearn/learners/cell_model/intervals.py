@@ -14,6 +14,7 @@ CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
 """Intervals lean on a prior twice as wide as the fit's, so that they also cover unusual weights."""
 _STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
+_LEAST_GENUINE = 0.05
 
 
 @attrs.frozen(eq=False)
@@ -113,6 +114,7 @@ def sandwich(
     prior = attrs.evolve(solution.prior, ridge=solution.prior.ridge / PRIOR_DISCOUNT, lean=0.0)
     correction = noise.pull(at) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)
+    # The gradient of strength / (1 - 2 rate), up to a factor.
     strength, sharpening = space.strength(at.parameters)
     sharpening[-1] = 2 * strength / (1 - 2 * at.parameters[-1])
     uncertainty, last = _linearised(solution, space, covariance, 0 * sharpening), 0.0
@@ -141,9 +143,8 @@ def _linearised(
     bread = np.zeros_like(precision)
     bread[varied, varied] = np.linalg.inv(precision[varied, varied])
     moved = bread @ spurious
-    bread += np.outer(moved, moved) / max(
-        1 - float(moved @ spurious), 0.05
-    )  # Sherman and Morrison.
+    genuine = max(1 - float(moved @ spurious), _LEAST_GENUINE)
+    bread += np.outer(moved, moved) / genuine  # Sherman and Morrison's update.
     filling = solution.jacobian.T @ covariance @ solution.jacobian + solution.prior.terms()[0]
     fitted = solution.parameters
     return Uncertainty(fitted + bread @ pull, bread @ filling @ bread, space, fitted)
