@@ -3,8 +3,9 @@
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints, Seed, binary_labels
+from oracles.arrays import Floats, Ints, Seed
 from oracles.concepts import Concept, Halfspace
+from oracles.concepts.concept import predicted
 from oracles.distributions import Distribution
 from oracles.interface import Answer, Term
 
@@ -45,7 +46,7 @@ class World:
             )
 
     def labels(self, x: Floats) -> Ints:
-        return binary_labels(self.target.predict(x), "the target's prediction")
+        return predicted(self.target, x)
 
     def sample(self, size: int, *, rng: Seed = None) -> tuple[Floats, Ints]:
         x = self.inputs.sample(size, rng=rng)
@@ -69,7 +70,8 @@ class World:
     def reduced(self, focus: tuple[int, ...]) -> tuple["World", list[int]]:
         """Only the focus and the margin matter, and few dimensions integrate far better."""
         if isinstance(self.target, Halfspace) and len(focus) + 1 < self.inputs.dimension:
-            kept = np.vstack([np.eye(self.inputs.dimension)[list(focus)], self.target.weights])
+            axes = np.array(focus, dtype=int)[:, None] == np.arange(self.inputs.dimension)
+            kept = np.vstack([axes, self.target.weights])
             if (image := self.inputs.image(kept)) is not None:
                 margin = Halfspace(np.eye(len(kept))[-1], self.target.threshold)
                 return World(image, margin), list(range(len(focus)))

@@ -13,6 +13,7 @@ from oracles.interface import Focus, Partition
 from oracles.noise import NoiseModel
 from oracles.world import World
 
+_MAX_BLOCK_VALUES = 2**22
 _INTEGRATION_ERROR = 0.2  # Aimed for, in units of the sampling error 1 / sqrt(rows).
 
 
@@ -38,22 +39,26 @@ class DrawnRows(Rows):
 
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
         for visible, rng in self._parts(foci):
-            clean = self._world.sample(visible.shape[1], rng=rng)
-            yield Block(*self._model.corrupt(*clean, self._world, rng=rng), visible)
+            world, columns = self._world, None
+            if self._views.visible == 1 and self._model.transition is not None:
+                # Only the coordinate shown and the label matter, however many others there are.
+                world, columns = world.reduced((int(visible[:, 0].argmax()),))
+            x, y = self._model.corrupt(*world.sample(visible.shape[1], rng=rng), world, rng=rng)
+            shown = x if columns is None else np.broadcast_to(x[:, columns], visible.T.shape)
+            yield Block(shown, y, visible)
 
     def _parts(self, foci: Sequence[Focus]) -> Iterator[tuple[Bools, np.random.Generator]]:
         dimension, shown = self._views.dimension, self._views.visible
+        step = min(BLOCK_ROWS, _MAX_BLOCK_VALUES // dimension)
         for group, count in enumerate(self._groups):
             if shown == 1 and (group,) not in foci and () not in foci:
                 continue
-            for start in range(0, count, BLOCK_ROWS):
+            for start in range(0, count, step):
                 rng = np.random.default_rng([self._seed, group, start])
                 first = (
                     np.arange(dimension) == group if shown == 1 else np.arange(dimension) < shown
                 )
-                visible = np.broadcast_to(
-                    first[:, None], (dimension, min(BLOCK_ROWS, count - start))
-                )
+                visible = np.broadcast_to(first[:, None], (dimension, min(step, count - start)))
                 yield rng.permuted(visible, axis=0) if 1 < shown < dimension else visible, rng
 
 
@@ -138,7 +143,14 @@ def _split(counts: Ints, parents: Ints, probabilities: Floats, rng: np.random.Ge
     order, children = np.argsort(parents, kind="stable"), np.bincount(parents)
     # Children fill each row from the right, as the last column takes what rounding leaves.
     columns = np.arange(len(parents)) - np.repeat(np.cumsum(children), children)
-    table = np.zeros((len(counts), children.max()))
-    table[parents[order], columns] = probabilities[order] + 1e-300
-    drawn = rng.multinomial(counts, table / table.sum(axis=1, keepdims=True))
-    return drawn[parents[order], columns][np.argsort(order)].astype(np.float64)
+    # Families of like size share a table, so that one large family does not widen every row.
+    classes, drawn = np.frexp(children)[1] // 4, np.empty(len(parents))
+    for size_class in np.unique(classes):
+        chosen = classes == size_class
+        members = chosen[parents[order]]
+        places = (np.cumsum(chosen) - 1)[parents[order[members]]], columns[members]
+        table = np.zeros((chosen.sum(), children[chosen].max()))
+        table[places] = probabilities[order[members]] + 1e-300
+        table /= table.sum(axis=1, keepdims=True)
+        drawn[order[members]] = rng.multinomial(counts[chosen], table)[places]
+    return drawn

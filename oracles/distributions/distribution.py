@@ -3,15 +3,16 @@
 import abc
 import functools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Seed, binary_labels, whole_number
+from oracles.arrays import Floats, Seed, whole_number
 from oracles.concepts import Concept, Halfspace
+from oracles.concepts.concept import predicted
 from oracles.distributions.integration import DEFAULT_NODES, INTEGRATION_DELTA, integrate
 from oracles.distributions.nodes import Moments, Nodes, unit_points
 from oracles.interface import ROUNDING, Answer, Partition
@@ -116,8 +117,17 @@ class Distribution(abc.ABC):
 
     def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
         """The probability that two concepts differ."""
+        if isinstance(a, Halfspace) and isinstance(b, Halfspace):
+            if not a.dimension == b.dimension == self.dimension:
+                raise ValueError(
+                    f"The halfspaces have {a.dimension} and {b.dimension} weights, but the inputs "
+                    f"have {self.dimension} coordinates; give one weight for each."
+                )
+            pair = np.array([a.weights, b.weights]), np.array([a.threshold, b.threshold])
+            if (exact := self._halfspace_disagreement(*pair)) is not None:
+                return exact
         return self.expect(
-            lambda x: a.predict(x) != b.predict(x), bounds=(0, 1), tolerance=tolerance
+            lambda x: predicted(a, x) != predicted(b, x), bounds=(0, 1), tolerance=tolerance
         )
 
     def cell_probabilities(self, partition: Partition) -> Answer:
@@ -128,6 +138,7 @@ class Distribution(abc.ABC):
         self, concept: Concept, partition: Partition, *, tolerance: float | None = None
     ) -> Answer:
         """The probability of each (cell, label) under any concept."""
+        self._check_coordinates(partition.focus)
         if isinstance(concept, Halfspace) and self._has_closed_form([partition]):
             weights = np.array([np.zeros(self.dimension), concept.weights])
             both = self.positive_cells(weights, np.array([-1.0, concept.threshold]), [partition])
@@ -135,7 +146,7 @@ class Distribution(abc.ABC):
             return Answer(np.maximum(table, 0).reshape(*partition.shape, 2), 2 * both.tolerance)
 
         def tally(nodes: Nodes) -> Moments:
-            labels = binary_labels(concept.predict(nodes.points), "the concept's prediction")
+            labels = predicted(concept, nodes.points)
             columns = nodes.points[:, partition.focus]
             return Moments.of_events(partition.count(columns, labels, nodes.weights))
 
@@ -155,6 +166,7 @@ class Distribution(abc.ABC):
     ) -> Answer:
         """Pr(h = 1, cell): a row for each halfspace, and the partitions' cells side by side."""
         weights, thresholds = self._halfspaces(weights, thresholds)
+        self._check_coordinates(c for partition in partitions for c in partition.focus)
         if not self._has_closed_form(partitions):
             return self.integrate(
                 lambda n: Moments.of_events(n.positive_cells(weights, thresholds, partitions)),
@@ -172,6 +184,7 @@ class Distribution(abc.ABC):
     ) -> Conditional:
         """Pr(h = 1 | x_i = value), for many halfspaces and values at once."""
         weights, thresholds = self._halfspaces(weights, thresholds)
+        self._check_coordinates([coordinate])
         column = np.atleast_1d(np.asarray(values, dtype=np.float64))
         return self._positive_given(weights, thresholds, coordinate, column)
 
@@ -191,8 +204,17 @@ class Distribution(abc.ABC):
             return Answer(exact.mean, ROUNDING * max(exact.width, np.abs(exact.mean).max(), 1))
         return integrate(self, tally, tolerance, delta)
 
+    def _check_coordinates(self, coordinates: Iterable[int]) -> None:
+        last = self.dimension - 1
+        for coordinate in coordinates:
+            whole_number(coordinate, "coordinate", least=0, most=last)
+
     def _sample_size(self, size: int) -> int:
         return whole_number(size, "size", least=0, most=MAX_SAMPLE_VALUES // self.dimension)
+
+    def _halfspace_disagreement(self, weights: Floats, thresholds: Floats) -> Answer | None:
+        """That of two halfspaces, where it has a closed form."""
+        return None
 
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
         """Whether `_positive_below` answers for these partitions."""

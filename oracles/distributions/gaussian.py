@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, owens_t
 
 from oracles.arrays import Floats, Seed, by_value, frozen_floats
-from oracles.concepts import Concept, Halfspace
+from oracles.concepts import Halfspace
 from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
 
 _FAR = 40.0  # Standard deviations past which the normal distribution function is 0 or 1.
+_SLACK = 1e-6  # In the correlations, enough for a covariance worked out in single precision.
 _PARALLEL = 3e-8  # Below this sine, rounding would cost more than treating it as zero.
 
 
@@ -47,7 +48,7 @@ class Gaussian(Distribution):
         divisor = np.where(scale > 0, scale, 1)
         correlation = self.cov / np.outer(divisor, divisor)
         values, vectors = np.linalg.eigh(correlation)
-        if not np.allclose(correlation, correlation.T, atol=1e-9) or values[0] < -1e-9:
+        if not np.allclose(correlation, correlation.T, atol=_SLACK) or values[0] < -_SLACK:
             raise ValueError(
                 f"cov={self.cov} is not a covariance: it must be symmetric, with no negative "
                 "eigenvalue."
@@ -102,11 +103,8 @@ class Gaussian(Distribution):
         moments = balance * self.mean + 2 * normal_density(score) * (self._factor @ direction)
         return Answer(np.append(moments, balance), ROUNDING * max(np.abs(moments).max(), 1))
 
-    def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
-        if not (isinstance(a, Halfspace) and isinstance(b, Halfspace)):
-            return super().disagreement(a, b, tolerance=tolerance)
-        halfspaces = self._halfspaces([a.weights, b.weights], [a.threshold, b.threshold])
-        directions, scores = self._standardised(*halfspaces)
+    def _halfspace_disagreement(self, weights: Floats, thresholds: Floats) -> Answer:
+        directions, scores = self._standardised(weights, thresholds)
         both = _both_below(scores[:1], directions[:1], scores[1:], directions[1])
         return Answer(max(ndtr(scores).sum() - 2 * both.value[0, 0], 0), 2 * both.tolerance)
 

@@ -1,5 +1,7 @@
 """The uniform distribution on a convex polytope."""
 
+import math
+
 import attrs
 import numpy as np
 
@@ -7,6 +9,7 @@ from oracles.arrays import Floats, array_field
 from oracles.distributions.distribution import Distribution, check_dimension
 
 MAX_TRIANGULATED_DIMENSION = 7  # The number of simplices grows like a factorial.
+MAX_FACETS = 2_000_000  # The most that so many vertices could have.
 
 
 @attrs.frozen(slots=False)
@@ -59,7 +62,7 @@ class Polytope(Distribution):
 
 
 def _triangulate(points: Floats) -> np.ndarray:
-    from scipy.spatial import Delaunay
+    from scipy.spatial import ConvexHull
 
     count, rank = points.shape
     if count == rank + 1:
@@ -71,4 +74,13 @@ def _triangulate(points: Floats) -> np.ndarray:
             f"These vertices span {rank} dimensions, and the limit for any polytope but a simplex "
             f"is {MAX_TRIANGULATED_DIMENSION}. Use a Box, or an Empirical table of its points."
         )
-    return np.asarray(Delaunay(points, qhull_options="QJ").simplices)
+    # McMullen's upper bound theorem, to within a factor of 2.
+    if 2 * math.comb(count - (rank + 1) // 2, rank // 2) > MAX_FACETS:
+        raise ValueError(
+            f"{count:,} vertices in {rank} dimensions could give more than the limit of "
+            f"{MAX_FACETS:,} facets. Use fewer, or an Empirical table of the polytope's points."
+        )
+    # Cones from one vertex over the facets that it is not on.
+    facets = ConvexHull(points, qhull_options="QJ").simplices
+    apex = facets[0, 0]
+    return np.insert(facets[(facets != apex).all(axis=1)], 0, apex, axis=1)

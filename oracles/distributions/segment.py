@@ -6,7 +6,6 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
-from oracles.concepts import Concept, Halfspace
 from oracles.distributions.box import uniform_weight
 from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
@@ -47,11 +46,8 @@ class Segment(Distribution):
         low, high = sorted([self.start[coordinate], self.end[coordinate]])
         return uniform_weight(low, high, values)
 
-    def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:
-        if not (isinstance(a, Halfspace) and isinstance(b, Halfspace)):
-            return super().disagreement(a, b, tolerance=tolerance)
-        halfspaces = self._halfspaces([a.weights, b.weights], [a.threshold, b.threshold])
-        first, last = self._positive_part(*halfspaces)
+    def _halfspace_disagreement(self, weights: Floats, thresholds: Floats) -> Answer:
+        first, last = self._positive_part(weights, thresholds)
         return Answer((last - first).sum() - 2 * max(last.min() - first.max(), 0), ROUNDING)
 
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:

@@ -27,6 +27,8 @@ def located(where: str) -> Iterator[None]:
         raise
     except (ValueError, TypeError, ArithmeticError, LookupError, AttributeError) as error:
         raise ScenarioError(f"{where}: {error}") from error
+    except Exception as error:  # A user's own class may raise anything.
+        raise ScenarioError(f"{where}: {type(error).__name__}: {error}") from error
 
 
 def as_table(value: object, where: str) -> dict[str, Any]:

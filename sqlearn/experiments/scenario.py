@@ -7,8 +7,9 @@ import itertools
 import json
 import math
 import pkgutil
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,12 @@ MAX_NESTING = 32
 MAX_TRIALS = 10**6
 _FULLY_CHECKED_POINTS = 100
 _COMMON_KEYS = ("format", "description", "kind", "seed", "trials", "grid", "expect")
-_RESERVED_COLUMNS = ("trial", "failure", "seconds")
+_RESERVED_COLUMNS = (
+    *("trial", "failure", "seconds"),
+    *("error", "noise_rate", "queries", "rounds", "guaranteed", "status", "hypothesis"),
+)
+_KEY_PART = r"""\.\s*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')\s*+"""
+_DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_NESTING}}}")
 
 
 @attrs.frozen
@@ -84,6 +90,7 @@ class Scenario:
             kind = self.kind_at({name: value for name, (_, value) in chosen.items()})
             cases = kind.cases()
             _check_size(len(points) * len(cases) * self.trials)
+            _check_names(self.grid, cases[0])
             for place, case in enumerate(cases):
                 labels = case | {name: label for name, (label, _) in chosen.items()}
                 planned += [
@@ -96,8 +103,12 @@ class Scenario:
         return planned
 
     def fingerprint(self) -> str:
-        """Changes with the seed, the scenario's content, or a file that it names."""
-        digest = hashlib.sha256(json.dumps([self.seed, _parse(self.text)], default=str).encode())
+        """Changes with the seed, the scenario's content, or a file that it names.
+
+        Expectations affect no trial, so that mending one does not cost a long run.
+        """
+        content = {key: value for key, value in _parse(self.text).items() if key != "expect"}
+        digest = hashlib.sha256(json.dumps([self.seed, content], default=str).encode())
         for key, value in _leaves([self.settings, self.grid]):
             named = (
                 self.path.parent / value if key == "file" else local_file(value, self.path.parent)
@@ -176,6 +187,8 @@ def _find(source: str | Path) -> Path:
 
 def _parse(text: str) -> dict[str, Any]:
     too_deep = ValueError(f"tables and lists nest deeper than the limit of {MAX_NESTING}.")
+    if _DEEP_KEY.search(text):  # The parser's time and memory grow as the square of a.b.c...
+        raise too_deep
     try:
         keys = tomllib.loads(text)
     except RecursionError:
@@ -196,13 +209,19 @@ def _axes(grid: object, settings: dict[str, Any]) -> dict[str, list[tuple[Any, A
             raise ValueError(f"grid.{name} must be a list of values, or a table of named values.")
         if name not in used:
             raise ValueError(f'grid.{name} is not used; write "${name}" where its value goes.')
-        if name in _RESERVED_COLUMNS or name.startswith("_"):
-            raise ValueError(f"grid.{name} would clash with a column of the results; rename it.")
         pairs = values.items() if isinstance(values, dict) else ((_label(v), v) for v in values)
         axes[name] = list(pairs)
     for name in sorted(used - axes.keys()):
         raise ValueError(f'"${name}" has no list of values under [grid].')
+    _check_names(axes, _RESERVED_COLUMNS)
     return axes
+
+
+def _check_names(axes: Iterable[str], columns: Container[str]) -> None:
+    """A swept value would take the place of the result, and pass for it."""
+    for name in axes:
+        if name in columns or name.startswith("_"):
+            raise ScenarioError(f"grid.{name} would clash with a column of the results; rename it.")
 
 
 def _label(value: object) -> object:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oracles import Concept, Oracle, TableOracle, World
 from oracles.arrays import Floats, Ints, flip_rate, probability, whole_number
+from oracles.concepts.concept import predicted
 from oracles.interface import DEFAULT_DELTA
 from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
 from sqlearn.experiments.names import suggestion
@@ -30,7 +31,7 @@ class Split:
     test_y: Ints
 
     def error(self, hypothesis: Concept) -> float:
-        return float(np.mean(hypothesis.predict(self.test_x) != self.test_y))
+        return float(np.mean(predicted(hypothesis, self.test_x) != self.test_y))
 
 
 def build_world(table: object, builder: Builder, where: str = "world") -> World | Split:

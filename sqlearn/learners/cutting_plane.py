@@ -17,10 +17,9 @@ from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, Node
 from sqlearn.learners.chow_vector.search import Match, fit_halfspace
 from sqlearn.learners.fit import Fit, Status
 from sqlearn.learners.flip_rates import noise_bound
-from sqlearn.losses.cells import coordinate_partitions
+from sqlearn.losses.cells import MAX_CELLS, coordinate_partitions, visible_coordinates
 
 MAX_DIMENSION = 500
-MAX_CELLS = 8192
 PLAIN_CELLS = 32
 FINE_CELLS = 2048
 MAX_NODE_VALUES = 2**22
@@ -124,7 +123,7 @@ class CuttingPlaneLearner:
                 "The inputs have no finite variance, and this learner matches their moments. "
                 "Use CoverLearner, which needs only the cells' probabilities."
             )
-        frame = Frame(inputs, [p.focus[0] for p in coordinate_partitions(oracle, 2)])
+        frame = Frame(inputs, visible_coordinates(oracle))
         partitions = coordinate_partitions(oracle, self.cells or self._cells(oracle, frame))
         if isinstance(inputs, Gaussian):
             return GaussianModel(frame, partitions)

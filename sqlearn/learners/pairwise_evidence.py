@@ -19,10 +19,10 @@ from oracles.interface import (
     FragmentQuery,
     Oracle,
     Partition,
-    UnanswerableQuery,
 )
 from oracles.world import World
 from sqlearn.learners.flip_rates import noise_bound, some_rate_explains
+from sqlearn.losses.cells import visible_coordinates
 from sqlearn.theory.laws import Laws, observation_laws
 
 Pair: TypeAlias = tuple[Halfspace, ...]
@@ -83,9 +83,7 @@ class _Forecast:
 
 def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
     """Section 1.2's test, on cells that keep nearly all that tells the candidates apart."""
-    seen = [i for i in range(oracle.inputs.dimension) if oracle.can_see((i,))]
-    if not seen:
-        raise UnanswerableQuery("This oracle shows no coordinate; a comparison needs at least one.")
+    seen = visible_coordinates(oracle)
     plans = [_plan(_Comparison(oracle.inputs, pair, i, oracle.edges(i))) for i in seen]
     laws, intervals = zip(*plans, strict=True)
     bound = noise_bound(oracle)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Floats, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution
 from oracles.interface import (
@@ -22,21 +22,28 @@ from oracles.interface import (
 )
 
 DEFAULT_CELLS = 16
+MAX_CELLS = 8192
+
+
+def check_hypothesis(hypothesis: object) -> None:
+    if not isinstance(hypothesis, Halfspace):
+        raise ValueError(f"hypothesis={hypothesis!r} must be a Halfspace, such as fit.hypothesis.")
+
+
+def visible_coordinates(oracle: Oracle) -> list[int]:
+    if seen := [i for i in range(oracle.inputs.dimension) if oracle.can_see((i,))]:
+        return seen
+    raise UnanswerableQuery("This oracle shows no coordinate, so there is nothing to learn from.")
 
 
 def coordinate_partitions(oracle: Oracle, cells: int = DEFAULT_CELLS) -> list[Partition]:
     """For each visible coordinate, its published cells, or else equally likely ones."""
     partitions = []
-    for coordinate in range(oracle.inputs.dimension):
-        if oracle.can_see((coordinate,)):
-            edges = oracle.edges(coordinate)
-            if edges is None:
-                edges = oracle.inputs.quantile_edges(coordinate, cells)
-            partitions.append(Partition((coordinate,), [edges]))
-    if not partitions:
-        raise UnanswerableQuery(
-            "This oracle shows no coordinate, so there is nothing to learn from."
-        )
+    for coordinate in visible_coordinates(oracle):
+        edges = oracle.edges(coordinate)
+        if edges is None:
+            edges = oracle.inputs.quantile_edges(coordinate, cells)
+        partitions.append(Partition((coordinate,), [edges]))
     return partitions
 
 
@@ -116,7 +123,8 @@ def cell_loss(
     It works on counts, and on a table whose rows are spent. The coarsened loss exceeds that of
     `histogram_loss` by the variation of Pr(h = 1 | x_i) within cells, for the target itself.
     """
-    partitions = coordinate_partitions(oracle, cells)
+    check_hypothesis(hypothesis)
+    partitions = coordinate_partitions(oracle, whole_number(cells, "cells", most=MAX_CELLS))
     widest = max(partition.size for partition in partitions)
     loss = CellLoss.ask(oracle, partitions, tolerance and tolerance / (2 * widest))
     loss = attrs.evolve(loss, integration=tolerance and tolerance / (16 * widest))

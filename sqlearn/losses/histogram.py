@@ -10,6 +10,7 @@ import numpy as np
 from oracles.arrays import Floats, Ints, flip_rate, probability
 from oracles.concepts import Halfspace
 from oracles.interface import Answer, Focus, FragmentQuery, Oracle
+from sqlearn.losses.cells import check_hypothesis, visible_coordinates
 
 MAX_BINS = 10_000
 
@@ -42,8 +43,7 @@ def histogram_loss(
         With bins of width h, h times the number of points (k + 1/2) h below the loss is the
         loss rounded to a multiple of h. Rounding costs h / 2, and the answers their tolerance.
     """
-    if not isinstance(hypothesis, Halfspace):
-        raise ValueError(f"hypothesis={hypothesis!r} must be a Halfspace.")
+    check_hypothesis(hypothesis)
     roughness = _roughness(oracle, hypothesis)
     asked = probability(tolerance, "tolerance")
     aim = (asked - roughness if roughness < asked / 2 else asked) * (1 - 1e-9)
@@ -77,7 +77,7 @@ def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) ->
         [rate] = oracle.inputs.positive_given(h.weights, h.threshold, focus[0], x[:, 0]).value
         return np.square(y - noise_rate - (1 - 2 * noise_rate) * rate)[:, None] > levels
 
-    foci = [(i,) for i in range(oracle.inputs.dimension) if oracle.can_see((i,))]
+    foci = [(i,) for i in visible_coordinates(oracle)]
     return FragmentQuery(exceeds, foci, tolerance - 0.5 / bins)
 
 

@@ -11,6 +11,9 @@ from oracles.arrays import flip_rate, probability, whole_number
 from sqlearn.geometry import cover_count
 from sqlearn.theory.bounds import LEAST_KAPPA, excess_polynomial, in_range
 
+MAX_COVER_DIMENSION = 10_000
+"""The cover is counted exactly, in time that grows as the square of the dimension."""
+
 
 def necessary_sample_size(total_variation: float | Fraction, delta: float) -> int:
     """Section 1.2: no test between two laws errs with at most ``delta`` on fewer examples."""
@@ -86,6 +89,8 @@ def cover_sample_size(
     Labels flip at the rate ``noise_bound``, or at an unknown rate up to it. An unknown rate halves
     the cover's radius and pairs each member with a grid of rates.
     """
+    noise_bound, delta = flip_rate(noise_bound, "noise_bound"), probability(delta, "delta")
+    dimension = whole_number(dimension, "dimension", most=MAX_COVER_DIMENSION)
     tolerance = loss_tolerance(epsilon, kappa, noise_bound)
     radius, rates = 2 * tolerance, 1
     if noise_bound and not rate_known:

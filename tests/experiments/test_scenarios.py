@@ -183,3 +183,37 @@ def test_any_edit_gives_a_plan_or_a_clear_error(scenario, data):
 def test_expectations_hold_for_every_setting(keys, held):
     trials = [{"n": n, "cost": cost} for n, cost in [(1, 1), (1, 1), (3, 6), (3, 12)]]
     assert Expectation(column="cost", **keys).judge({"trials": trials}, ["n"]).held is held
+
+
+@pytest.mark.parametrize("name", ["noise_rate", "learner"])
+def test_a_swept_value_cannot_pass_for_a_result(scenario, cli, name):
+    status, _, err = cli("run", scenario("rate = [", f"{name} = [", "$rate", f"${name}"))
+    assert (status, "would clash" in err) == (2, True)
+
+
+def test_a_key_of_endless_parts_is_refused_before_it_is_parsed(scenario):
+    with pytest.raises(ValueError, match="nest deeper"):
+        load_scenario(scenario(text='a."b".' * 100_000 + "c = 1"))
+
+
+def test_mending_an_expectation_keeps_the_saved_trials(scenario, tmp_path):
+    with pytest.raises(ValueError, match="no column 'eror'"):
+        run_scenario(scenario('"error"', '"eror"'), out=tmp_path / "out")
+    counts = []
+    run_scenario(scenario(), out=tmp_path / "out", progress=lambda done, _: counts.append(done))
+    assert counts == [4]
+
+
+def test_mistakes_in_a_users_learner_are_named(scenario, cli, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from sqlearn import Fit\n"
+        "class Signs:\n"
+        "    def learn(self, oracle): return Fit(self)\n"
+        "    def predict(self, x): return 2 * (x[:, 0] > 0) - 1\n"
+        "def broken(): raise RuntimeError('not yet')\n"
+    )
+    cover = '"CoverLearner"\nepsilon = 0.1'
+    [row, *_] = run_scenario(scenario(cover, '"mine:Signs"')).trials
+    assert "holds the label -1" in row["failure"]
+    status, _, err = cli("run", scenario(cover, '"mine:broken"'))
+    assert (status, "RuntimeError: not yet" in err) == (2, True)

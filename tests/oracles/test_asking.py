@@ -243,3 +243,18 @@ def test_huge_sizes_are_refused_or_left_unlisted():
         INPUTS.sample(10**10)
     wide = SampleOracle(Gaussian.correlated(200), Halfspace(np.ones(200)), visible=100)
     assert wide.views[0].focus == tuple(range(100))
+
+
+def test_splitting_one_of_many_cells_into_many_keeps_the_counts():
+    oracle = SampleOracle(INPUTS, TARGET, visible=1, samples=10**6, rng=0)
+    [left], [right] = (
+        oracle.ask([CellQuery((0,), [np.linspace(*ends, 20_000)])]) for ends in [(-3, 0), (0, 3)]
+    )
+    assert left.value[-1] == pytest.approx(right.value[1:].sum(axis=0))
+
+
+def test_fragments_of_many_coordinates_draw_only_the_one_shown():
+    inputs, target = Gaussian.correlated(300, 0.9), Halfspace(np.arange(300) == 6)
+    query = Query(lambda x, y: (x[:, 0] > 0) * y, (7,), 0.02)
+    [answer] = NoisyOracle(inputs, target, rate=0.2, visible=1, rng=0).ask([query])
+    assert abs(answer.value - (0.25 + np.arcsin(0.9) / (2 * np.pi))) <= answer.tolerance

@@ -163,3 +163,23 @@ def test_rare_and_heavy_values_get_their_own_cells():
 def test_bad_parameters_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_a_polytope_with_many_vertices_is_exact_or_refused():
+    cube = Polytope(np.indices([2] * 5).reshape(5, -1).T)
+    assert cube.covariance == pytest.approx(np.eye(5) / 12, abs=1e-9)
+    with pytest.raises(ValueError, match="facets"):
+        Polytope(np.random.default_rng(0).normal(size=(400, 7)))
+
+
+def test_a_coordinate_or_a_weight_too_many_is_refused():
+    inputs, halfspace = Gaussian.correlated(2), Halfspace([1, 1])
+    with pytest.raises(ValueError, match="coordinate=2"):
+        inputs.label_cells(halfspace, Partition((2,), [[0.0]]))
+    with pytest.raises(ValueError, match="2 and 3 weights"):
+        inputs.disagreement(halfspace, Halfspace([1, 1, 1]))
+
+
+def test_a_singular_covariance_in_single_precision():
+    factor = np.random.default_rng(0).normal(size=(6, 2)).astype(np.float32)
+    assert Gaussian(np.zeros(6), factor @ factor.T).dimension == 6

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
+from oracles.distributions.gaussian import normal_density
 from oracles.interface import Partition
 
 FLAT = 1e-14
@@ -139,5 +140,5 @@ class NodeModel(Model):
 
 def normal_interval(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """Pr(low < z < high) and E[z; low < z < high], for a standard normal z."""
-    moments = (np.exp(-np.square(lows) / 2) - np.exp(-np.square(highs) / 2)) / np.sqrt(2 * np.pi)
+    moments = normal_density(lows) - normal_density(highs)
     return np.where(lows > 0, ndtr(-lows) - ndtr(-highs), ndtr(highs) - ndtr(lows)), moments
