@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
-from sqlearn.analysis.columns import among
+from sqlearn.analysis.columns import among, require_known
 from sqlearn.analysis.features import code_columns, holds_text
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.frames import (
@@ -143,12 +143,13 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = find_labels(values, np.bincount(rows), positive=self.positive)
         given, options = list(columns), self._options(list(columns))
         named = select_names(self.categorical, given)
+        require_known(named, given)
         kept, notes = given, list[Diagnostic]()
         if is_named(X) and (source is None or is_named(source)):
             wanted = [*named, *options.banded, *options.matched]
             kept, notes = choose_features(given, borrowed or columns, wanted)
         columns = {name: columns[name] for name in kept}
-        categorical = [*among(declared_categories(X), kept), *named]
+        categorical = among([*declared_categories(X), *named], kept)
         prepared = reference_for(columns, source, weight, categorical, by_name=is_named(X))
         prepared = prepared.noting(notes)
         coded = code_by_position(prepared.features, columns if is_frame(X) else X)

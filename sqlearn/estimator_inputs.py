@@ -27,7 +27,7 @@ from sqlearn.analysis.frames import (
     plain_column,
     unmasked,
 )
-from sqlearn.analysis.names import match_columns
+from sqlearn.analysis.names import listed, match_columns
 from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
 
 NamedColumns: TypeAlias = dict[str, NDArray[Any]]
@@ -87,11 +87,13 @@ def choose_features(
     notes = unshared(data, list(table))
     shared = {name: table[name] for name in among(table, data)}
     identifiers = find_identifiers(shared, wanted)
+    if not (features := without(shared, identifiers)):
+        raise ValueError(f"There is no feature, only the identifiers {listed(shared)}. Add one.")
     notes += left_out_identifiers(identifiers)
     for note in notes:
         if among(note.features, data):  # Nothing prints the diagnostics, as the command does.
             warnings.warn(note.message, stacklevel=3)
-    return among(data, without(shared, identifiers)), notes
+    return among(data, features), notes
 
 
 def reference_for(

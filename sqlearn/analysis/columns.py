@@ -14,7 +14,7 @@ from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import is_missing, listed, name_key
 
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid|unnamed: \d+)|.*[a-z]I[Dd]"
 )
 _LEAST_TO_JUDGE = 50  # Fewer values can be all different, or consecutive, by chance.
 _MOST_COMPARED = 100

@@ -42,6 +42,11 @@ def _names(table: Any) -> list[Any]:
 
 def plain_column(column: Any) -> NDArray[Any]:
     """Numbers stay numbers. Anything else becomes objects, so that NaN never turns into "nan"."""
+    if hasattr(column, "cat") and getattr(column.dtype, "name", "") == "category":
+        # pandas' own conversion turns the level (0, 50] into (0.0, 50.0] if there is a gap.
+        return np.array([*column.cat.categories, None], dtype=object).take(
+            np.asarray(column.cat.codes)
+        )
     return np.asarray(unmasked(column), dtype=object if isinstance(column, Sequence) else None)
 
 

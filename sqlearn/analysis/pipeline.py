@@ -21,7 +21,7 @@ from sqlearn.analysis.options import Options
 from sqlearn.analysis.published import PublishedTable, code_table, rows_in_common, same_subjects
 from sqlearn.analysis.reference import Reference
 from sqlearn.analysis.rule_model import RuleModel, choose_donors
-from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables
+from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables, plan_counts
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
 from sqlearn.learners.fit import Fit
 from sqlearn.losses.error_bound import error_bound
@@ -54,8 +54,12 @@ def analyse_rows(
 ) -> Analysis:
     """Fit coded rows. NaN marks a hidden value in ``x``, and a missing label in ``y``."""
     # A product with ones is many times quicker than `any` along short rows.
-    blank = np.isnan(x).view(np.uint8) @ np.ones(x.shape[1], dtype=np.uint16) == x.shape[1]
-    unlabelled = np.isnan(y)
+    widths = x.shape[1] - np.isnan(x).view(np.uint8) @ np.ones(x.shape[1], dtype=np.uint16)
+    if options.learner is None and widths.max() > 2 and (widths == 2).any():
+        # A table of rows would put the wider rows in two-way tables too, which a stream cannot.
+        plan = plan_counts(reference, options)
+        return analyse_tally(plan, plan.count(x, y), reference, labels, options)
+    blank, unlabelled = widths == 0, np.isnan(y)
     used = ~(unlabelled | blank)
     rows, positives = np.count_nonzero(used), np.count_nonzero(used & (y == 1))
     _require_both((rows - positives, positives), labels)

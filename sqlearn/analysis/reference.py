@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Bools, Floats
+from oracles.arrays import Bools, Floats, Ints
 from oracles.distributions import Distribution, Empirical
 from sqlearn.analysis.features import Columns, Feature, code_columns, describe_features
 from sqlearn.analysis.findings import Diagnostic
@@ -16,6 +16,8 @@ from sqlearn.analysis.names import listed
 LEAST_TOGETHER = 10  # Reference rows that show both of two features.
 LEAST_COMPLETE = 50
 COMPLETE_A_FEATURE = 5
+MOST_NEARLY_COMPLETE = 2**16  # Filling their gaps is slow, so of more a sample is taken.
+UNLIKE = 3.5  # Standard errors.
 FILLED_ROWS = 4000  # A smaller reference is filled several times over, to average out the draws.
 MOST_COPIES = 8
 MOST_REPEATS = 20  # Under a mixture component's least size, so that no component is one row.
@@ -134,12 +136,20 @@ def _require_overlap(features: Sequence[Feature], together: Floats, rows: int) -
 
 
 def complete_rows(
-    columns: Columns, *, total_rows: int | None = None, categorical: Iterable[str] = ()
+    columns: Columns,
+    *,
+    total_rows: int | None = None,
+    nearly_complete: Columns | None = None,
+    categorical: Sequence[str] = (),
 ) -> Reference:
     """Let the data's own complete rows, labelled or not, stand in for a reference.
 
-    ``total_rows`` is the size of the data, if ``columns`` holds only a part of it. A feature that
-    no row shows is held constant, so that it makes no row incomplete.
+    If they are unlike the rows with a few gaps, as when one site skips a test, they would
+    misdescribe the population. Then every row that shows most features is used, with gaps filled.
+    A feature that no row shows is held constant, so that it makes no row incomplete.
+
+    If ``columns`` holds only a part of the data, ``total_rows`` is their size, and
+    ``nearly_complete`` is a sample of the rows that show most features.
     """
     features = describe_features(columns, categorical)
     gaps = np.isnan(code_columns(features, columns))
@@ -154,14 +164,47 @@ def complete_rows(
             "features vary together. Give a table of unlabelled rows from the same population "
             "with --reference FILE (reference= in Python)."
         )
-    reference = prepare_reference(
-        {
-            name: np.zeros(rows) if absent else np.asarray(column)[complete]
-            for (name, column), absent in zip(columns.items(), never, strict=True)
-        },
-        categorical=[feature.name for feature in features if feature.levels],
-    )
-    message = f"No reference was given, so {rows:,} complete rows of the data stand in for one."
-    return attrs.evolve(
-        reference, diagnostics=(Diagnostic("reference", (), message),), is_the_data=True
-    )
+    categories = [feature.name for feature in features if feature.levels]
+    chosen = _rows_of(columns, np.flatnonzero(complete))
+    if nearly_complete is None:
+        most = np.flatnonzero(show_most(~gaps[:, ~never].T) & ~complete.all())
+        sample = np.random.default_rng(0).permutation(most)[:MOST_NEARLY_COMPLETE]
+        nearly_complete = _rows_of(columns, np.sort(sample))
+    kind = "complete rows of the data"
+    if _complete_rows_are_unlike(nearly_complete, categories):
+        chosen, kind = nearly_complete, "rows of the data that show most features"
+    rows = len(np.asarray(next(iter(chosen.values()))))
+    constant = {name: np.zeros(rows) for name, absent in zip(columns, never, strict=True) if absent}
+    reference = prepare_reference({**chosen, **constant}, categorical=categories)
+    message = f"No reference was given, so {rows:,} {kind} stand in for one."
+    return attrs.evolve(reference.noting([Diagnostic("reference", (), message)]), is_the_data=True)
+
+
+def show_most(shown: Bools) -> Bools:
+    """Which rows show over half of the features, given [feature, row] flags."""
+    return np.asarray(2 * shown.sum(axis=0) > len(shown))
+
+
+def _rows_of(columns: Columns, rows: Ints) -> Columns:
+    return {name: np.asarray(column)[rows] for name, column in columns.items()}
+
+
+def _complete_rows_are_unlike(columns: Columns, categorical: Sequence[str]) -> bool:
+    """Whether they lack a level of the other rows, or differ in a mean or a level's share."""
+    features = describe_features(columns, categorical)
+    points = code_columns(features, columns)
+    gaps = np.isnan(points)
+    complete = np.asarray(~gaps[:, ~gaps.all(axis=0)].any(axis=1))
+    for feature, column, hidden in zip(features, points.T, gaps.T, strict=True):
+        values, ours = column[~hidden, None], complete[~hidden]
+        if ours.all() or not ours.any():
+            continue
+        if feature.levels:
+            values = values == np.arange(len(feature.levels))
+            if not values[ours].any(axis=0).all():
+                return True
+        error = values.std(axis=0) * np.sqrt(1 / ours.sum() + 1 / (~ours).sum())
+        difference = values[ours].mean(axis=0) - values[~ours].mean(axis=0)
+        if values.min() < values.max() and (np.abs(difference) > UNLIKE * error).any():
+            return True
+    return False

@@ -13,6 +13,10 @@ from sqlearn.analysis.reference import Reference
 from sqlearn.learners.cell_model.layout import cell_edges, table_foci
 from sqlearn.losses.error_bound import bound_edges
 
+LEAST_PAIRED = 0.8
+"""Of the rows that show two features, this share must show no other for a two-way table. It
+counts only those, and if gaps depend on values, a smaller part could be far from a fair sample."""
+
 
 @attrs.frozen(eq=False)
 class Tally:
@@ -124,12 +128,13 @@ def one_way_tables(plan: CountingPlan, tally: Tally) -> tuple[list[CountTable], 
 def learner_tables(
     plan: CountingPlan, tally: Tally, reference: Reference, options: Options
 ) -> tuple[list[CountTable], Floats]:
-    """The tables that the learner would ask of the rows themselves, and the rows they share."""
+    """The tables that the learner fits, and the rows that they share."""
     kinds = feature_kinds(reference.features, options)
     unpaired = np.diag(tally.together).copy()
-    for pair, counts in tally.two_way.items():
-        unpaired[list(pair)] -= counts.sum()
-    foci = table_foci([*((int(i),) for i in np.flatnonzero(unpaired)), *tally.two_way])
+    pairs = [p for p, c in tally.two_way.items() if c.sum() >= LEAST_PAIRED * tally.together[p]]
+    for pair in pairs:
+        unpaired[list(pair)] -= tally.two_way[pair].sum()
+    foci = table_foci([*((int(i),) for i in np.flatnonzero(unpaired)), *pairs])
     singles = [focus[0] for focus in foci if len(focus) == 1]
     tables = []
     for i in singles:

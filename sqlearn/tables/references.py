@@ -20,7 +20,13 @@ from sqlearn.analysis.columns import (
 from sqlearn.analysis.features import MOST_LEVELS, describe_features
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import listed
-from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+from sqlearn.analysis.reference import (
+    MOST_NEARLY_COMPLETE,
+    Reference,
+    complete_rows,
+    prepare_reference,
+    show_most,
+)
 from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 from sqlearn.tables.arrays import Columns, joined, read_columns
 from sqlearn.tables.progress import progress
@@ -56,15 +62,21 @@ def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
     """Let the rows that show every feature stand in for a reference."""
     names, texts, notes = _own_features(tables, roles)
     shown_so_far = np.zeros(len(names), dtype=bool)
-    sample, total = _Sample(STAND_IN_CELLS // len(names)), 0
+    sample, nearly, total = _Sample(STAND_IN_CELLS // len(names)), _Sample(MOST_NEARLY_COMPLETE), 0
     for columns in _stream(tables, names, texts, "Finding complete rows"):
         shown = np.array([_shown(columns[name]) for name in names])
         if (shown.any(axis=1) & ~shown_so_far).any():  # The rows kept so far lack this feature.
             shown_so_far |= shown.any(axis=1)
-            sample = _Sample(sample.size)
+            sample, nearly = _Sample(sample.size), _Sample(nearly.size)
         sample.add(columns, np.asarray(shown[shown_so_far].all(axis=0)))
+        nearly.add(columns, show_most(shown[shown_so_far]))
         total += int(shown.any(axis=0).sum())
-    reference = complete_rows(sample.rows(), total_rows=total, categorical=among(names, texts))
+    reference = complete_rows(
+        sample.rows(),
+        total_rows=total,
+        nearly_complete=nearly.rows(),
+        categorical=among(names, texts),
+    )
     return reference.noting(notes)
 
 

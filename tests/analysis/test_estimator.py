@@ -17,6 +17,7 @@ from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cover import CoverLearner
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.likelihood import LikelihoodLearner
+from sqlearn.tables.model_file import read_model
 from tests.analysis.worlds import (
     COVARIANCE,
     NAMES,
@@ -162,6 +163,48 @@ def test_without_a_reference_a_row_number_is_no_feature_but_numbers_held_as_obje
     with pytest.warns(UserWarning, match="identifiers or free text: 'line'"):
         model = FragmentClassifier().fit(rows, risks(ROWS) > 0.5)
     assert model.coef_names_.tolist() == NAMES
+
+
+def test_gaps_that_depend_on_another_feature_need_no_reference(cli, tmp_path):
+    x = inputs(20_000, 3)
+    y = draw_labels(risks(x), 4)
+    x[(x[:, 0] > 0) & (np.arange(len(x)) % 4 > 0), 1] = np.nan
+    model = FragmentClassifier().fit(frame(x), y)
+    for term, truth in zip(model.findings_.terms[:2], WEIGHTS, strict=False):
+        assert_recovers(term, truth)
+    frame(x).assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    _, out, _ = cli("fit", tmp_path / "rows.csv", "--label", "y", "--out", tmp_path / "m.json")
+    assert "20,000 rows of the data that show most features" in out
+    assert read_model(tmp_path / "m.json").score.intercept == pytest.approx(model.intercept_[0])
+
+
+@pytest.mark.parametrize(("complete", "two_way"), [(100, 3), (3000, 0)])
+def test_pairs_among_complete_rows_are_fitted_as_by_the_command(cli, tmp_path, complete, two_way):
+    x = inputs(6000, 5)
+    y = draw_labels(risks(x), 6)
+    x[complete:] = hide(x[complete:], 7, 2)
+    model = FragmentClassifier(frame(REFERENCE)).fit(frame(x), y)
+    assert sum(len(table.focus) == 2 for table in model.fit_.tables) == two_way
+    rows, reference, out = (tmp_path / name for name in ("rows.csv", "reference.csv", "m.json"))
+    frame(x).assign(y=y).to_csv(rows, index=False)
+    frame(REFERENCE).to_csv(reference, index=False)
+    assert cli("fit", rows, "--label", "y", "--reference", reference, "--out", out)[0] == 0
+    assert read_model(out).score.intercept == pytest.approx(model.intercept_[0])
+
+
+def test_without_a_reference_a_level_may_occur_only_in_rows_with_gaps():
+    rows = frame(ROWS).assign(site=np.where(np.arange(len(ROWS)) < 3, "north", "south"))
+    rows.loc[:2, "a"] = np.nan
+    assert "site=north" in FragmentClassifier().fit(rows, risks(ROWS) > 0.5).coef_names_
+
+
+def test_bands_from_pandas_cut_are_the_same_levels_with_and_without_gaps():
+    def cut(x):
+        return frame(x).assign(a=pd.cut(x[:, 0], [-9, 0, 9]))
+
+    model = FragmentClassifier(cut(REFERENCE)).fit(cut(X), Y)
+    weights = dict(zip(model.coef_names_, model.coef_[0], strict=True))
+    assert weights["a=(0, 9]"] > weights["a=(-9, 0]"] + 1
 
 
 def test_a_misspelled_feature_is_refused_and_not_left_out():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sqlearn.analysis.columns import Roles
 from sqlearn.analysis.options import Options
-from sqlearn.tables.columns import Roles
 from sqlearn.tables.fitting import Job, fit_files
 from sqlearn.tables.model_file import MAX_MODEL_BYTES, read_model, write_model
 from sqlearn.tables.predicting import predictions
