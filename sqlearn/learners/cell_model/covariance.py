@@ -106,10 +106,10 @@ def cell_correlations(
 
 def working_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
     """For weighting the cells: cautious, and the same for integer weights as for repeated rows."""
-    population = study.population
-    rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
-    within = np.maximum(population.means(rates**2) - at.population_rates**2, 0)
-    within += VARIANCE_FLOOR * within @ population.masses / len(study.counts.partitions)
+    sample = study.sample
+    rates = model.flipped(sigmoid(sample.design @ at.coefficients), at.parameters[-1])
+    within = np.maximum(sample.means(rates**2) - sample.means(rates) ** 2, 0)
+    within += VARIANCE_FLOOR * within @ sample.masses / len(study.counts.partitions)
     return _variances(study.counts, model, at, used, within)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
 from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
+from sqlearn.learners.cell_model.population import blocks
 from sqlearn.learners.cell_model.score import EffectStatus, Kind
 
 TAIL = 0.005
@@ -62,8 +63,7 @@ class Design:
     def matrix(self, points: Floats) -> Floats:
         """The columns, then a column of ones."""
         matrix = np.ones((len(points), self.width + 1))
-        for start in range(0, len(points), 2**13):  # Columns of a block stay in cache.
-            rows = slice(start, start + 2**13)
+        for rows in blocks(len(points)):
             for values, feature, part in zip(
                 points[rows].T, self.features, self.slices, strict=True
             ):

@@ -112,7 +112,7 @@ class Problem:
         study, model = self.study, self.model
         share = study.sampled / study.reference_rows
         uncertainties = [sandwich(free, model, loss, covariance, share)]
-        if self._noise_is_needed(loss, free):
+        if self._noise_is_needed(loss, free, uncertainties[0]):
             return Estimation(free, uncertainties, goodness)
         model = model.without_noise()
         clean = solve(model, loss, free.parameters, free.prior.ridge)
@@ -129,11 +129,15 @@ class Problem:
             varied = np.column_stack([varied, changes])
         return goodness_of_fit(varied, free.residuals, covariance)
 
-    def _noise_is_needed(self, loss: Loss, free: Solution) -> bool:
-        """Judged by the loss's own weights, which integer weights and repeated rows share."""
+    def _noise_is_needed(self, loss: Loss, free: Solution, uncertainty: Uncertainty) -> bool:
+        """A close case is judged by the loss's own weights, which do not depend on the
+        reference's size, so that integer weights and repeated rows agree."""
         model = self.model
         if model.space.lean or not model.space.rate_is_free or free.parameters[-1] == 0:
             return True
         rare = min(self.label_rate, 1 - self.label_rate) < RARE_LABEL
+        needed = FLOOR_EVIDENCE if rare else CHI_SQUARED_95
+        if uncertainty.evidence_of_noise > 3 * needed:
+            return True
         working = sandwich(free, model, loss, np.eye(len(free.residuals)), self.study.least_noise)
-        return working.evidence_of_noise > (FLOOR_EVIDENCE if rare else CHI_SQUARED_95)
+        return working.evidence_of_noise > needed

@@ -28,18 +28,24 @@ class Averages(Protocol):
 
 def sigmoid(log_odds: Floats) -> Floats:
     """Several times faster than SciPy's ``expit``."""
-    odds_against = np.exp(np.minimum(-log_odds, 700))
+    odds_against = np.exp(np.clip(-log_odds, -700, 700))
     return np.asarray(1 / (odds_against + 1))
+
+
+def blocks(rows: int) -> list[slice]:
+    """Few enough rows at a time for their columns to stay in cache."""
+    return [slice(start, start + 2**13) for start in range(0, rows, 2**13)]
 
 
 def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]:
     """Each row's cell in each table, numbered across all the tables."""
-    cells = np.empty((len(partitions), len(points)), dtype=np.int32)
-    start = 0
-    for row, partition in zip(cells, partitions, strict=True):
-        row[:] = partition.locate(points[:, partition.focus]) + start
-        start += partition.size
-    return np.ascontiguousarray(cells.T)
+    cells = np.empty((len(points), len(partitions)), dtype=np.int32)
+    for rows in blocks(len(points)):
+        columns, start = np.asfortranarray(points[rows]), 0
+        for table, partition in enumerate(partitions):
+            cells[rows, table] = partition.locate(columns[:, partition.focus]) + start
+            start += partition.size
+    return cells
 
 
 def thinned(weights: Floats, draws: int) -> tuple[Ints, Floats]:
