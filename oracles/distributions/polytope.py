@@ -83,4 +83,4 @@ def _triangulate(points: Floats) -> np.ndarray:
     # Cones from one vertex over the facets that it is not on.
     facets = ConvexHull(points, qhull_options="QJ").simplices
     apex = facets[0, 0]
-    return np.insert(facets[(facets != apex).all(axis=1)], 0, apex, axis=1)
+    return np.asarray(np.insert(facets[(facets != apex).all(axis=1)], 0, apex, axis=1))

@@ -142,7 +142,7 @@ class CoverLearner:
             final = math.isfinite(oracle.remaining) or scorer.loss.tolerances.max() < 1e-9
             if doubt is None or doubt <= self.epsilon or final:
                 break
-        earned = doubt is not None and doubt <= self.epsilon
+        earned = doubt is not None and bool(doubt <= self.epsilon)
         if not provable:
             reason = "the noise is unmodelled, or the inputs are only a sample"
         elif doubt is None:

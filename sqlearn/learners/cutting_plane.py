@@ -69,7 +69,7 @@ class CuttingPlaneLearner:
         model = self._model(oracle)
         obstacle = self._obstacle(oracle, model)
         estimate, match, bound = self._ask_until_proved(oracle, model, provable=not obstacle)
-        earned = bound <= self.epsilon
+        earned = bool(bound <= self.epsilon)
         reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
         note = f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
         known = isinstance(oracle.noise, Clean)
@@ -151,7 +151,8 @@ class CuttingPlaneLearner:
             return "the inputs are known only from a sample"
         if len(model.partitions) < inputs.dimension:
             return "some coordinates are never shown"
-        fine = max(partition.size for partition in model.partitions) * self.epsilon**2 >= 1
+        # That proof takes long integrals and seldom succeeds, so it must be asked for.
+        fine = (self.cells or 0) * self.epsilon**2 >= 1
         if not (fine or isinstance(inputs, Gaussian) or inputs.support is not None):
             return "the cells are too coarse for a proof on inputs that are not Gaussian or listed"
         return ""

@@ -94,6 +94,12 @@ def test_tails_too_heavy_for_moments_are_reported_or_refused():
         LEARNER.learn(ExactOracle(Product([stats.cauchy(), stats.norm()]), target))
 
 
+def test_a_coarse_epsilon_starts_no_numerical_proof():
+    oracle = SampleOracle(Box([0, 0], [1, 1]), Halfspace([1, 1], 0.8), visible=1, rng=0)
+    assert "too coarse" in CuttingPlaneLearner(0.2, rng=0).learn(oracle).note
+    assert oracle.ledger.rounds == 1
+
+
 def test_other_distributions_are_learned_and_proved_only_with_fine_cells():
     inputs, target = Box([0], [1]), Halfspace([1], 0.3)
     for cells, proved in [(None, False), (2000, True)]:
