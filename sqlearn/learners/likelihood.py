@@ -5,19 +5,18 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
-from scipy.special import logit
 
 from oracles.arrays import Floats, Seed, flip_rate, probability, whole_number
 from oracles.interface import Clean, Oracle, UniformUpTo
 from sqlearn.learners.cell_model.checks import check_both_labels, check_cohort, check_features
 from sqlearn.learners.cell_model.counts import Counts, ask_counts
-from sqlearn.learners.cell_model.fitting import Problem
+from sqlearn.learners.cell_model.fitting import Estimation, Problem
 from sqlearn.learners.cell_model.layout import cell_edges
 from sqlearn.learners.cell_model.model import CellModel, Space
 from sqlearn.learners.cell_model.result import LikelihoodFit
-from sqlearn.learners.cell_model.sampling import source_offsets
+from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets, with_both_labels
 from sqlearn.learners.cell_model.score import Kind
-from sqlearn.learners.cell_model.study import build_study
+from sqlearn.learners.cell_model.study import Study, build_study
 from sqlearn.learners.cell_model.summary import summarise
 
 DEFAULT_EPSILON = 0.02
@@ -99,20 +98,16 @@ class LikelihoodLearner:
         check_both_labels(counts)
         steps = self._steps(oracle, kinds)
         study = build_study(oracle.inputs, counts, kinds, steps, self.matched, self.rng)
-        label_rate = self.prevalence or counts.pooled_rate
+        label_rate = self.prevalence or anchor_rate(counts)
         if self.prevalence is None:
             check_cohort(study)
         check_features(study, label_rate)
 
-        offsets = source_offsets(study.counts)
-        odds_ratios = np.exp(offsets + logit(counts.pooled_rate) - logit(label_rate))
-        lowest, highest, skew = self._flips(oracle, counts)
+        flips = self._flips(oracle, counts)
         lean = DECLARED_NOISE_LEAN if isinstance(oracle.noise, UniformUpTo) else 0.0
-        space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
-        model = CellModel(study.averages, space, odds_ratios[study.counts.table_of_cell], skew)
-        estimation = Problem(study, model, label_rate).estimate()
-        risk = self.prevalence and (self.prevalence - lowest - skew) / (1 - 2 * lowest)
-        return summarise(study, estimation, offsets[: len(counts.partitions)], risk)
+        estimation = _estimate(study, label_rate, flips, lean)
+        risk = self.prevalence and (self.prevalence - flips[0] - flips[2]) / (1 - 2 * flips[0])
+        return summarise(study, counts, estimation, label_rate, risk)
 
     def _kinds(self, dimension: int) -> list[Kind]:
         if (last := max((*self.categorical, *self.banded, *self.matched), default=0)) >= dimension:
@@ -142,3 +137,14 @@ class LikelihoodLearner:
             return 0.0, 0.0, 0.0
         bound = oracle.noise.bound if isinstance(oracle.noise, UniformUpTo) else HIGHEST_RATE
         return 0.0, bound, 0.0
+
+
+def _estimate(
+    study: Study, label_rate: float, flips: tuple[float, float, float], lean: float
+) -> Estimation:
+    lowest, highest, skew = flips
+    counts = with_both_labels(study.counts, study.averages.masses, label_rate, study.least_noise)
+    odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
+    space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
+    model = CellModel(study.averages, space, odds_ratios, skew)
+    return Problem(attrs.evolve(study, counts=counts), model, label_rate).estimate()

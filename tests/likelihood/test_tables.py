@@ -161,20 +161,22 @@ def test_small_samples_are_not_taken_for_a_mismatch(rows, reference_rows):
     assert learn(SEEN[:rows], Y[:rows], REFERENCE[:reference_rows]).status == "converged"
 
 
-@pytest.mark.parametrize("kept_share", [0.4, 0.0])
-def test_a_source_that_drops_negatives_gets_its_own_offset(kept_share):
-    lucky = np.random.default_rng(0).random(len(Y)) < kept_share
-    kept = np.isnan(SEEN[:, 2]) | (Y == 1) | lucky
+def test_a_source_that_drops_negatives_gets_its_own_offset():
+    kept = np.isnan(SEEN[:, 2]) | (Y == 1) | (np.random.default_rng(0).random(len(Y)) < 0.4)
     fit = learn(SEEN[kept], Y[kept], noise_rate=0)
-    offsets = [table.offset for table in fit.tables]
-    assert offsets[0] == pytest.approx(offsets[1], abs=0.1)
+    offsets = np.array([table.offset for table in fit.tables])
+    assert offsets - offsets[0] == pytest.approx([0, 0, -np.log(0.4)], abs=0.1)
     assert fit.prevalence == pytest.approx(Y[kept].mean(), abs=0.02)
-    if kept_share:
-        assert offsets[2] - offsets[0] == pytest.approx(-np.log(kept_share), abs=0.1)
-        assert_near(fit, WEIGHTS, width=0.4)
-    else:
-        third = fit.score.effects[2].weights[0]
-        assert third.high - third.low > 0.5
+    assert_near(fit, WEIGHTS, width=0.4)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_source_of_one_label_is_compared_with_the_reference(label):
+    kept = np.isnan(SEEN[:, 2]) | (label == Y)
+    fit = learn(SEEN[kept], Y[kept], noise_rate=0)
+    assert_near(fit, WEIGHTS, width=0.4)
+    assert fit.prevalence == pytest.approx(Y.mean(), abs=0.02)
+    assert fit.tables[2].fitted == pytest.approx([label] * 16, abs=1e-3)
 
 
 def test_oversampled_cases_need_a_prevalence():

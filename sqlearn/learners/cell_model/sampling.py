@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from scipy.special import chdtrc, logit
 
-from oracles.arrays import Floats
+from oracles.arrays import Bools, Floats
 from oracles.interface import Partition
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.population import Population
@@ -30,11 +30,38 @@ def rates_differ(counts: Counts) -> bool:
     return several and bool(chdtrc(len(counts.partitions) - 1, statistic) < OFFSET_LEVEL)
 
 
-def source_offsets(counts: Counts) -> Floats:
-    """Each table's log odds against the pooled ones, if they differ beyond chance."""
-    if not rates_differ(counts):
-        return np.zeros(len(counts.partitions))
-    return np.asarray(logit(table_rates(counts)) - logit(counts.pooled_rate))
+def _one_label(counts: Counts) -> Bools:
+    """The tables that lack a label by design, not by chance."""
+    rarer = np.minimum(counts.by_table(counts.negatives), counts.by_table(counts.positives))
+    return np.asarray((rarer == 0) & rates_differ(counts))
+
+
+def anchor_rate(counts: Counts) -> float:
+    """The pooled label rate. A table of one label says nothing about it."""
+    both = ~_one_label(counts)
+    if both.all() or not both.any():
+        return counts.pooled_rate
+    return float(counts.by_table(counts.positives)[both].sum() / counts.sizes[both].sum())
+
+
+def log_odds_offsets(counts: Counts, rate: float) -> Floats:
+    """Each table's log odds against ``rate``: all the same, unless they differ beyond chance."""
+    pooled = np.full(len(counts.partitions), counts.pooled_rate)
+    return np.asarray(logit(table_rates(counts) if rates_differ(counts) else pooled) - logit(rate))
+
+
+def with_both_labels(counts: Counts, masses: Floats, rate: float, noise_share: float) -> Counts:
+    """Complete each table of one label: the other label's rows are the rest of the population."""
+    labelled = np.array([counts.negatives, counts.positives])
+    for table in np.flatnonzero(_one_label(counts) & (counts.sizes > 0)):
+        cells, size = counts.slices[table], counts.sizes[table]
+        seen = int(counts.positives[cells].any())
+        share = rate if seen else 1 - rate
+        rest = np.maximum(masses[cells] - share * labelled[seen, cells] / size, 0)
+        # As many rows as give the cells' log odds the variance that they really have.
+        labelled[1 - seen, cells] = rest / rest.sum() * size / ((1 - share) ** -2 - 1)
+        labelled[:, cells] /= 1 + size * noise_share
+    return attrs.evolve(counts, negatives=labelled[0], positives=labelled[1])
 
 
 def with_matched_table(counts: Counts, partition: Partition, shares: Floats) -> Counts:

@@ -9,8 +9,10 @@ from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.counts import Counts
 from sqlearn.learners.cell_model.design import Design, Feature
 from sqlearn.learners.cell_model.fitting import Estimation
+from sqlearn.learners.cell_model.model import tilted
 from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
+from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
 from sqlearn.learners.cell_model.study import Study
 
@@ -18,9 +20,13 @@ _ZERO = Estimate(0.0)
 
 
 def summarise(
-    study: Study, estimation: Estimation, offsets: Floats, prevalence: float | None
+    study: Study,
+    counts: Counts,
+    estimation: Estimation,
+    label_rate: float,
+    prevalence: float | None,
 ) -> LikelihoodFit:
-    """``prevalence`` is the share of true positives that the score must give, if it is known."""
+    """``counts`` are as answered. ``prevalence`` is the mean risk that the score must give."""
     solution, weights = estimation.solution, study.nodes.weights
     score, noise = _score_and_noise(study.design, estimation)
     if prevalence is None:
@@ -29,7 +35,7 @@ def summarise(
         log_odds = score.log_odds(study.nodes.points)
         shift = _calibration_shift(log_odds, weights, prevalence)
         score, log_odds = attrs.evolve(score, intercept=score.intercept + shift), log_odds + shift
-    risks, rates = sigmoid(log_odds), solution.prediction.rates
+    risks, rates = sigmoid(log_odds), solution.prediction.population_rates
     note = "A likelihood fit has intervals, but no guarantee on its error."
     if estimation.uncertainties[0].space.is_sharp(solution.parameters):
         note += " The rule is as sharp as can be resolved, so only the weights' ratios are known."
@@ -40,7 +46,7 @@ def summarise(
         note=note,
         score=score,
         noise=noise,
-        tables=tuple(_table_fits(study.counts, study.averages.masses, rates, offsets)),
+        tables=tuple(_table_fits(counts, study.averages.masses, rates, label_rate)),
         goodness=estimation.goodness,
         auc=implied_auc(risks, weights),
         prevalence=float(risks @ weights),
@@ -115,8 +121,11 @@ def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> 
     return float(shift)
 
 
-def _table_fits(counts: Counts, masses: Floats, rates: Floats, offsets: Floats) -> list[TableFit]:
-    """One for each offset: a table that matching only implies comes last and has none."""
+def _table_fits(counts: Counts, masses: Floats, rates: Floats, label_rate: float) -> list[TableFit]:
+    """``rates`` and ``label_rate`` are the population's."""
+    odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
+    rates = tilted(rates[: len(odds_ratios)], odds_ratios)
+    offsets = log_odds_offsets(counts, anchor_rate(counts))
     return [
         TableFit(
             focus=partition.focus,
@@ -129,7 +138,7 @@ def _table_fits(counts: Counts, masses: Floats, rates: Floats, offsets: Floats) 
             offset=float(offset),
         )
         for partition, cells, size, offset in zip(
-            counts.partitions, counts.slices, counts.sizes, offsets, strict=False
+            counts.partitions, counts.slices, counts.sizes, offsets, strict=True
         )
     ]
 
