@@ -262,6 +262,8 @@ class SamplingOracle(Oracle):
             cause += "how few of them show the focus, leaves more error"
         else:
             cause = f"it would take up to {needed:.2g} examples, and there are {used:,}"
+            if math.isfinite(needed):
+                cause += f", enough for about {asked * math.sqrt(needed / used):.2g}"
         raise UnanswerableQuery(
             f"tolerance={asked:.3g} is out of reach: {cause}. "
             "Ask for a wider tolerance, or pass strict=False to take the best available."

@@ -153,7 +153,7 @@ class Distribution(abc.ABC):
         if not isinstance(concept, Halfspace) or self.support is not None:
             return self.integrate(tally, tolerance)
         aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
-        known = self._remembered((concept, partition, aim), lambda: self.integrate(tally, aim))
+        known = self.remembered((concept, partition, aim), lambda: self.integrate(tally, aim))
         return attrs.evolve(known, value=known.value.copy())
 
     def positive_cells(
@@ -230,7 +230,7 @@ class Distribution(abc.ABC):
         self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
     ) -> Conditional:
         """Condition on the value's cell."""
-        partition, rates = self._remembered(
+        partition, rates = self.remembered(
             (coordinate, weights.tobytes(), thresholds.tobytes()),
             lambda: self._cell_rates(weights, thresholds, coordinate),
         )
@@ -265,7 +265,7 @@ class Distribution(abc.ABC):
     def _quantile_nodes(self) -> Nodes:
         return self.nodes(2**13)
 
-    def _remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Sweeps and queries ask for the same integral many times over."""
         if key not in self._memory:
             if len(self._memory) >= _REMEMBERED:

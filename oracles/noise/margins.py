@@ -49,7 +49,7 @@ class _MarginFlips(Flips):
                 f"{type(self).__name__} needs a Halfspace target, whose margin it uses, but the "
                 f"target is {world.target!r}. Use MassartNoise with your own rate function."
             )
-        return world.inputs._remembered((self, world.target), lambda: self._new_profile(world))
+        return world.inputs.remembered((self, world.target), lambda: self._new_profile(world))
 
     def _new_profile(self, world: World) -> Profile:
         line, _ = world.reduced(())

@@ -58,7 +58,7 @@ class NoiseModel(abc.ABC):
             return integrate(tolerance)
         aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
         key = self, world.target, partition, aim
-        known = world.inputs._remembered(key, lambda: integrate(aim))
+        known = world.inputs.remembered(key, lambda: integrate(aim))
         return attrs.evolve(known, value=known.value.copy())
 
 

@@ -16,7 +16,7 @@ from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.kinds.learn import Learn
 from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS, check_search
 from sqlearn.experiments.scaling import against_formula, exponents
-from sqlearn.experiments.worlds import Split, build_oracle, build_world
+from sqlearn.experiments.worlds import Split, build_learner, build_oracle, build_world
 from sqlearn.learners.fit import Learner
 
 _CASES = ("oracle", "learner")
@@ -50,7 +50,9 @@ class Complexity(Learn):
             expected = {} if formula is None else formula_column(formula)
 
         def set_up(world: World | Split, samples: int) -> tuple[Learner, Oracle]:
-            learner = builder.build(table, f"learners.{case['learner']}", candidates=candidates)
+            learner = build_learner(
+                table, builder, f"learners.{case['learner']}", candidates=candidates
+            )
             return learner, build_oracle(keys | {"samples": samples}, world, builder, where)
 
         set_up(worlds[0], 2)  # Shows a fault in the file before anything runs.
