@@ -48,7 +48,8 @@ class Atoms(Distribution):
 
     @functools.cached_property
     def covariance(self) -> Floats:
-        scaled = (self.points - self.mean) * np.sqrt(self.weights)[:, None]
+        scaled = self.points - self.mean
+        scaled *= np.sqrt(self.weights)[:, None]
         return np.asarray(scaled.T @ scaled)
 
     @functools.cached_property

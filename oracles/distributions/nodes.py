@@ -94,23 +94,22 @@ class Nodes:
 
     def quantile_edges(self, coordinate: int, cells: int) -> Floats:
         """Edges between distinct values. A value heavier than a cell gets a cell of its own."""
-        column = np.ascontiguousarray(self.points[:, coordinate])
-        if (self.weights == self.weights[0]).all():
-            ordered, below = np.sort(column), np.arange(1, len(column) + 1) / len(column)
+        column, equal = self.points[:, coordinate], self.weights.min() == self.weights.max()
+        if equal:
+            ordered, below = np.sort(column), np.linspace(0, 1, len(column) + 1)
         else:
             order = np.argsort(column)
-            ordered, below = column[order], np.cumsum(self.weights[order])
-        last = np.flatnonzero(np.append(ordered[1:] > ordered[:-1], True))
-        if len(last) <= cells:
-            cuts = np.arange(len(last) - 1)
+            ordered, below = column[order], np.append(0.0, np.cumsum(self.weights[order]))
+        rises = ordered[1:] > ordered[:-1]
+        if np.count_nonzero(rises) < cells:
+            cuts = np.flatnonzero(rises) + 1
         else:
             # The nudge makes repeated rows and integer weights round the same way.
-            below = np.append(0.0, below[last])
-            found = np.searchsorted(below[1:], np.arange(1, cells) / cells - 1e-10)
-            heavy = found[below[found + 1] - below[found] > 1 / cells + 1e-10]
-            cuts = np.union1d(found, heavy - 1)
-            cuts = cuts[(cuts >= 0) & (cuts < len(last) - 1)]
-        lower, upper = ordered[last[cuts]], ordered[last[cuts] + 1]
+            found = ordered[np.searchsorted(below[1:], np.arange(1, cells) / cells - 1e-10)]
+            first, after = np.searchsorted(ordered, found), np.searchsorted(ordered, found, "right")
+            cuts = np.union1d(after, first[below[after] - below[first] > 1 / cells + 1e-10])
+            cuts = cuts[(cuts > 0) & (cuts < len(ordered))]
+        lower, upper = ordered[cuts - 1], ordered[cuts]
         middle = lower / 2 + upper / 2
         return np.where(middle > lower, middle, upper)
 

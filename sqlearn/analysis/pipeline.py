@@ -1,5 +1,6 @@
 """From rows, a tally or published tables, through an oracle and a learner, to an analysis."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 import attrs
@@ -25,7 +26,9 @@ from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
 from sqlearn.learners.fit import Fit
 from sqlearn.losses.error_bound import error_bound
+from sqlearn.threads import one_thread
 
+_NARROW = 50
 _COVERAGE_ADVICE = (
     "A band or level that its table omits counts as empty: add its line, or if the study "
     "excluded it, drop those rows from the reference."
@@ -154,6 +157,14 @@ def _published_notes(
 
 
 def _analyse(
+    evidence: _Evidence, reference: Reference, labels: Labels, options: Options
+) -> Analysis:
+    # Products of few columns are over before BLAS has woken its other threads.
+    with one_thread() if len(reference.features) <= _NARROW else contextlib.nullcontext():
+        return _fit_and_describe(evidence, reference, labels, options)
+
+
+def _fit_and_describe(
     evidence: _Evidence, reference: Reference, labels: Labels, options: Options
 ) -> Analysis:
     features, inputs = reference.features, reference.inputs

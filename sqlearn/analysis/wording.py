@@ -76,8 +76,8 @@ def one_class(
         if rates in ({0.0}, {1.0}):
             label = labels.positive if 1.0 in rates else labels.negative
             message = (
-                f"Every row that shows {feature.name!r} has the label {label!r}, so those rows "
-                "cannot show how it differs between the classes."
+                f"Every row that shows {feature.name!r} has the label {label!r}, so its weight "
+                "rests on comparing those rows with the reference."
             )
             yield Diagnostic("one class", (feature.name,), message)
 

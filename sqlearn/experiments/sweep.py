@@ -4,14 +4,11 @@ import contextlib
 import functools
 import itertools
 import json
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from oracles.arrays import whole_number
 from sqlearn.cluster import connect
@@ -22,6 +19,7 @@ from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.results import Results, library_versions
 from sqlearn.experiments.scenario import Scenario, Trial, load_scenario
 from sqlearn.output import discard_unfinished
+from sqlearn.threads import one_thread
 
 MAX_JOBS = 1024
 _CLUSTER_WINDOW = 4096
@@ -72,7 +70,7 @@ def run_trial(number: int, trial: Trial) -> tuple[int, Row]:
     start, end = time.perf_counter(), None
     try:
         # One thread, since the order of a parallel sum would change the last digits.
-        with _threads(len(sys.modules)).limit(limits=1):
+        with one_thread():
             measured = trial.prepare()()
             end = time.perf_counter()
             if not isinstance(measured, Mapping):
@@ -89,12 +87,6 @@ def _row(trial: Trial, columns: Row, failure: str, seconds: float) -> Row:
     labels = trial.labels | {"trial": trial.place[-1]}
     # Labels come first, and keep their values even if a measured column has the same name.
     return labels | columns | labels | {"failure": failure, "seconds": round(seconds, 6)}
-
-
-@functools.lru_cache(maxsize=1)
-def _threads(modules_loaded: int) -> Any:
-    """Finding the thread pools is slow, and only a new import can add one."""
-    return ThreadpoolController()
 
 
 def _plain(value: object) -> object:
