@@ -41,7 +41,7 @@ class CellAnswer(Answer):
     @property
     def undone_rate(self) -> float:
         """The flip rate that was corrected for, averaged over the two labels."""
-        return 0.0 if self.correction is None else float(1 - np.trace(self.correction) / 2)
+        return 0.0 if self.correction is None else float(np.fliplr(self.correction).trace() / 2)
 
 
 def weighted_sum(answers: Iterable[Answer], weights: Iterable[float]) -> Answer:

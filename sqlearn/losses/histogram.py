@@ -9,10 +9,13 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints, flip_rate, probability
 from oracles.concepts import Halfspace
-from oracles.interface import Answer, Focus, FragmentQuery, Oracle
-from sqlearn.losses.cells import check_hypothesis, visible_coordinates
+from oracles.interface import Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition, Term
+from oracles.interface.answers import weighted_sum
+from sqlearn.losses.cells import check_hypothesis, coordinate_partitions, visible_coordinates
 
 MAX_BINS = 10_000
+_SPENT_CELLS = 64
+_SPENT_POINTS = 4096
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -33,7 +36,8 @@ def histogram_loss(
 
     Guarantee
         The value is within the answer's tolerance of the loss. That is at most ``tolerance``,
-        unless the inputs give Pr(h = 1 | x_i) too roughly. A reference table conditions on
+        unless the inputs give Pr(h = 1 | x_i) too roughly, or the oracle has no rows left to run
+        predicates on, and its free cell queries stand in. A reference table conditions on
         cells, and the loss is then that of the table's own cell frequencies.
 
     Cost
@@ -47,8 +51,11 @@ def histogram_loss(
     roughness = _roughness(oracle, hypothesis)
     asked = probability(tolerance, "tolerance")
     aim = (asked - roughness if roughness < asked / 2 else asked) * (1 - 1e-9)
-    [answer] = oracle.ask([_query(oracle, hypothesis, aim, flip_rate(noise_rate, "noise_rate"))])
-    return _loss(answer, roughness)
+    query = _query(oracle, hypothesis, aim, flip_rate(noise_rate, "noise_rate"))
+    terms = query.terms(oracle.inputs.dimension)
+    if oracle.remaining == 0 or oracle.edges(terms[0].focus[0]) is not None:
+        return _loss(_from_intervals(oracle, terms), roughness)
+    return _loss(oracle.ask([query])[0], roughness)
 
 
 def histogram_losses(
@@ -79,6 +86,41 @@ def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) ->
 
     foci = [(i,) for i in visible_coordinates(oracle)]
     return FragmentQuery(exceeds, foci, tolerance - 0.5 / bins)
+
+
+def _from_intervals(oracle: Oracle, terms: Sequence[Term]) -> Answer:
+    """Each predicate, averaged over cells. The tolerance is that of the predicates' mean."""
+    partitions = coordinate_partitions(oracle, _SPENT_CELLS)
+    cuts = [
+        [CellQuery(p.focus, [[e]]) for e in p.edges[0]] or [CellQuery(p.focus, [[]])]
+        for p in partitions
+    ]
+    answers = iter(oracle.ask([query for row in cuts for query in row]))
+    points = oracle.inputs.sample(_SPENT_POINTS, rng=0)
+    parts = [
+        _by_parts(term, partition, points[:, term.focus], [next(answers) for _ in row])
+        for term, partition, row in zip(terms, partitions, cuts, strict=True)
+    ]
+    mean = weighted_sum(parts, [1 / len(parts)] * len(parts))
+    return attrs.evolve(mean, samples=oracle.ledger.samples)
+
+
+def _by_parts(term: Term, partition: Partition, x: Floats, splits: Sequence[Answer]) -> Answer:
+    """With answers below each edge, the error grows with the loss's variation, not the cells."""
+    below = np.diff([answer.value[0] for answer in splits], axis=0, prepend=0)
+    observed, cells = np.vstack([below, splits[-1].value[1:]]), partition.locate(x)
+    sizes = np.bincount(cells, minlength=partition.size)
+    value, error = np.zeros(()), np.abs(observed[sizes == 0]).sum()
+    for label in (0, 1):
+        exceeds = term(x, np.full(len(x), label))
+        means = np.zeros((partition.size, exceeds.shape[1]))
+        np.add.at(means, cells, exceeds)
+        means /= np.maximum(sizes, 1)[:, None]
+        losses, value = means.mean(axis=1), value + observed[:, label] @ means
+        error += (np.abs(np.diff(losses)).sum() + 2 * losses[-1]) * max(a.tolerance for a in splits)
+        # Within a cell, the label may go with the loss's departure from its mean.
+        error += np.abs(exceeds.mean(axis=1) - losses[cells]).mean() / 2
+    return Answer(value, error, effective_size=splits[0].effective_size)
 
 
 def _loss(answer: Answer, roughness: float) -> HistogramLoss:

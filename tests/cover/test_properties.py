@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 
 from oracles import (
     AdversarialOracle,
+    CellQuery,
+    CountsOracle,
+    CountTable,
     ExactOracle,
     Gaussian,
     Halfspace,
@@ -33,6 +36,21 @@ def simulated(backend, world, **options):
     return backend(world.inputs, world.target, visible=1, delta=FALSE_ALARM, **options)
 
 
+def spent(oracle):
+    oracle.ask([CellQuery((0,), [[]])])
+    return oracle
+
+
+def counts(world, rate):
+    rows = table(world, rate)
+    queries = [CellQuery(p.focus, p.edges) for p in coordinate_partitions(rows)]
+    tables = [
+        CountTable(query.focus, query.edges, answer.frequencies * answer.effective_size)
+        for query, answer in zip(queries, rows.ask(queries), strict=True)
+    ]
+    return CountsOracle(tables, reference=rows.inputs, delta=FALSE_ALARM)
+
+
 BACKENDS = {
     "exact": lambda world, rate: simulated(ExactOracle, world, rate=rate),
     "sampled": lambda world, rate: simulated(SampleOracle, world, rng=0),
@@ -40,6 +58,10 @@ BACKENDS = {
     "noisy": lambda world, rate: simulated(NoisyOracle, world, rate=rate, rng=0),
     "adversarial": lambda world, rate: AdversarialOracle(simulated(ExactOracle, world)),
     "table": table,
+    "counts": counts,
+    "spent": lambda world, rate: spent(
+        simulated(NoisyOracle, world, rate=rate, samples=10**9, rng=0)
+    ),
 }
 
 
