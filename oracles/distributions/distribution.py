@@ -146,9 +146,8 @@ class Distribution(abc.ABC):
             return Answer(np.maximum(table, 0).reshape(*partition.shape, 2), 2 * both.tolerance)
 
         def tally(nodes: Nodes) -> Moments:
-            labels = predicted(concept, nodes.points)
             columns = nodes.points[:, partition.focus]
-            return Moments.of_events(partition.count(columns, labels, nodes.weights))
+            return Moments.of_events(partition.count(columns, nodes.labels(concept), nodes.weights))
 
         if not isinstance(concept, Halfspace) or self.support is not None:
             return self.integrate(tally, tolerance)

@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oracles.arrays import Floats, Seed
+from oracles.arrays import Floats, Ints, Seed
+from oracles.concepts.concept import Concept, predicted
 from oracles.interface.partition import Partition
 from oracles.interface.queries import evaluate
 
@@ -40,10 +41,20 @@ class Nodes:
 
     points: Floats
     weights: Floats
+    _labelled: dict[Concept, Ints] = attrs.field(init=False, factory=dict, repr=False)
 
     @classmethod
     def equal(cls, points: Floats) -> "Nodes":
         return cls(points, np.full(len(points), 1 / len(points)))
+
+    def labels(self, concept: Concept) -> Ints:
+        """A round asks for these once for each focus, so those of the last concept are kept."""
+        if not type(concept).__module__.startswith("oracles."):  # A user's own may be mutable.
+            return predicted(concept, self.points)
+        if (known := self._labelled.get(concept)) is None:
+            self._labelled.clear()
+            known = self._labelled[concept] = predicted(concept, self.points)
+        return known
 
     def moments(
         self, function: Callable[[Floats], ArrayLike], bounds: tuple[float, float] | None

@@ -18,6 +18,7 @@ from sqlearn.losses.cells import coordinate_partitions
 
 _FEWEST_CELLS, _MOST_CELLS = 32, 1024
 _NODES_A_COORDINATE = 2**10
+_CHEAP_NODES = 2**14
 _MAX_NODES = 2**17
 _MAX_STEPS = 5000
 
@@ -52,7 +53,7 @@ class GradientLearner(TolerantLearner[Halfspace]):
         frame = Frame(oracle.inputs, [partition.focus[0] for partition in partitions])
         aim = self.epsilon / (2 * cells * frame.amplification)
         answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
-        nodes = _nodes(oracle.inputs)
+        nodes = _nodes(oracle.inputs, self.epsilon)
         estimate = Estimate(NodeModel(frame, partitions, nodes), answers)
         points = frame.whitening.T @ frame.standardise(nodes.points).T
         # The ridge grows along directions in which the answers are mostly error.
@@ -71,8 +72,10 @@ class GradientLearner(TolerantLearner[Halfspace]):
         return Fit(hypothesis, answers[0].undone_rate, False, status, note)
 
 
-def _nodes(inputs: Distribution) -> Nodes:
-    nodes = inputs.nodes(min(_NODES_A_COORDINATE * (inputs.dimension + 6), _MAX_NODES))
+def _nodes(inputs: Distribution, epsilon: float) -> Nodes:
+    # Sums over n nodes cost an error below sqrt(d / n) / pi, which need only be within epsilon.
+    enough = max(_CHEAP_NODES, inputs.dimension / (8 * epsilon**2))
+    nodes = inputs.nodes(int(min(_NODES_A_COORDINATE * (inputs.dimension + 6), enough, _MAX_NODES)))
     too_many = len(nodes.points) > 2 * _MAX_NODES
     return Nodes.equal(inputs.sample(_MAX_NODES, rng=0)) if too_many else nodes
 
