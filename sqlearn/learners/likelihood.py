@@ -8,7 +8,7 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed, flip_rate, probability, whole_number
 from oracles.interface import Clean, Oracle, UniformUpTo
-from sqlearn.learners.cell_model.checks import check_both_labels, check_cohort, check_features
+from sqlearn.learners.cell_model.checks import check_cohort, check_features, check_labels
 from sqlearn.learners.cell_model.counts import Counts, ask_counts
 from sqlearn.learners.cell_model.fitting import Estimation, Problem
 from sqlearn.learners.cell_model.layout import cell_edges
@@ -17,7 +17,7 @@ from sqlearn.learners.cell_model.result import LikelihoodFit
 from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets, with_both_labels
 from sqlearn.learners.cell_model.score import Kind
 from sqlearn.learners.cell_model.study import Study, build_study
-from sqlearn.learners.cell_model.summary import summarise
+from sqlearn.learners.cell_model.summary import constant_fit, summarise
 
 DEFAULT_EPSILON = 0.02
 HIGHEST_RATE = 0.49
@@ -95,15 +95,17 @@ class LikelihoodLearner:
     def learn(self, oracle: Oracle) -> LikelihoodFit:
         kinds = self._kinds(oracle.inputs.dimension)
         counts = ask_counts(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
-        check_both_labels(counts)
+        check_labels(counts, case_control=self.prevalence is not None)
         steps = self._steps(oracle, kinds)
         study = build_study(oracle.inputs, counts, kinds, steps, self.matched, self.rng)
+        flips = self._flips(oracle, counts)
+        if counts.only_label is not None:
+            return constant_fit(study, counts, *flips[:2])
         label_rate = self.prevalence or anchor_rate(counts)
         if self.prevalence is None:
             check_cohort(study)
         check_features(study, label_rate)
 
-        flips = self._flips(oracle, counts)
         lean = DECLARED_NOISE_LEAN if isinstance(oracle.noise, UniformUpTo) else 0.0
         estimation = _estimate(study, label_rate, flips, lean)
         risk = self.prevalence and (self.prevalence - flips[0] - flips[2]) / (1 - 2 * flips[0])

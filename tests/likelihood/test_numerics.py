@@ -16,7 +16,7 @@ from sqlearn.learners.cell_model.intervals import Uncertainty
 from sqlearn.learners.cell_model.layout import MAX_PAIRS, table_foci
 from sqlearn.learners.cell_model.model import CellModel, Space
 from sqlearn.learners.cell_model.population import Population, locate, thinned
-from sqlearn.learners.cell_model.prior import Prior
+from sqlearn.learners.cell_model.prior import Prior, likely_shape
 from sqlearn.learners.cell_model.study import build_study
 from sqlearn.theory.cramer_rao import cramer_rao_error
 
@@ -55,7 +55,7 @@ def test_the_jacobian_is_the_derivative_of_the_rates(study, averages):
 
 
 def test_the_priors_pull_is_the_derivative_of_its_penalty():
-    prior = Prior(ridge=7.0, lean=5.0, at=PARAMETERS)
+    prior = Prior(ridge=7.0, lean=5.0, at=PARAMETERS, shape=np.eye(len(PARAMETERS) - 2) + 0.5)
     assert -2 * prior.terms()[1] == pytest.approx(
         approx_fprime(PARAMETERS, prior.penalty), abs=1e-5
     )
@@ -125,3 +125,16 @@ def test_the_cramer_rao_error_falls_with_the_root_of_the_samples():
     known = cramer_rao_error(INPUTS, target, samples=10**6, noise_rate=0.1, rate_known=True)
     assert known < errors[0]
     assert cramer_rao_error(BooleanCube(3), Halfspace([0, 0, 0]), samples=10) == 0
+
+
+def test_the_ridge_favours_what_features_share_only_if_the_counts_do():
+    covariance = np.eye(8) * 0.2 + 0.8
+    shared, contrast = np.ones(8) / 8**0.5, np.resize([1, -1], 8) / 8**0.5
+    jacobian = 30 * np.eye(10)
+
+    def preference(slopes):
+        shape = likely_shape(covariance, jacobian, jacobian[:, :8] @ slopes, np.zeros(10))
+        return contrast @ shape @ contrast / (shared @ shape @ shared)
+
+    assert preference(0.3 * shared) > 10
+    assert preference(1.5 * contrast) < 1

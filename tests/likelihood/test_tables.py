@@ -118,9 +118,20 @@ def test_two_positives_in_a_thousand_give_small_risks():
     assert fit.hypothesis.predict(X).mean() < 0.002
 
 
-def test_one_label_is_refused():
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("banded", [[], [1]])
+def test_one_label_gives_a_constant_rule_and_claims_nothing(label, banded):
+    fit = learn(y=np.full(len(Y), label), banded=banded)
+    assert (fit.hypothesis.predict(X) == label).all()
+    assert isinstance(fit.hypothesis, Halfspace) == (not banded)
+    assert {tuple(row) for row in estimates(fit).T} == {(0, -np.inf, np.inf)}
+    assert f"Every label seen was {label}" in fit.note
+    assert not fit.guaranteed
+
+
+def test_a_case_control_study_of_one_label_is_refused():
     with pytest.raises(ValueError, match="both labels"):
-        learn(y=np.ones(len(Y)))
+        learn(y=np.ones(len(Y)), prevalence=0.1)
 
 
 def test_a_floor_under_a_rare_outcome_needs_evidence():

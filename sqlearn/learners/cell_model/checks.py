@@ -20,11 +20,13 @@ PLAIN_OVERSAMPLING = math.log(1.5)
 _SIGMAS = 4.9  # Two-sided, for FALSE_REFUSAL.
 
 
-def check_both_labels(counts: Counts) -> None:
-    if not (counts.positives.any() and counts.negatives.any()):
+def check_labels(counts: Counts, *, case_control: bool) -> None:
+    if not counts.totals.any():
+        raise ValueError("Every count is 0, so there is nothing to fit.")
+    if case_control and counts.only_label is not None:
         raise ValueError(
-            f"Every row that shows a feature has the label {int(counts.positives.any())}; "
-            "a rule needs rows of both labels."
+            f"Every row that shows a feature has the label {counts.only_label}; "
+            "a case-control study needs rows of both labels."
         )
 
 

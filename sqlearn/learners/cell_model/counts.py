@@ -62,6 +62,11 @@ class Counts:
         return float(self.positives.sum() / self.totals.sum())
 
     @property
+    def only_label(self) -> int | None:
+        """The label of every row, if they all have the same one."""
+        return None if self.positives.any() and self.negatives.any() else int(self.positives.any())
+
+    @property
     def shares_rows(self) -> bool:
         return bool(np.count_nonzero(self.overlap) > len(self.overlap))
 

@@ -18,6 +18,7 @@ from sqlearn.learners.cell_model.covariance import (
 from sqlearn.learners.cell_model.intervals import CHI_SQUARED_95, Uncertainty, sandwich
 from sqlearn.learners.cell_model.losses import Deviance, Loss
 from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel
+from sqlearn.learners.cell_model.prior import likely_shape
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.solver import SETTLED, Solution, solve
 from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
@@ -91,8 +92,14 @@ class Problem:
         for settled in (_ROUGHLY, SETTLED):
             variances = working_variances(study, model, at, self._used)
             share = apparent_share(variances, jacobian, counts.rates - at.rates)
-            loss = working_loss(study, model, at, variances, correlations, share)
-            free = solve(model, loss, (at, jacobian), free.prior.ridge, settled)
+            # Residuals that are small by chance do not make the reference any larger.
+            cautious = max(share, study.least_noise)
+            loss = working_loss(study, model, at, variances, correlations, cautious)
+            columns = loss.whitened(at.rates, np.column_stack([jacobian, counts.rates - at.rates]))
+            shape = likely_shape(
+                study.column_covariance, columns[:, :-1], columns[:, -1], at.parameters
+            )
+            free = solve(model, loss, (at, jacobian), free.prior.ridge, settled, shape)
             at, jacobian = free.prediction, free.rate_jacobian
 
         def whitened(matrix: Floats) -> Floats:
@@ -115,7 +122,7 @@ class Problem:
         if self._noise_is_needed(loss, free, uncertainties[0]):
             return Estimation(free, uncertainties, goodness)
         model = model.without_noise()
-        clean = solve(model, loss, free.parameters, free.prior.ridge)
+        clean = solve(model, loss, free.parameters, free.prior.ridge, shape=free.prior.shape)
         uncertainties.append(sandwich(clean, model, loss, covariance, share))
         return Estimation(clean, uncertainties, goodness)
 

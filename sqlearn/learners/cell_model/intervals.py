@@ -12,7 +12,8 @@ from sqlearn.learners.cell_model.solver import Solution
 
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
-"""Intervals lean on a prior twice as wide as the fit's, so that they also cover unusual weights."""
+"""Intervals lean on a prior twice as wide as the fit's, and alike in every direction, so that
+they also cover unusual weights."""
 _STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
 _LEAST_GENUINE = 0.05
 
@@ -111,7 +112,8 @@ def sandwich(
     """
     at, space = solution.prediction, model.space
     noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
-    prior = attrs.evolve(solution.prior, ridge=solution.prior.ridge / PRIOR_DISCOUNT, lean=0.0)
+    ridge, shape = solution.prior.ridge / PRIOR_DISCOUNT, np.eye(len(space.covariance))
+    prior = attrs.evolve(solution.prior, ridge=ridge, lean=0.0, shape=shape)
     correction = noise.pull(at) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)
     # The gradient of strength / (1 - 2 rate), up to a factor.

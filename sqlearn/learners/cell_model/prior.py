@@ -9,7 +9,11 @@ from oracles.arrays import Floats
 
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""
-_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 3, 0.4
+_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 6, 0.4
+_POWERS = np.linspace(-1, 2, 7)
+_VARIANCE_FLOOR = 0.1
+"""Added to each principal component's variance, so that no direction is ruled out."""
+_RELATIVE_RIDGES = np.logspace(-3, 1.5, 37)
 _HIGHEST_SCORE = 1.5
 
 
@@ -24,30 +28,32 @@ class Prior:
     ridge: float
     lean: float
     at: Floats
+    shape: Floats
+    """The precision of the slopes, over ``ridge``."""
 
     def penalty(self, parameters: Floats) -> float:
         slopes, others = parameters[:-2], parameters[-2:]
         eased = self.ridge * math.exp(-2 * self._steepening() * (parameters[-1] - self.at[-1]))
-        return float(
-            eased * slopes @ slopes + FAINT_RIDGE * others @ others - self.lean * others[1]
-        )
+        square = slopes @ self.shape @ slopes
+        return float(eased * square + FAINT_RIDGE * others @ others - self.lean * others[1])
 
     def terms(self) -> tuple[Floats, Floats]:
         """The precision, and minus half the penalty's gradient."""
         slopes = self.at[:-2]
         jacobian = np.eye(len(slopes), len(self.at))
         jacobian[:, -1] = -self._steepening() * slopes
-        precision, pull = self.ridge * jacobian.T @ jacobian, -self.ridge * slopes @ jacobian
+        weighted = self.ridge * self.shape @ jacobian
+        precision, pull = jacobian.T @ weighted, -slopes @ weighted
         precision[-2:, -2:] += FAINT_RIDGE * np.eye(2)
         pull[-2:] += [0, self.lean / 2] - FAINT_RIDGE * self.at[-2:]
         return precision, pull
 
-    def updated(self, slopes: Floats, variances: Floats) -> "Prior":
+    def updated(self, slopes: Floats, covariance: Floats) -> "Prior":
         """One step of MacKay's rule toward the ridge under which the counts are most likely."""
-        determined = max(len(slopes) - self.ridge * variances.sum(), 0)
+        determined = max(len(slopes) - self.ridge * np.sum(covariance * self.shape), 0)
         # As if a few more weights of typical size had been seen, to steady it on weak counts.
         imagined = _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(len(slopes), 1)
-        ridge = (determined + _IMAGINED_WEIGHTS) / (slopes @ slopes + imagined)
+        ridge = (determined + _IMAGINED_WEIGHTS) / (slopes @ self.shape @ slopes + imagined)
         return attrs.evolve(self, ridge=float(ridge))
 
     def _steepening(self) -> float:
@@ -56,3 +62,39 @@ class Prior:
         score = min(abs(self.at[-2]) / signal, _HIGHEST_SCORE)
         density = math.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
         return float(score * math.erf(score / math.sqrt(2)) / (signal * density))
+
+
+def likely_shape(covariance: Floats, jacobian: Floats, residuals: Floats, at: Floats) -> Floats:
+    """How far the ridge should favour the main principal components of the columns.
+
+    In real tables the label often follows what the features share, and a few fragments can tell
+    little else. So each component's prior variance is a power of its own variance: the posterior
+    mean of ``_POWERS``, given the whitened ``jacobian`` and ``residuals`` at the parameters ``at``.
+    """
+    width, scales = len(covariance), np.sqrt(np.diag(covariance))
+    if width < 2:
+        return np.eye(width)
+    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
+
+    def spreads(power: float) -> Floats:
+        """Every power expects the same strength."""
+        relative = (variances + _VARIANCE_FLOOR) ** power
+        return np.asarray(np.sqrt(relative * width / (relative @ variances)))
+
+    by_slope, by_intercept = jacobian[:, :-2], jacobian[:, -2]
+    absorbed = by_intercept @ by_slope / (by_intercept @ by_intercept + FAINT_RIDGE)
+    by_slope = by_slope - np.outer(by_intercept, absorbed)
+    by_axis, signal = by_slope @ axes, residuals + by_slope @ at[:-2]
+    evidence = np.array([_log_evidence(by_axis * spreads(power), signal) for power in _POWERS])
+    chances = np.exp(evidence - evidence.max()).sum(axis=1)
+    return np.asarray(axes / spreads(chances @ _POWERS / chances.sum()) ** 2 @ axes.T)
+
+
+def _log_evidence(columns: Floats, signal: Floats) -> Floats:
+    """For each of a range of ridges on ``signal = columns @ slopes + noise``, with its prior."""
+    information, axes = np.linalg.eigh(columns.T @ columns)
+    information = np.maximum(information, 0)
+    ridges = _RELATIVE_RIDGES[:, None] * len(axes) / _TYPICAL_SQUARE
+    fit = (signal @ columns @ axes) ** 2 / (ridges + information) - np.log1p(information / ridges)
+    imagined = _IMAGINED_WEIGHTS * (np.log(_RELATIVE_RIDGES) - _RELATIVE_RIDGES)
+    return np.asarray(fit.sum(axis=1) + imagined) / 2

@@ -50,8 +50,13 @@ def solve(
     start: Floats | tuple[Prediction, Floats],
     ridge: float,
     settled: float = SETTLED,
+    shape: Floats | None = None,
 ) -> Solution:
-    """``start`` holds parameters, or a prediction of this model with its Jacobian."""
+    """``start`` holds parameters, or a prediction of this model with its Jacobian.
+
+    Without a ``shape``, the ridge treats every direction alike.
+    """
+    shape = np.eye(len(model.space.covariance)) if shape is None else shape
     if not isinstance(start, tuple):
         at = model.predict(model.space.nearest(start))
         start = at, model.jacobian(at)
@@ -59,7 +64,7 @@ def solve(
     value = loss.value(at)
     for _ in range(MAX_ITERATIONS):
         columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-        prior = Prior(ridge, model.space.lean, at.parameters)
+        prior = Prior(ridge, model.space.lean, at.parameters, shape)
         correction = loss.noise.pull(at) if loss.noise else np.zeros(len(at.parameters))
         here = Solution(at, prior, value, jacobian, columns[:, :-1], columns[:, -1], correction)
         here = attrs.evolve(here, prior=_updated_prior(here, model.space))
@@ -97,7 +102,7 @@ def _updated_prior(here: Solution, space: Space) -> Prior:
     precision, pull = here.posterior()
     covariance = np.asarray(np.linalg.inv(precision[:-1, :-1]), dtype=np.float64)
     ahead = here.parameters + np.append(covariance @ pull[:-1], 0)
-    return here.prior.updated(space.nearest(ahead)[:-2], covariance.diagonal()[:-1])
+    return here.prior.updated(space.nearest(ahead)[:-2], covariance[:-1, :-1])
 
 
 def _constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:

@@ -1,5 +1,7 @@
 """From parameters back to the user's units, and the figures that describe the fit."""
 
+import math
+
 import attrs
 import numpy as np
 from scipy.special import logit
@@ -11,7 +13,7 @@ from sqlearn.learners.cell_model.design import Design, Feature
 from sqlearn.learners.cell_model.fitting import Estimation
 from sqlearn.learners.cell_model.model import tilted
 from sqlearn.learners.cell_model.population import sigmoid
-from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
+from sqlearn.learners.cell_model.result import GoodnessOfFit, LikelihoodFit, TableFit
 from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
 from sqlearn.learners.cell_model.study import Study
@@ -36,6 +38,9 @@ def summarise(
         shift = _calibration_shift(log_odds, weights, prevalence)
         score, log_odds = attrs.evolve(score, intercept=score.intercept + shift), log_odds + shift
     risks, rates = sigmoid(log_odds), solution.prediction.population_rates
+    odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
+    rates = tilted(rates[: len(odds_ratios)], odds_ratios)
+    offsets = log_odds_offsets(counts, anchor_rate(counts))
     note = "A likelihood fit has intervals, but no guarantee on its error."
     if estimation.uncertainties[0].space.is_sharp(solution.parameters):
         note += " The rule is as sharp as can be resolved, so only the weights' ratios are known."
@@ -46,10 +51,35 @@ def summarise(
         note=note,
         score=score,
         noise=noise,
-        tables=tuple(_table_fits(counts, study.averages.masses, rates, label_rate)),
+        tables=tuple(_table_fits(counts, study.averages.masses, rates, offsets)),
         goodness=estimation.goodness,
         auc=implied_auc(risks, weights),
         prevalence=float(risks @ weights),
+    )
+
+
+def constant_fit(
+    study: Study, counts: Counts, lowest_rate: float, highest_rate: float
+) -> LikelihoodFit:
+    """For counts of one label, which say nothing of the weights."""
+    unknown = np.array([0, -math.inf, math.inf])
+    effects = tuple(_effect(f, np.tile(unknown, (f.width, 1))) for f in study.design.features)
+    # Half a row of the other label keeps the log odds finite.
+    log_odds = math.log(2 * counts.sizes.max() + 1)
+    score = RiskScore(log_odds if counts.only_label else -log_odds, effects)
+    risks = sigmoid(np.full(len(counts.totals), score.intercept))
+    ends = (lowest_rate, highest_rate) if highest_rate > lowest_rate else ()
+    return LikelihoodFit(
+        hypothesis=score.simplest(),
+        noise_rate=lowest_rate,
+        note=f"Every label seen was {counts.only_label}, so the rule is constant. Nothing is known "
+        "of the weights, and the other label may only be rare.",
+        score=score,
+        noise=Estimate(lowest_rate, *ends),
+        tables=tuple(_table_fits(counts, study.averages.masses, risks, 0 * counts.sizes)),
+        goodness=GoodnessOfFit(0.0, 0.0, 1.0),
+        auc=0.5,
+        prevalence=float(risks[0]),
     )
 
 
@@ -121,11 +151,7 @@ def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> 
     return float(shift)
 
 
-def _table_fits(counts: Counts, masses: Floats, rates: Floats, label_rate: float) -> list[TableFit]:
-    """``rates`` and ``label_rate`` are the population's."""
-    odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
-    rates = tilted(rates[: len(odds_ratios)], odds_ratios)
-    offsets = log_odds_offsets(counts, anchor_rate(counts))
+def _table_fits(counts: Counts, masses: Floats, rates: Floats, offsets: Floats) -> list[TableFit]:
     return [
         TableFit(
             focus=partition.focus,
