@@ -146,7 +146,8 @@ def _estimate(
 ) -> Estimation:
     lowest, highest, skew = flips
     counts = with_both_labels(study.counts, study.averages.masses, label_rate, study.least_noise)
+    study = attrs.evolve(study, counts=counts)
     odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
     space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
     model = CellModel(study.averages, space, odds_ratios, skew)
-    return Problem(attrs.evolve(study, counts=counts), model, label_rate).estimate()
+    return Problem(study, model, label_rate).estimate()

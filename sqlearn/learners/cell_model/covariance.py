@@ -64,7 +64,7 @@ def working_loss(
     from scipy.linalg import cho_solve
 
     counts, scales = study.counts, variances.scales(share)
-    rows = combinations(study, scales) * scales
+    rows = (combinations(study, scales) * scales).tocsr()
     own, borrowed = (rows @ (rows @ part).T for part in variances.parts(correlations))
     matrix = own + share * borrowed
     # Correlations from few rows are shrunk toward independence before they are inverted.
@@ -82,7 +82,7 @@ def working_loss(
         weights * (model.tilt_slopes(at) / np.where(variances.used, model.averages.masses, 1)) ** 2
     )
     noise = ReferenceNoise(study.sample, model, costs, study.least_noise)
-    return Mahalanobis(counts.rates, rows.tocsr(), factor, noise)
+    return Mahalanobis(counts.rates, rows, factor, noise)
 
 
 def cell_correlations(
@@ -107,7 +107,7 @@ def cell_correlations(
 def working_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
     """For weighting the cells: cautious, and the same for integer weights as for repeated rows."""
     sample = study.sample
-    rates = model.flipped(sigmoid(sample.design @ at.coefficients), at.parameters[-1])
+    rates = model.flipped(sample.row_risks(at.coefficients), at.parameters[-1])
     within = np.maximum(sample.means(rates**2) - sample.means(rates) ** 2, 0)
     within += VARIANCE_FLOOR * within @ sample.masses / len(study.counts.partitions)
     return _variances(study.counts, model, at, used, within)
@@ -116,7 +116,7 @@ def working_variances(study: Study, model: CellModel, at: Prediction, used: Bool
 def sampling_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
     """For intervals. A survey row counts by its squared weight, as in Kish's effective size."""
     population, means = study.population, at.population_rates
-    rates = model.flipped(sigmoid(population.design @ at.coefficients), at.parameters[-1])
+    rates = model.flipped(population.row_risks(at.coefficients), at.parameters[-1])
     relative = population.weights / (population.weights @ population.weights)
     within = population.means(relative * rates**2) - 2 * means * population.means(relative * rates)
     within = np.maximum(within + means**2 * population.means(relative), 0)

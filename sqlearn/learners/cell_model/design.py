@@ -62,13 +62,14 @@ class Design:
 
     def matrix(self, points: Floats) -> Floats:
         """The columns, then a column of ones."""
-        matrix = np.ones((len(points), self.width + 1))
+        matrix = np.empty((len(points), self.width + 1))
         for rows in blocks(len(points)):
-            for values, feature, part in zip(
-                points[rows].T, self.features, self.slices, strict=True
-            ):
+            by_feature = np.ascontiguousarray(points[rows].T)
+            block = np.ones((by_feature.shape[1], self.width + 1), order="F")
+            for values, feature, part in zip(by_feature, self.features, self.slices, strict=True):
                 if feature.width:
-                    matrix[rows, part] = feature.columns(values)
+                    block[:, part] = feature.columns(values)
+            matrix[rows] = block
         return matrix
 
     def covariance(self, sample: Nodes) -> Floats:

@@ -67,6 +67,7 @@ class Population:
     cells: NDArray[np.int32]
     size: int
     """The number of cells."""
+    _latest: dict[bytes, Floats] = attrs.field(factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def masses(self) -> Floats:
@@ -83,11 +84,19 @@ class Population:
         """Each row's value less the mean of each of its cells."""
         return values[:, None] - self.means(values).take(self.cells)
 
+    def row_risks(self, coefficients: Floats) -> Floats:
+        """The latest answer is kept, since a step of the fit asks for it several times."""
+        if (key := coefficients.tobytes()) not in self._latest:
+            self._latest.clear()
+            self._latest[key] = sigmoid(self.design @ coefficients)
+            self._latest[key].flags.writeable = False
+        return self._latest[key]
+
     def risks(self, coefficients: Floats) -> Floats:
-        return self.means(sigmoid(self.design @ coefficients))
+        return self.means(self.row_risks(coefficients))
 
     def jacobian(self, coefficients: Floats) -> Floats:
-        risks = sigmoid(self.design @ coefficients)
+        risks = self.row_risks(coefficients)
         slopes = risks * (1 - risks)
         # Under a sharp rule, most rows are too far from the boundary to matter.
         near = np.flatnonzero(slopes > NEGLIGIBLE_SLOPE * (slopes @ self.weights))

@@ -5,15 +5,17 @@ worse even when it is true. Left in, that would explain flipped labels as overla
 fragments outnumber the reference, so the fit subtracts its expected value.
 """
 
+import functools
+
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.model import CellModel, Prediction
-from sqlearn.learners.cell_model.population import Population, sigmoid
+from sqlearn.learners.cell_model.population import Population
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(slots=False, eq=False)
 class ReferenceNoise:
     sample: Population
     model: CellModel
@@ -27,25 +29,23 @@ class ReferenceNoise:
         if not self.share:
             return 0.0
         deviations = self._deviations(at) - (0 if less is None else self._deviations(less))
-        return self.share * float(
-            self.sample.weights @ (self._row_costs * deviations**2).sum(axis=1)
-        )
+        return self.share * float(np.vdot(self._row_costs * deviations, deviations))
 
     def pull(self, at: Prediction) -> Floats:
         """Half the gradient of `expected`."""
         if not self.share:
             return np.zeros(len(at.parameters))
-        design, risks = self.sample.design, sigmoid(self.sample.design @ at.coefficients)
-        forces = self.sample.weights * (self._row_costs * self._deviations(at)).sum(axis=1)
+        design, risks = self.sample.design, self.sample.row_risks(at.coefficients)
+        forces = np.einsum("ij,ij->i", self._row_costs, self._deviations(at))
         by_coefficient = (1 - 2 * at.parameters[-1]) * (forces * risks * (1 - risks)) @ design
         pull = by_coefficient @ self.model.space.coefficient_jacobian(at.parameters)
         pull[-1] += forces @ (1 - 2 * risks)
         return np.asarray(self.share * pull)
 
-    @property
+    @functools.cached_property
     def _row_costs(self) -> Floats:
-        return self.costs.take(self.sample.cells)
+        return self.costs.take(self.sample.cells) * self.sample.weights[:, None]
 
     def _deviations(self, at: Prediction) -> Floats:
-        rates = self.model.flipped(sigmoid(self.sample.design @ at.coefficients), at.parameters[-1])
+        rates = self.model.flipped(self.sample.row_risks(at.coefficients), at.parameters[-1])
         return self.sample.deviations(rates)
