@@ -103,11 +103,17 @@ class Nodes:
                 totals[chosen] += (membership @ labels).T
         return totals
 
+    @functools.cached_property
+    def _even_steps(self) -> Floats | None:
+        """The weight below each place in any order, if all weights are equal."""
+        equal = self.weights.min() == self.weights.max()
+        return np.linspace(0, 1, len(self.weights) + 1) if equal else None
+
     def quantile_edges(self, coordinate: int, cells: int) -> Floats:
         """Edges between distinct values. A value heavier than a cell gets a cell of its own."""
-        column, equal = self.points[:, coordinate], self.weights.min() == self.weights.max()
-        if equal:
-            ordered, below = np.sort(column), np.linspace(0, 1, len(column) + 1)
+        column, below = self.points[:, coordinate], self._even_steps
+        if below is not None:
+            ordered = np.sort(column)
         else:
             order = np.argsort(column)
             ordered, below = column[order], np.append(0.0, np.cumsum(self.weights[order]))

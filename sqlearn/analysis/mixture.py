@@ -108,7 +108,8 @@ def _expectation_maximisation(
 
 def _least_variance(column: Floats) -> float:
     """On a grid, a density above 1 / spacing would claim more than all of a value's mass."""
-    spacings = np.diff(np.unique(column))
+    spacings = np.diff(np.sort(column))
+    spacings = spacings[spacings > 0]
     return float(np.median(spacings) ** 2 / (2 * np.pi)) if len(spacings) else 0.0
 
 

@@ -16,7 +16,7 @@ from sqlearn.analysis.mixture import Component, fit_mixture
 from sqlearn.learners.cell_model.population import sigmoid, thinned
 from sqlearn.learners.cell_model.score import Effect, RiskScore
 
-SUMMARY_ROWS = 1 << 15
+SUMMARY_ROWS = 1 << 14
 MOST_KNOTS = 32
 LEAST_KNOTS = 8
 ROWS_A_KNOT = 100
