@@ -20,7 +20,6 @@ class TableFit:
     """How many rows the table counts; None if its answer is exact."""
     shares: tuple[float, ...]
     """The share of those rows in each cell."""
-    reference_shares: tuple[float, ...]
     observed: tuple[float | None, ...]
     """The share of each cell's rows that are labelled 1; None if it has no rows."""
     fitted: tuple[float | None, ...]

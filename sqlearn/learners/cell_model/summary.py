@@ -158,7 +158,6 @@ def _table_fits(counts: Counts, masses: Floats, rates: Floats, offsets: Floats) 
             edges=tuple(tuple(row.tolist()) for row in partition.edges),
             size=None if counts.exact else round(float(size), 6),
             shares=tuple((counts.totals[cells] / (size or 1)).tolist()),
-            reference_shares=tuple(masses[cells].tolist()),
             observed=_known(counts.rates[cells], counts.totals[cells]),
             fitted=_known(rates[cells], masses[cells]),
             offset=float(offset),
