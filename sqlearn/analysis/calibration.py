@@ -89,7 +89,6 @@ def _table_fit(
         (tuple(partition.edges[0].tolist()),),
         answer.effective_size,
         tuple(shares.tolist()),
-        tuple(masses.tolist()),
         tuple(
             float(p / share) if share else None for p, share in zip(positives, shares, strict=True)
         ),

@@ -97,4 +97,4 @@ def _log_evidence(columns: Floats, signal: Floats) -> Floats:
     ridges = _RELATIVE_RIDGES[:, None] * len(axes) / _TYPICAL_SQUARE
     fit = (signal @ columns @ axes) ** 2 / (ridges + information) - np.log1p(information / ridges)
     imagined = _IMAGINED_WEIGHTS * (np.log(_RELATIVE_RIDGES) - _RELATIVE_RIDGES)
-    return np.asarray(np.asarray(fit.sum(axis=1) + imagined) / 2)
+    return np.asarray((fit.sum(axis=1) + imagined) / 2)
