@@ -151,9 +151,8 @@ class Distribution(abc.ABC):
 
         if not isinstance(concept, Halfspace) or self.support is not None:
             return self.integrate(tally, tolerance)
-        aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
-        known = self.remembered((concept, partition, aim), lambda: self.integrate(tally, aim))
-        return attrs.evolve(known, value=known.value.copy())
+        integral = functools.partial(self.integrate, tally)
+        return self.remembered_integral((concept, partition), integral, tolerance)
 
     def positive_cells(
         self,
@@ -271,6 +270,14 @@ class Distribution(abc.ABC):
                 self._memory.clear()
             self._memory[key] = compute()
         return cast(T, self._memory[key])
+
+    def remembered_integral(
+        self, key: Hashable, integral: Callable[[float | None], Answer], tolerance: float | None
+    ) -> Answer:
+        """Rounding the aim down to a power of two lets nearby tolerances share one result."""
+        aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
+        known = self.remembered((key, aim), lambda: integral(aim))
+        return attrs.evolve(known, value=known.value.copy())
 
     @functools.cached_property
     def _memory(self) -> dict[Hashable, object]:

@@ -1,7 +1,6 @@
 """What a noise model must offer to the simulated oracles."""
 
 import abc
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -56,10 +55,8 @@ class NoiseModel(abc.ABC):
         """Every trial of a sweep needs the same integral, so plain values share it."""
         if not (self._is_plain_value and isinstance(world.target, Halfspace)):
             return integrate(tolerance)
-        aim = tolerance and 2.0 ** math.floor(math.log2(tolerance))
-        key = self, world.target, partition, aim
-        known = world.inputs.remembered(key, lambda: integrate(aim))
-        return attrs.evolve(known, value=known.value.copy())
+        key = self, world.target, partition
+        return world.inputs.remembered_integral(key, integrate, tolerance)
 
 
 def rate_field() -> Any:

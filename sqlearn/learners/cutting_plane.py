@@ -11,6 +11,7 @@ from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
 from oracles.interface import CellQuery, Clean, Oracle, Unmodelled
 from sqlearn.geometry.separation import SeparationError, separate
+from sqlearn.learners.allowance import shortfall_status
 from sqlearn.learners.chow_vector.certificate import certified_error
 from sqlearn.learners.chow_vector.estimate import Estimate
 from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, NodeModel
@@ -160,7 +161,7 @@ class CuttingPlaneLearner:
     def _status(self, oracle: Oracle, estimate: Estimate, match: Match) -> Status:
         # On round inputs the error is about 0.4 noise / signal, so this leaves room to spare.
         if math.sqrt(estimate.noise.sum()) > self.epsilon * match.signal:
-            return "budget exhausted" if math.isfinite(oracle.remaining) else "precision limit"
+            return shortfall_status(oracle)
         if match.status == "found" or match.status == "volume exhausted":
             return "converged"
         return match.status
