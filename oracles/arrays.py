@@ -58,6 +58,12 @@ def whole_number(value: Any, name: str, *, least: int = 1, most: float = np.inf)
     return int(value) if isinstance(value, float) else operator.index(value)
 
 
+def sorted_coordinates(values: Iterable[int]) -> tuple[int, ...]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise ValueError(f"{values!r} must be a list of coordinates, such as [0, 2].")
+    return tuple(sorted({whole_number(value, "a coordinate", least=0) for value in values}))
+
+
 def probability(value: Any, name: str) -> float:
     """For ``epsilon`` and ``delta``, which mean nothing at 0 or 1."""
     if not (isinstance(value, int | float | np.number) and 0 < value < 1):

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Bools, Ints, whole_number
+from oracles.arrays import Bools, Ints, sorted_coordinates, whole_number
 from oracles.concepts.columns import complete_columns
 
 BIT_EDGE = 0.5
@@ -15,12 +15,6 @@ BIT_EDGE = 0.5
 
 def _bits(x: ArrayLike, coordinates: Iterable[int]) -> Bools:
     return complete_columns(x, list(coordinates)) >= BIT_EDGE
-
-
-def _coordinates(values: Iterable[int]) -> tuple[int, ...]:
-    if not isinstance(values, Iterable):
-        raise ValueError(f"{values!r} must be a list of coordinates, such as [0, 2].")
-    return tuple(sorted({whole_number(value, "coordinate", least=0) for value in values}))
 
 
 def _bit(value: Any) -> int:
@@ -41,8 +35,8 @@ def _rules(rules: Iterable[Iterable[int]]) -> tuple[tuple[int, int, int], ...]:
 class Conjunction:
     """Label 1 where every coordinate in ``ones`` is 1, and every one in ``zeros`` is 0."""
 
-    ones: tuple[int, ...] = attrs.field(default=(), converter=_coordinates)
-    zeros: tuple[int, ...] = attrs.field(default=(), converter=_coordinates)
+    ones: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
+    zeros: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
 
     def predict(self, x: ArrayLike) -> Ints:
         holds = _bits(x, self.ones).all(axis=1) & ~_bits(x, self.zeros).any(axis=1)
@@ -68,7 +62,7 @@ class DecisionList:
 class Parity:
     """Label 1 where an odd number of ``coordinates`` are 1."""
 
-    coordinates: tuple[int, ...] = attrs.field(converter=_coordinates)
+    coordinates: tuple[int, ...] = attrs.field(converter=sorted_coordinates)
 
     def predict(self, x: ArrayLike) -> Ints:
         return np.asarray(_bits(x, self.coordinates).sum(axis=1) % 2, dtype=np.int64)

@@ -1,12 +1,11 @@
 """A linear rule and its flip rate, by maximum likelihood on one round of cell counts."""
 
-from collections.abc import Iterable
 from typing import ClassVar
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Seed, flip_rate, probability, whole_number
+from oracles.arrays import Floats, Seed, flip_rate, probability, sorted_coordinates
 from oracles.interface import Clean, Oracle, UniformUpTo
 from sqlearn.learners.cell_model.checks import check_cohort, check_features, check_labels
 from sqlearn.learners.cell_model.counts import Counts, ask_counts
@@ -23,12 +22,6 @@ DEFAULT_EPSILON = 0.02
 HIGHEST_RATE = 0.49
 DECLARED_NOISE_LEAN = 5.0
 """Where the oracle declares flips, they are a likelier cause of mixed labels than overlap."""
-
-
-def _coordinates(values: Iterable[int]) -> tuple[int, ...]:
-    if not isinstance(values, Iterable) or isinstance(values, str):
-        raise ValueError(f"{values!r} must be a list of coordinates, such as [0, 2].")
-    return tuple(sorted({whole_number(value, "a coordinate", least=0) for value in values}))
 
 
 def _epsilon(value: float | None) -> float | None:
@@ -69,13 +62,13 @@ class LikelihoodLearner:
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
     noise_rate: float | None = attrs.field(default=None, converter=_noise_rate)
     """Fixes the flip rate, unless the oracle discloses one."""
-    categorical: tuple[int, ...] = attrs.field(default=(), converter=_coordinates)
+    categorical: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that hold level codes 0, 1, 2 and so on. Level 0 is the baseline."""
-    banded: tuple[int, ...] = attrs.field(default=(), converter=_coordinates)
+    banded: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that get one weight for each published band, or else each quintile."""
     prevalence: float | None = attrs.field(default=None, converter=_prevalence)
     """The population's share of positives. Giving it declares a case-control study."""
-    matched: tuple[int, ...] = attrs.field(default=(), converter=_coordinates)
+    matched: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates on which controls were matched to cases. They get no weight."""
     rng: Seed = None
     """Places the points that stand for a formula. A fit on a reference table does not use it."""
