@@ -41,6 +41,8 @@ class CountTable:
     focus: Focus = attrs.field(converter=as_focus)
     edges: tuple[Floats, ...] = attrs.field(converter=as_edges, eq=edges_key)
     counts: Floats = attrs.field(converter=_counts, eq=by_value, hash=False)
+    source: str = attrs.field(default="", kw_only=True)
+    """The site or study that these rows come from."""
     partition: Partition = attrs.field(init=False, repr=False)
 
     @partition.default
@@ -93,7 +95,7 @@ class CountsOracle(Oracle):
             np.fill_diagonal(self._shared, sizes)
         self._rows = round(sizes.sum() if self._shared is None else _distinct_rows(self._shared))
         noise = Unmodelled() if bound is None else UniformUpTo(bound)
-        views = [View(table.focus, table.edges) for table in self._tables]
+        views = [View(table.focus, table.edges, table.source) for table in self._tables]
         super().__init__(inputs, views=views, noise=noise, delta=delta)
 
     @property
@@ -117,7 +119,7 @@ class CountsOracle(Oracle):
             raise UnanswerableQuery("Counts hold no rows to run a function on; ask a CellQuery.")
         by_focus: dict[Focus, list[int]] = {}
         for index, table in enumerate(self._tables):
-            if table.partition.refines(query.partition):
+            if query.source in (None, table.source) and table.partition.refines(query.partition):
                 by_focus.setdefault(table.focus, []).append(index)
         if not by_focus:
             raise UnanswerableQuery(

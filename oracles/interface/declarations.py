@@ -19,6 +19,8 @@ class View:
 
     focus: tuple[int, ...] = attrs.field(converter=as_focus)
     edges: tuple[Floats, ...] | None = attrs.field(default=None, eq=edges_key)
+    source: str = ""
+    """The site or study that published the counts, if it is named."""
 
 
 class Views(abc.ABC):

@@ -138,6 +138,8 @@ class CellQuery:
     focus: Focus = attrs.field(converter=as_focus)
     edges: tuple[Floats, ...] = attrs.field(converter=as_edges, eq=edges_key)
     tolerance: float | None = attrs.field(default=None, converter=_tolerance)
+    source: str | None = attrs.field(default=None, kw_only=True)
+    """Only the counts of this `View.source`. By default, those of all sources are added."""
     partition: Partition = attrs.field(init=False, repr=False)
 
     @partition.default
