@@ -67,8 +67,10 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Whether the two classes were sampled separately. It needs ``prevalence``.
     prevalence : float, default None
         The population's share of positives.
+    noise : "uniform" or None, default None
+        None takes the labels as they are; "uniform" fits one rate at which they were flipped.
     noise_rate : float, default None
-        The chance that a label is flipped. None fits it.
+        Fixes the chance that a label is flipped.
     positive : label, default None
         The event that odds ratios and ``prevalence`` are about. By default it is yes, true,
         case or the like, and otherwise the greater label.
@@ -105,6 +107,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         matched: Selection = None,
         case_control: bool = False,
         prevalence: float | None = None,
+        noise: str | None = None,
         noise_rate: float | None = None,
         positive: object = None,
         bound_error: bool = False,
@@ -118,6 +121,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.matched = matched
         self.case_control = case_control
         self.prevalence = prevalence
+        self.noise = noise
         self.noise_rate = noise_rate
         self.positive = positive
         self.bound_error = bound_error
@@ -232,6 +236,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             matched=select_names(self.matched, names),
             case_control=self.case_control,
             prevalence=self.prevalence,
+            noise=self.noise,
             noise_rate=self.noise_rate,
             learner=self.learner,
             bound_error=self.bound_error,

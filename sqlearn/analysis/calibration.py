@@ -1,7 +1,7 @@
 """Probabilities for the hypothesis of a learner that gives none.
 
-The boundary stays where the learner put it. The flip rate, and for a halfspace the steepness of
-a sigmoid across it, are those under which the one-coordinate cell counts are likeliest.
+The boundary stays where the learner put it. The steepness of a sigmoid across a halfspace, and
+the flip rate if noise was declared, are those under which the one-coordinate cells are likeliest.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.model import summary_nodes
+from sqlearn.analysis.options import Options
 from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import TableFit
@@ -38,7 +39,7 @@ class Calibrated:
 
 
 def calibrate(
-    oracle: Oracle, hypothesis: Concept, features: Sequence[Feature], noise_rate: float | None
+    oracle: Oracle, hypothesis: Concept, features: Sequence[Feature], options: Options
 ) -> Calibrated:
     nodes, partitions = summary_nodes(oracle.inputs), coordinate_partitions(oracle)
     if isinstance(hypothesis, Halfspace):
@@ -48,7 +49,8 @@ def calibrate(
         risks = sigmoid(scales[:, None] * margins)
     else:
         risks = np.asarray(hypothesis.predict(nodes.points), dtype=np.float64)[None]
-    rates = RATES if noise_rate is None else np.array([noise_rate])
+    fit_rate = options.noise is not None and options.noise_rate is None
+    rates = RATES if fit_rate else np.array([options.noise_rate or 0.0])
     answers = oracle.ask([CellQuery(p.focus, p.edges) for p in partitions], strict=False)
     likelihood, cells = np.zeros((len(rates), len(risks))), []
     for partition, answer in zip(partitions, answers, strict=True):

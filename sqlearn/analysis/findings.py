@@ -23,6 +23,9 @@ DiagnosticKind: TypeAlias = Literal[
     "offset",
     "poor fit",
     "not converged",
+    "outside",
+    "missing code",
+    "separation",
 ]
 
 LARGEST_EXPONENT = 709.0  # math.exp raises beyond it.

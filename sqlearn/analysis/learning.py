@@ -59,6 +59,7 @@ def _learner(features: Sequence[Feature], options: Options) -> Learner:
         banded=tuple(i for i, kind in enumerate(kinds) if kind == "banded"),
         matched=_coordinates(options.matched, features),
         prevalence=options.prevalence,
+        noise=options.noise or learner.noise,
         noise_rate=learner.noise_rate if options.noise_rate is None else options.noise_rate,
     )
 

@@ -4,6 +4,7 @@ import attrs
 
 from oracles.arrays import as_tuple, flip_rate, probability
 from sqlearn.learners.fit import Learner
+from sqlearn.learners.likelihood import noise_kind
 
 
 @attrs.frozen(kw_only=True)
@@ -15,8 +16,10 @@ class Options:
     case_control: bool = False
     prevalence: float | None = None
     """The population's share of positives, which a case-control study cannot reveal."""
+    noise: str | None = attrs.field(default=None, converter=noise_kind)
+    """With "uniform", one flip rate is fitted. None takes the labels as they are."""
     noise_rate: float | None = None
-    """The chance that a label is flipped. None fits it."""
+    """Fixes the chance that a label is flipped."""
     learner: Learner | None = None
     """None is the likelihood learner."""
     seed: int = 0

@@ -177,7 +177,7 @@ def _fit_and_describe(
     found: LikelihoodFit | Calibrated = (
         fit
         if isinstance(fit, LikelihoodFit)
-        else calibrate(evidence.oracle, fit.hypothesis, features, options.noise_rate)
+        else calibrate(evidence.oracle, fit.hypothesis, features, options)
     )
     score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
     bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, found.tables, options)

@@ -42,9 +42,15 @@ def command(
         list[str] | None,
         typer.Option(metavar="FEATURE", help="Controls were matched on this. Repeatable."),
     ] = None,
+    noise: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND", help="'uniform' fits a share of flipped labels. Default: no flips."
+        ),
+    ] = None,
     noise_rate: Annotated[
         float | None,
-        typer.Option(metavar="RATE", help="Fix the share of flipped labels. Default: fit it."),
+        typer.Option(metavar="RATE", help="Fix the share of flipped labels."),
     ] = None,
     scheduler: shared.Scheduler = None,
 ) -> None:
@@ -62,6 +68,7 @@ def command(
         matched=matched or (),
         case_control=case_control,
         prevalence=prevalence,
+        noise=noise,
         noise_rate=noise_rate,
     )
     roles = Roles(

@@ -28,6 +28,15 @@ def _epsilon(value: float | None) -> float | None:
     return None if value is None else probability(value, "epsilon")
 
 
+def noise_kind(value: str | None) -> str | None:
+    if value not in (None, "uniform"):
+        raise ValueError(
+            f"noise={value!r} is not a kind of noise that can be fitted. Give 'uniform' to fit "
+            "one flip rate, or leave it out to take the labels as they are."
+        )
+    return value
+
+
 def _noise_rate(value: float | None) -> float | None:
     return None if value is None else flip_rate(value, "noise_rate")
 
@@ -60,6 +69,9 @@ class LikelihoodLearner:
 
     epsilon: float | None = attrs.field(default=None, converter=_epsilon)
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
+    noise: str | None = attrs.field(default=None, converter=noise_kind)
+    """With "uniform", fit one flip rate. None takes the labels as they are, unless the oracle declares
+    noise: a curved effect looks like flips, and a rate fitted to it inflates every weight."""
     noise_rate: float | None = attrs.field(default=None, converter=_noise_rate)
     """Fixes the flip rate, unless the oracle discloses one."""
     categorical: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
@@ -78,6 +90,11 @@ class LikelihoodLearner:
             raise ValueError(f"Feature {min(both)} is both categorical and banded; choose one.")
         if self.matched and self.prevalence is None:
             raise ValueError("matched describes a case-control study, so give prevalence too.")
+        if self.noise and self.noise_rate is None and self.prevalence is not None:
+            raise ValueError(
+                "A case-control study cannot reveal a flip rate. If you know it, give "
+                "--noise-rate RATE (noise_rate= in Python); otherwise leave noise out."
+            )
         rate = self.noise_rate or 0
         if self.prevalence is not None and not rate < self.prevalence < 1 - rate:
             raise ValueError(
@@ -130,8 +147,9 @@ class LikelihoodLearner:
             return self.noise_rate, self.noise_rate, 0.0
         if self.prevalence is not None or isinstance(oracle.noise, Clean):
             return 0.0, 0.0, 0.0
-        bound = oracle.noise.bound if isinstance(oracle.noise, UniformUpTo) else HIGHEST_RATE
-        return 0.0, bound, 0.0
+        if isinstance(oracle.noise, UniformUpTo):
+            return 0.0, oracle.noise.bound, 0.0
+        return 0.0, HIGHEST_RATE if self.noise else 0.0, 0.0
 
 
 def _estimate(
