@@ -3,12 +3,14 @@
 import importlib
 import io
 import sys
+import traceback
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
+from sqlearn.cli.exits import BAD_INPUT, INTERNAL_FAULT, is_bad_input, unwinding_on_signals
 from sqlearn.output import printable
-
-BAD_INPUT = 2
 
 app = typer.Typer(
     help="Statistical-query learning from exact, fragmented, noisy or tabulated data.",
@@ -21,12 +23,38 @@ for name in ("list", "run", "plan", "fit", "predict", "tabulate"):
     app.command(name)(importlib.import_module(f"sqlearn.cli.{name}").command)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"sqlearn {metadata.version('sqlearn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A narrow encoding must not fail finished work.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="sqlearn")
-    except (ValueError, OSError) as error:
-        message = "\n".join(printable(line) for line in str(error).split("\n"))
-        print(f"error: {message}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        with unwinding_on_signals():
+            app(arguments, prog_name="sqlearn")
+    except Exception as error:
+        if is_bad_input(error):
+            _complain(f"error: {error}")
+            sys.exit(BAD_INPUT)
+        _complain(
+            f"{traceback.format_exc()}internal error: this is a fault in sqlearn, not in your "
+            "input. Please report it, with the lines above."
+        )
+        sys.exit(INTERNAL_FAULT)
+
+
+def _complain(message: str) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -53,7 +53,7 @@ def run_scenario(
                 Path(out) / "trials.jsonl", scenario.fingerprint(), restart=restart
             )
             finished, save = stack.enter_context(journal)
-            discard_unfinished(Path(out))
+            discard_unfinished(Path(out) / "*")
         waiting = [(number, trial) for number, trial in enumerate(trials) if number not in finished]
         progress(len(finished), len(trials))
         for number, row in _execute(waiting, jobs, scheduler):
