@@ -5,9 +5,9 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints, Seed
 from oracles.concepts import Concept, Halfspace
-from oracles.concepts.concept import predicted
 from oracles.distributions import Distribution
 from oracles.interface import Answer, Term
+from oracles.interface.concept import predicted
 
 
 def random_halfspace(inputs: Distribution, *, rng: Seed = None) -> Halfspace:

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints
-from oracles.distributions.nodes import rows_at_once
 from oracles.interface import Answer, Focus, Partition, Term, UnanswerableQuery
 from oracles.interface.concentration import bernstein_deviation, hoeffding_deviation
+from oracles.interface.inputs.nodes import rows_at_once
 
 
 @attrs.frozen(eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.backends.batches import Batch, Block, Counted, Rows, shared_columns
 from oracles.backends.visibility import Subsets
-from oracles.distributions.nodes import BLOCK_ROWS, Nodes
 from oracles.interface import Focus, Partition
+from oracles.interface.inputs.nodes import BLOCK_ROWS, Nodes
 from oracles.noise import NoiseModel
 from oracles.world import World
 

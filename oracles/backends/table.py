@@ -12,8 +12,8 @@ from oracles.arrays import Bools, Floats, Seed, binary_labels
 from oracles.backends.batches import Block, Rows, shared_columns, showing
 from oracles.backends.sampling import SamplingOracle
 from oracles.distributions import Distribution, Empirical
-from oracles.distributions.nodes import BLOCK_ROWS
 from oracles.interface import DEFAULT_DELTA, Focus, Request, UniformUpTo, Unmodelled, View, Views
+from oracles.interface.inputs.nodes import BLOCK_ROWS
 from oracles.noise.correction import NO_CORRECTION
 
 

@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
-from oracles.distributions.distribution import Conditional, check_dimension
 from oracles.distributions.independent import Independent
-from oracles.distributions.nodes import BLOCK_VALUES
 from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface.inputs.distribution import Conditional, check_dimension
+from oracles.interface.inputs.nodes import BLOCK_VALUES
 
 MAX_CLOSED_FORM_DIMENSION = 8  # The formula has a term for each corner.
 

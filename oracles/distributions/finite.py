@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, array_field, by_value, frozen_floats
-from oracles.distributions.distribution import Conditional, Distribution, check_dimension
-from oracles.distributions.integration import INTEGRATION_DELTA
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import ROUNDING, Answer, Partition
 from oracles.interface.concentration import deviation
+from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
+from oracles.interface.inputs.integration import INTEGRATION_DELTA
+from oracles.interface.inputs.nodes import Moments, Nodes
 
 
 def normalised(weights: ArrayLike | None, count: int) -> Floats:

@@ -11,8 +11,8 @@ from scipy.special import ndtr, ndtri, owens_t
 
 from oracles.arrays import Floats, Seed, by_value, frozen_floats
 from oracles.concepts import Halfspace
-from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 
 _FAR = 40.0  # Standard deviations past which the normal distribution function is 0 or 1.
 _SLACK = 1e-6  # In the correlations, enough for a covariance worked out in single precision.

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, as_tuple, frozen_floats
-from oracles.distributions.distribution import Conditional, Distribution, check_dimension
-from oracles.distributions.nodes import Moments, Nodes
+from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
+from oracles.interface.inputs.nodes import Moments, Nodes
 
 MAX_ENUMERATED_BITS = 18
 

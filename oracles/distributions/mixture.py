@@ -9,12 +9,12 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed, as_tuple, by_value
 from oracles.concepts import Concept, Halfspace
-from oracles.distributions.distribution import Conditional, Distribution
 from oracles.distributions.finite import normalised
-from oracles.distributions.integration import DEFAULT_NODES, INTEGRATION_DELTA
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import Answer, Partition
 from oracles.interface.answers import weighted_sum
+from oracles.interface.inputs.distribution import Conditional, Distribution
+from oracles.interface.inputs.integration import DEFAULT_NODES, INTEGRATION_DELTA
+from oracles.interface.inputs.nodes import Moments, Nodes
 
 
 @attrs.frozen(slots=False)

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
-from oracles.distributions.distribution import Distribution, check_dimension
+from oracles.interface.inputs.distribution import Distribution, check_dimension
 
 MAX_TRIANGULATED_DIMENSION = 7  # The number of simplices grows like a factorial.
 MAX_FACETS = 2_000_000  # The most that so many vertices could have.

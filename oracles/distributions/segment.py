@@ -7,8 +7,8 @@ import numpy as np
 
 from oracles.arrays import Floats, array_field
 from oracles.distributions.box import uniform_weight
-from oracles.distributions.distribution import Conditional, Distribution, check_dimension
 from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 
 
 @attrs.frozen(slots=False)

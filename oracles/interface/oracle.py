@@ -1,11 +1,9 @@
 """The abstract oracle: it validates, shares out ``delta`` and keeps the ledger."""
 
-from __future__ import annotations
-
 import abc
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, overload
+from typing import Any, ClassVar, overload
 
 import attrs
 import numpy as np
@@ -14,10 +12,8 @@ from oracles.arrays import Floats, probability
 from oracles.interface.answers import Answer, CellAnswer, Ledger, Round, weighted_sum
 from oracles.interface.declarations import Clean, ListedViews, Noise, View, Views
 from oracles.interface.errors import UnanswerableQuery
+from oracles.interface.inputs.distribution import Distribution
 from oracles.interface.queries import AnyQuery, CellQuery, Focus, Query
-
-if TYPE_CHECKING:
-    from oracles.distributions import Distribution
 
 DEFAULT_DELTA = 0.01
 

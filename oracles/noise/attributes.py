@@ -9,9 +9,9 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints, Seed
 from oracles.distributions import Box
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import Answer, Focus, Partition, Term
 from oracles.interface.answers import weighted_sum
+from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.model import NoiseModel, rate_field
 from oracles.world import World
 

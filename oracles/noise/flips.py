@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints, Seed
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import Answer, Focus, Partition, Term
+from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.correction import relabelled
 from oracles.noise.model import NoiseModel, rate_field
 from oracles.world import World

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints, Seed, binary_labels, frozen_floats
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import Answer, Partition, Term
 from oracles.interface.answers import weighted_sum
+from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.model import NoiseModel, rate_field
 from oracles.world import World
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, flip_rate, frozen_floats
 from oracles.distributions import Distribution
-from oracles.distributions.nodes import Nodes
+from oracles.interface.inputs.nodes import Nodes
 from sqlearn.analysis.conditioning import conditional_risks
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.labels import Labels

@@ -10,8 +10,8 @@ import numpy as np
 
 from oracles import Concept, Oracle, TableOracle, World
 from oracles.arrays import Floats, Ints, flip_rate, probability, whole_number
-from oracles.concepts.concept import predicted
 from oracles.interface import DEFAULT_DELTA
+from oracles.interface.concept import predicted
 from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
 from sqlearn.experiments.names import suggestion
 from sqlearn.learners.fit import Learner

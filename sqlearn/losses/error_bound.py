@@ -18,8 +18,8 @@ import numpy as np
 from oracles.arrays import Bools, Floats, binary_labels, probability
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Distribution
-from oracles.distributions.nodes import Nodes
 from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
+from oracles.interface.inputs.nodes import Nodes
 from sqlearn.learners.cell_model.score import RiskScore
 
 CELLS = 128

@@ -6,8 +6,8 @@ import attrs
 
 from oracles import Concept, NoiseModel, World
 from oracles.arrays import Floats, Ints
-from oracles.distributions.integration import INTEGRATION_DELTA
 from oracles.interface import Term
+from oracles.interface.inputs.integration import INTEGRATION_DELTA
 
 GOALS = ("target", "opt", "rate")
 

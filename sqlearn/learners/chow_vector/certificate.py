@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from oracles.arrays import Floats
-from oracles.distributions.nodes import Moments, Nodes
 from oracles.interface import ROUNDING
+from oracles.interface.inputs.nodes import Moments, Nodes
 from sqlearn.learners.chow_vector.estimate import Estimate
 from sqlearn.learners.chow_vector.frame import GaussianModel, normal_interval
 

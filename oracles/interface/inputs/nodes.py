@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oracles.arrays import Floats, Ints, Seed
-from oracles.concepts.concept import Concept, predicted
+from oracles.interface.concept import Concept, predicted
 from oracles.interface.partition import Partition
 from oracles.interface.queries import evaluate
 

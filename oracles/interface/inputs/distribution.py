@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Seed, whole_number
-from oracles.concepts import Concept, Halfspace
-from oracles.concepts.concept import predicted
-from oracles.distributions.integration import DEFAULT_NODES, INTEGRATION_DELTA, integrate
-from oracles.distributions.nodes import Moments, Nodes, unit_points
-from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface.answers import ROUNDING, Answer
+from oracles.interface.concept import Concept, predicted
+from oracles.interface.halfspace import Halfspace
+from oracles.interface.inputs.integration import DEFAULT_NODES, INTEGRATION_DELTA, integrate
+from oracles.interface.inputs.nodes import Moments, Nodes, unit_points
+from oracles.interface.partition import Partition
 
 MAX_DIMENSION = 2_000
 MAX_SAMPLE_VALUES = 10**9

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from oracles.arrays import Seed
-from oracles.distributions.nodes import Moments, Nodes
-from oracles.interface import ROUNDING, Answer
+from oracles.interface.answers import ROUNDING, Answer
+from oracles.interface.inputs.nodes import Moments, Nodes
 
 DEFAULT_NODES = 2**16
 MAX_NODES = 2**22
