@@ -10,14 +10,16 @@ from hypothesis import strategies as st
 
 from oracles import Answer
 from oracles.arrays import Seed, probability, whole_number
-from sqlearn.testing.evidence import Outcome, Run, repeat
+from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
 
 RELATIVE_ROUNDING = 1e-9
 ABSOLUTE_ROUNDING = 1e-14
 """Allowed only where a side is zero or the signs differ, so that tiny bounds are still tested."""
 _PERSISTENCE = 50  # A suspicious case gets up to this many times the usual runs.
-_SHRINK_CASES = 300
+_SHRINK_RUNS = 15_000
+_USUAL_RUNS = range(50, 2000)
+_RETEST_FACTOR = 2.5  # With 2 / delta runs, a retest then tells delta from twice that.
 
 
 def check_bound(
@@ -26,7 +28,7 @@ def check_bound(
     *,
     delta: float | st.SearchStrategy[float] | None = None,
     examples: int | None = None,
-    runs: int = 50,
+    runs: int | None = None,
     false_alarm: float = DEFAULT_FALSE_ALARM,
     rng: Seed = 0,
     **strategies: Any,
@@ -38,9 +40,12 @@ def check_bound(
     an `Answer`, whose tolerance then counts in the claim's favour, as rounding always does.
 
     Without ``delta``, the claim must hold every time. With it, the claim is "with probability
-    ``1 - delta``": each case runs at least ``runs`` times, and fails only on more violations
-    than ``delta`` explains. A true claim fails with probability at most ``false_alarm``.
-    By default it tries 500 ``examples``, or 100 of a claim that takes ``rng``.
+    ``1 - delta``", and a case fails only on more violations than ``delta`` explains. A true claim
+    fails with probability at most ``false_alarm``.
+
+    By default it tries 500 ``examples``, or 100 of a claim that takes ``rng``. Each of those gets
+    at least ``runs`` runs: by default ``2 / delta``, but from 50 to 2,000. The tightest eighth are
+    then retested at length, and `Summary.detectable` is the miss rate that this would have caught.
     """
     __tracebackhide__ = True
     takes = inspect.signature(claim).parameters
@@ -56,15 +61,25 @@ def check_bound(
         inspect.signature(claim).bind(**dict.fromkeys(names))
     except TypeError as error:
         raise ValueError(f"Give a strategy for each parameter of the claim: {error}.") from None
-    least = whole_number(runs, "runs") if "rng" in takes else 1
+    is_random = "rng" in takes
+    asked_runs = None if runs is None else whole_number(runs, "runs")
 
-    def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
+    def prepared(case: Case, rng: np.random.Generator) -> tuple[Callable[[], Run], float, int]:
+        """A run of the case, the chance that it may miss, and the fewest runs to make."""
         chance = case.get("delta", delta)
         values = case | {"rng": rng, "delta": chance}
         given = {name: values[name] for name in names}
         allowed = 0.0 if chance is None else probability(chance, "delta")
-        counts = range(least, least * _PERSISTENCE)
-        return repeat(lambda: _compare(claim(**given)), allowed, level, counts)
+        least = (asked_runs or _usual_runs(allowed)) if is_random else 1
+        return lambda: _compare(claim(**given)), allowed, least
+
+    def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
+        run, allowed, least = prepared(case, rng)
+        return repeat(run, allowed, level, range(least, least * _PERSISTENCE))
+
+    def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
+        run, allowed, least = prepared(case, rng)
+        return decide(run, allowed, level, math.ceil(least * _RETEST_FACTOR))
 
     drawn = {
         n: s if isinstance(s, st.SearchStrategy) else st.just(s) for n, s in strategies.items()
@@ -73,12 +88,19 @@ def check_bound(
         "The bound",
         st.tuples(*drawn.values()).map(lambda values: dict(zip(drawn, values, strict=True))),
         judge,
-        examples=(500 if least == 1 else 100) if examples is None else examples,
+        examples=(100 if is_random else 500) if examples is None else examples,
         false_alarm=false_alarm,
         rng=rng,
-        shrink_runs=_SHRINK_CASES * least,
+        shrink_runs=_SHRINK_RUNS if is_random else 300,
         climb=True,
+        retest=retest if is_random else None,
     )
+
+
+def _usual_runs(delta: float) -> int:
+    """Enough to see the ``1 - delta`` quantile, by which cases are ranked."""
+    wanted = min(2 / delta, _USUAL_RUNS.stop) if delta else 0
+    return max(math.ceil(wanted), _USUAL_RUNS.start)
 
 
 def _compare(sides: object) -> Run:

@@ -1,12 +1,21 @@
-"""The sequential test of "this goes wrong with probability at most delta"."""
+"""Sequential tests of "this goes wrong with probability at most delta".
+
+Both raise the alarm by likelihood ratios of higher miss rates to ``delta``. If the claim is true,
+their average ever reaches ``1 / false_alarm`` with probability at most ``false_alarm`` (Ville's
+inequality), whenever the runs stop.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
 
-_STAKES = np.array([0.02, 0.08, 0.25, 0.6, 0.95])
+POWER = 0.99
+"""The least chance that `decide` catches the miss rate that it reports as detectable."""
+
+_ODDS_RATIOS = (1.5, 3, 10, 100, 10_000)
+_LEAST_ODDS_RATIO = 1.25  # Telling closer rates apart would take runs without end.
 
 
 @attrs.frozen
@@ -26,32 +35,86 @@ class Outcome:
     tightness: float
     runs: int = 1
     problem: str = ""
+    detectable: float | None = None
+    """A miss rate this high would have been caught, with probability `POWER`."""
 
 
 def repeat(run: Callable[[], Run], delta: float, false_alarm: float, runs: range) -> Outcome:
-    """Run at least ``runs.start`` times, and on while the misses are suspiciously many.
+    """A first look: ``runs.start`` runs, and more while the misses are suspiciously many."""
+    rates = _higher_rates(delta)
 
-    Gamblers stake parts of their wealth on a miss, at odds that are fair if its chance is
-    ``delta``. If it is no more, their average wealth ever reaches ``1 / false_alarm`` with
-    probability at most ``false_alarm`` (Ville's inequality), whenever the runs stop.
+    def is_cleared(misses: int, done: int) -> bool:
+        return done >= runs.stop or (
+            done >= runs.start and _evidence(misses, done, delta, rates) <= 0
+        )
+
+    return _test(run, delta, false_alarm, rates, is_cleared)
+
+
+def decide(run: Callable[[], Run], delta: float, false_alarm: float, clean_runs: int) -> Outcome:
+    """Run until the claim is refuted, or `detectable_rate` is ruled out.
+
+    A subject that never misses takes ``clean_runs`` runs, and each miss adds more. This is Wald's
+    test: a miss rate of at least the detectable one is cleared with probability ``1 - POWER`` at
+    most, by Ville's inequality for the inverse ratio.
     """
-    log_wealth, done = np.zeros(len(_STAKES)), list[Run]()
-    evidence, needed = 0.0, -math.log(false_alarm)
-    while evidence < needed and len(done) < (runs.stop if evidence > 0 else runs.start):
-        done.append(run())
-        if delta:
-            log_wealth += np.log1p(_STAKES * (bool(done[-1].miss) / delta - 1))
-            evidence = np.logaddexp.reduce(log_wealth) - math.log(len(_STAKES))
-        elif done[-1].miss:
-            evidence = math.inf
-    tightness = float(np.quantile([each.tightness for each in done], 1 - delta, method="higher"))
-    if evidence < needed:
-        return Outcome(tightness, len(done))
-    misses = [each for each in done if each.miss]
-    problem = max(misses, key=lambda each: each.tightness).miss
-    if delta:
+    rate = detectable_rate(delta, clean_runs)
+
+    def is_cleared(misses: int, done: int) -> bool:
+        return _log_ratio(misses, done, delta, rate) <= math.log(1 - POWER)
+
+    outcome = _test(run, delta, false_alarm, [rate, *_higher_rates(delta)], is_cleared)
+    return attrs.evolve(outcome, detectable=rate)
+
+
+def detectable_rate(delta: float, clean_runs: int) -> float:
+    """The miss rate that so many runs without a miss rule out, in favour of ``delta``."""
+    # The slack keeps rounding from asking for one more run.
+    rate = 1 - (1 - delta) * math.pow(1 - POWER, (1 + 1e-9) / clean_runs)
+    return max(rate, _with_odds_times(delta, _LEAST_ODDS_RATIO))
+
+
+def _test(
+    run: Callable[[], Run],
+    delta: float,
+    false_alarm: float,
+    rates: Sequence[float],
+    is_cleared: Callable[[int, int], bool],
+) -> Outcome:
+    tightnesses, misses, problem = list[float](), list[Run](), ""
+    while not (problem or is_cleared(len(misses), len(tightnesses))):
+        result = run()
+        tightnesses.append(result.tightness)
+        if result.miss:  # Only a miss adds evidence.
+            misses.append(result)
+            if _evidence(len(misses), len(tightnesses), delta, rates) >= -math.log(false_alarm):
+                problem = max(misses, key=lambda each: each.tightness).miss
+    if problem and delta:
         problem += (
-            f"\nIt went wrong in {len(misses)} of {len(done)} runs, but may do so with "
+            f"\nIt went wrong in {len(misses)} of {len(tightnesses)} runs, but may do so with "
             f"probability {delta:.3g} at most."
         )
-    return Outcome(tightness, len(done), problem)
+    tightness = float(np.quantile(tightnesses, 1 - delta, method="higher"))
+    return Outcome(tightness, len(tightnesses), problem)
+
+
+def _higher_rates(delta: float) -> list[float]:
+    """Alternatives on the scale of ``delta``: a fixed one would overlook a small rate's double."""
+    return [_with_odds_times(delta, ratio) for ratio in _ODDS_RATIOS]
+
+
+def _with_odds_times(rate: float, ratio: float) -> float:
+    return ratio * rate / (1 + (ratio - 1) * rate)
+
+
+def _evidence(misses: int, runs: int, delta: float, rates: Sequence[float]) -> float:
+    """The logarithm of the average likelihood ratio."""
+    ratios = [_log_ratio(misses, runs, delta, rate) for rate in rates]
+    return float(np.logaddexp.reduce(ratios)) - math.log(len(rates))
+
+
+def _log_ratio(misses: int, runs: int, delta: float, rate: float) -> float:
+    passes = (runs - misses) * (math.log1p(-rate) - math.log1p(-delta))
+    if not misses:
+        return passes
+    return passes + misses * math.log(rate / delta) if delta else math.inf

@@ -1,6 +1,7 @@
 """Does a learner reach the error that is claimed for it?"""
 
 import functools
+import math
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +30,7 @@ from oracles.interface import DEFAULT_DELTA
 from sqlearn.experiments.complexity import made_learner
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.display import as_code
-from sqlearn.testing.evidence import Outcome, Run, repeat
+from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.inputs import distributions
 from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
 from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_worlds
@@ -37,6 +38,7 @@ from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_wo
 DEFAULT_NOISE = UniformUpTo(0.4)
 _ATTACKS = [strategy for strategy in STRATEGIES if strategy != "decoy"]
 _MOST_RUNS = 150
+_FEWEST_CLEAN_RUNS = 10
 _SHRINK_RUNS = 80
 _DECLARED: Any = "as the learner declares"
 
@@ -53,6 +55,7 @@ def check_learner(
     samples: int | None = None,
     adversarial: bool | None = None,
     examples: int = 40,
+    runs: int | None = None,
     false_alarm: float = DEFAULT_FALSE_ALARM,
     rng: Seed = 0,
 ) -> Summary:
@@ -62,6 +65,11 @@ def check_learner(
     ``delta``, plus the oracle's own. A true claim fails with probability at most ``false_alarm``.
     ``learner`` may be a class or function that takes ``epsilon`` and ``rng``; then each run has
     a seed of its own.
+
+    Power
+        Each of the ``examples`` cases runs once, and again if it misses. The tightest eighth then
+        need ``runs`` runs without a miss, or more with some. The default, ``2 / delta``, catches
+        about three times ``delta``; `Summary.detectable` gives the figure.
 
     Scope
         ``inputs``, or whole ``worlds``: by default halfspaces on Gaussians and boxes of full
@@ -80,19 +88,27 @@ def check_learner(
     shown = getattr(example, "visibility", None) if visible is _DECLARED else visible
     shown = None if shown is None else whole_number(shown, "visible")
     budget = None if samples is None else whole_number(samples, "samples")
+    usual_runs = max(math.ceil(2 / allowed), _FEWEST_CLEAN_RUNS)
+    clean_runs = usual_runs if runs is None else whole_number(runs, "runs")
+
+    def on_examples(case: Case, rng: np.random.Generator) -> tuple[Run, bool]:
+        source = NoisyOracle(**case, samples=budget, rng=rng.spawn(1)[0])
+        return claim.run(World(case["inputs"], case["target"]), source, rng)
+
+    def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
+        return decide(lambda: on_examples(case, rng)[0], allowed, level, clean_runs)
 
     def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         world = World(case["inputs"], case["target"])
         options = {name: case[name] for name in case.keys() - {"inputs", "target"}}
         earned: list[bool] = []
 
-        def on_examples() -> Run:
-            source = NoisyOracle(**case, samples=budget, rng=rng.spawn(1)[0])
-            run, guaranteed = claim.run(world, source, rng)
+        def noting_guarantees() -> Run:
+            run, guaranteed = on_examples(case, rng)
             earned.append(guaranteed)
             return run
 
-        outcome = repeat(on_examples, allowed, level / 2, range(1, _MOST_RUNS))
+        outcome = repeat(noting_guarantees, allowed, level / 2, range(1, _MOST_RUNS))
         # A guarantee is for the learner's own epsilon, which may be wider than this claim's.
         promised = any(earned) and (getattr(example, "epsilon", None) or 0) <= epsilon
         if outcome.problem or not (promised if adversarial is None else adversarial):
@@ -118,6 +134,7 @@ def check_learner(
         rng=rng,
         shrink_runs=_SHRINK_RUNS,
         climb=True,
+        retest=retest,
     )
 
 
@@ -128,9 +145,10 @@ def _has_both_labels(world: World) -> bool:
 
 def _corruptions(noise: Any) -> st.SearchStrategy[Case]:
     """The noise options of an oracle."""
-    if noise is None or isinstance(noise, Clean):
-        rates = flip_rates(0 if noise is None else DEFAULT_NOISE.bound)
-        return rates.map(lambda rate: {"rate": rate})
+    if noise is None:
+        return st.just({"rate": 0.0})
+    if isinstance(noise, Clean):
+        return flip_rates(DEFAULT_NOISE.bound).map(lambda rate: {"rate": rate})
     if isinstance(noise, int | float):
         return _corruptions(UniformUpTo(noise) if noise else None)
     if isinstance(noise, UniformUpTo):

@@ -1,6 +1,7 @@
 """The search that all checks share: draw cases, judge each, and shrink the first that fails."""
 
 import contextlib
+import functools
 import math
 import tempfile
 import zlib
@@ -11,11 +12,11 @@ import attrs
 import hypothesis
 import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, configuration, errors
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import SearchStrategy, just
 
 from oracles.arrays import Seed, probability, whole_number
 from sqlearn.testing.display import as_code
-from sqlearn.testing.evidence import Outcome
+from sqlearn.testing.evidence import POWER, Outcome
 
 Case: TypeAlias = dict[str, Any]
 Judge: TypeAlias = Callable[[Case, np.random.Generator, float], Outcome]
@@ -24,6 +25,7 @@ Judge: TypeAlias = Callable[[Case, np.random.Generator, float], Outcome]
 DEFAULT_FALSE_ALARM = 1e-6
 _SKIPS_EACH = 3
 _EXPLORED = 0.6
+_EXAMPLES_PER_RETEST = 8
 
 
 class Broken(Exception):
@@ -50,12 +52,23 @@ class Summary:
     tightest: Case
     tightness: float
     """How near the tightest case came to failing; a run fails above 1."""
+    retested: int = 0
+    """How many of the tightest cases ran until a miss rate of `detectable` was ruled out."""
+    detectable: float | None = None
+    """In any of those, a miss rate this high would have been caught with probability 0.99."""
 
     def __repr__(self) -> str:
         skipped = f", {self.skipped} skipped" if self.skipped else ""
-        return (
+        text = (
             f"No counterexample in {self.cases} cases ({self.runs} runs{skipped}). The tightest "
             f"came to {self.tightness:.3g} of its limit:\n{_listed(self.tightest)}"
+        )
+        if self.detectable is None:
+            return text
+        where = "that case" if self.retested == 1 else f"any of the {self.retested} tightest cases"
+        return (
+            f"{text}\nIn {where}, a miss rate of {self.detectable:.3g} or more would have been "
+            f"caught with probability {POWER:g}. A lower one can pass."
         )
 
 
@@ -69,44 +82,39 @@ def search(
     rng: Seed,
     shrink_runs: int,
     climb: bool = False,
+    retest: Judge | None = None,
 ) -> Summary:
     """Raise AssertionError with the simplest failing case that ``shrink_runs`` runs can find.
 
     Only the first ``examples`` cases can raise the alarm, so each takes that part of
-    ``false_alarm``. With ``climb``, later cases are steered toward the tightest.
+    ``false_alarm``. With ``climb``, later cases are steered toward the tightest. ``retest`` judges
+    the tightest cases again, on fresh randomness, and takes half of ``false_alarm``.
     """
     __tracebackhide__ = True
     examples = whole_number(examples, "examples")
-    level = probability(false_alarm, "false_alarm") / examples
-    state = _State(judge, int(np.random.default_rng(rng).integers(2**63)), level, shrink_runs)
+    share = probability(false_alarm, "false_alarm") / (2 if retest else 1)
+    state = _State(int(np.random.default_rng(rng).integers(2**63)), shrink_runs)
 
-    @hypothesis.seed(state.seed)
-    @hypothesis.settings(
-        max_examples=examples,
-        phases=[Phase.generate, *[Phase.target] * climb, Phase.shrink],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
-    @hypothesis.given(cases)
     def holds(case: Case) -> None:
         is_done = len(state.passed) >= examples or len(state.skipped) > _SKIPS_EACH * examples
         if is_done and not state.failure:
             raise _Enough
-        outcome = state.judged(case)
+        outcome = state.judged(judge, share / examples, state.passed, case)
         # Climbing early would get stuck on the first case of equality.
         if climb and len(state.passed) > examples * _EXPLORED:
             hypothesis.target(min(outcome.tightness, 1e9))
         if outcome.problem:
             raise Broken
 
-    # A subject that is not seeded may pass on a replay; the failure that was seen still stands.
-    ends = (Broken, _Enough, errors.Flaky, errors.Unsatisfiable)
-    with _no_files(), contextlib.suppress(*ends):
-        holds()
+    _explore(holds, cases, state.seed, examples, [*[Phase.target] * climb, Phase.shrink])
+    retested: list[tuple[Case, Outcome]] = []
+    if retest:
+        state.seed += 1
+        chosen = state.tightest_cases()[: math.ceil(examples / _EXAMPLES_PER_RETEST)]
+        for case in chosen:
+            if not state.failure:
+                again = functools.partial(state.judged, retest, share / len(chosen), retested)
+                _explore(again, just(case), state.seed, 1, [])  # A claim may call `assume`.
     if state.failure:
         raise AssertionError(
             f"{subject} fails on\n{state.failure}\nThe chance that this is a false alarm is at "
@@ -118,31 +126,69 @@ def search(
             "little. " + min(state.skipped, key=len, default="The strategies gave no more.")
         )
     case, outcome = max(state.passed, key=lambda pair: pair[1].tightness)
-    runs = sum(each.runs for _, each in state.passed)
     return Summary(
-        len(state.passed), runs, len(state.skipped), false_alarm, case, outcome.tightness
+        cases=len(state.passed),
+        runs=sum(each.runs for _, each in state.passed + retested),
+        skipped=len(state.skipped),
+        false_alarm=false_alarm,
+        tightest=case,
+        tightness=outcome.tightness,
+        retested=len(retested),
+        detectable=max((each.detectable or 1 for _, each in retested), default=None),
     )
+
+
+def _explore(
+    visit: Callable[[Case], object],
+    cases: SearchStrategy[Case],
+    seed: int,
+    examples: int,
+    later_phases: list[Phase],
+) -> None:
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        phases=[Phase.generate, *later_phases],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(cases)
+    def test(case: Case) -> None:
+        visit(case)
+
+    # A subject that is not seeded may pass on a replay; the failure that was seen still stands.
+    with _no_files(), contextlib.suppress(Broken, _Enough, errors.Flaky, errors.Unsatisfiable):
+        test()
 
 
 @attrs.define
 class _State:
-    judge: Judge
     seed: int
-    level: float
     shrink_runs: int
     passed: list[tuple[Case, Outcome]] = attrs.Factory(list)
     skipped: list[str] = attrs.Factory(list)
     failure: str = ""
     error: Exception | None = None
 
-    def judged(self, case: Case) -> Outcome:
+    def tightest_cases(self) -> list[Case]:
+        """The distinct cases that passed, the tightest first."""
+        ranked = sorted(self.passed, key=lambda pair: -pair[1].tightness)
+        return list({_listed(case): case for case, _ in ranked}.values())
+
+    def judged(
+        self, judge: Judge, level: float, passed: list[tuple[Case, Outcome]], case: Case
+    ) -> Outcome:
         if self.shrink_runs <= 0:
             raise _Enough
         listed, error = _listed(case), None
         # Each case has a stream of its own, so that a replay gives the same verdict.
         rng = np.random.default_rng([self.seed, zlib.crc32(listed.encode())])
         try:
-            outcome = self.judge(case, rng, self.level)
+            outcome = judge(case, rng, level)
         except OutOfScope as reason:
             self.skipped.append(f"One that it skipped is\n{listed}\n{reason}")
             hypothesis.reject()
@@ -158,7 +204,7 @@ class _State:
         if outcome.problem:
             self.failure, self.error = f"{listed}\n{outcome.problem}", error
         else:
-            self.passed.append((case, outcome))
+            passed.append((case, outcome))
         return outcome
 
 

@@ -2,7 +2,6 @@ import math
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
@@ -23,7 +22,8 @@ from oracles import (
 )
 from sqlearn import Fit
 from sqlearn.testing import check_bound, check_learner, check_oracle, distributions
-from sqlearn.testing.evidence import Run, repeat
+from sqlearn.testing.evidence import Outcome
+from sqlearn.testing.search import search
 from tests.testing import subjects
 from tests.testing.subjects import FAULTY_ORACLES, OwnOracle, simulated
 
@@ -97,17 +97,6 @@ def test_an_unseeded_subject_still_gives_the_example():
     assert "1 <= 0" in failure(check_bound, lambda n: (next(calls) == 3, 0), n=st.integers())
 
 
-@pytest.mark.parametrize(("chance", "alarms"), [(0.1, range(45)), (0.4, range(390, 401))])
-def test_sequential_test_keeps_its_level_and_has_power(chance, alarms):
-    # At level 0.04, 45 or more alarms in 400 have probability below 1e-9.
-    rng = np.random.default_rng(0)
-
-    def run():
-        return Run(0, "miss" * (rng.random() < chance))
-
-    assert sum(bool(repeat(run, 0.1, 0.04, range(80, 200)).problem) for _ in range(400)) in alarms
-
-
 class Quantile:
     """Learns a threshold on the unit interval from the share of negatives, as if it were clean."""
 
@@ -119,12 +108,39 @@ class Quantile:
         return Fit(Halfspace([1], 1 - answer.value), guaranteed=self.guaranteed)
 
 
-THRESHOLDS = {"worlds": [World(INTERVAL, Halfspace([1], t)) for t in (0.5, 0.1)], "examples": 14}
+THRESHOLDS = {
+    "worlds": [World(INTERVAL, Halfspace([1], t)) for t in (0.5, 0.1)],
+    "examples": 14,
+    "runs": 3,
+}
 
 
 def test_constant_learner_fails_in_one_dimension():
     message = failure(check_learner, subjects.ConstantLearner(), 0.1)
     assert "Gaussian(mean=[0], cov=[[1]])" in message
+
+
+def test_a_learner_that_misses_now_and_then_is_held_to_its_delta():
+    world = World(INTERVAL, Halfspace([1], 0.5))
+
+    def unreliable(chance):
+        class Unreliable:
+            def __init__(self, rng):
+                self.rng = rng
+
+            def learn(self, oracle):
+                return Fit(Halfspace([1], 0.9 if self.rng.random() < chance else 0.5))
+
+        return Unreliable
+
+    claim = {"epsilon": 0.1, "worlds": world, "noise": None}
+    summary = check_learner(unreliable(0), **claim)
+    assert (summary.cases, summary.runs, summary.retested) == (1, 1 + 34, 1)
+    assert "a miss rate of 0.179 or more" in repr(summary)
+    assert check_learner(unreliable(0), delta=0.01, **claim).runs == 1 + 100
+    check_learner(unreliable(0.05), **claim)
+    # With 200 runs to clear it, one miss in five escapes with probability below 1e-9.
+    assert "probability 0.06 at most" in failure(check_learner, unreliable(0.2), runs=200, **claim)
 
 
 def test_noise_is_part_of_the_claim():
@@ -158,7 +174,7 @@ def test_visibility_and_budget_are_part_of_the_claim():
             return Fit(Halfspace([1, 0], 0))
 
     world = World(Gaussian.correlated(2), Halfspace([1, 0], 0))
-    check_learner(Whole(), 0.1, worlds=world)
+    check_learner(Whole(), 0.1, worlds=world, runs=1)
     assert "No source" in failure(check_learner, Whole(), 0.1, worlds=world, visible=1)
     assert "out of reach" in failure(check_learner, Whole(), 0.1, worlds=world, samples=10)
 
@@ -181,6 +197,33 @@ def test_bound_with_a_probability():
     scope = {"size": st.integers(1, 90), "delta": st.sampled_from([0.1, 0.3]), "examples": 30}
     assert 0.6 < check_bound(hoeffding(1), **scope).tightness < 1.3
     assert "went wrong in" in failure(check_bound, hoeffding(0.5), **scope)
+
+
+def test_a_rare_violation_is_held_to_a_small_delta():
+    def violated(chance):
+        return lambda rng: (rng.random(), 1 - chance)
+
+    summary = check_bound(violated(0.001), delta=0.001)
+    assert summary.detectable == pytest.approx(0.002, rel=0.05)
+    assert "went wrong in" in failure(check_bound, violated(0.008), delta=0.001)
+    # Where delta is out of reach, the pass says how little it shows.
+    assert check_bound(violated(0), delta=1e-12).detectable == pytest.approx(0.00092, rel=0.01)
+
+
+def test_false_alarm_is_shared_among_all_the_tests_of_a_search():
+    levels = []
+
+    def judge(case, rng, level):
+        levels.append((level, rng.random()))
+        return Outcome(case["n"])
+
+    cases = st.fixed_dictionaries({"n": st.integers(0, 10**6)})
+    options = {"examples": 16, "false_alarm": 0.01, "rng": 0, "shrink_runs": 1}
+    summary = search("It", cases, judge, retest=judge, **options)
+    assert (summary.cases, summary.retested) == (16, 2)
+    assert sum(level for level, _ in levels) == pytest.approx(0.01)
+    first, again = ({draw for _, draw in part} for part in (levels[:16], levels[16:]))
+    assert not first & again, "a retest must not replay the runs that chose it"
 
 
 def test_bound_allows_for_rounding_tolerance_and_assumptions():

@@ -27,4 +27,4 @@ def test_answers_under_uncorrected_noise_are_about_the_observed_examples(seed, f
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_learner_reaches_its_error(name):
-    assert check_learner(learner(name), EPSILON, examples=15).cases == 15
+    assert check_learner(learner(name), EPSILON, examples=15, runs=3).cases == 15
