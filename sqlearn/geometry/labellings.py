@@ -6,15 +6,20 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, frozen_floats
 from sqlearn.geometry import point_sets
 from sqlearn.geometry.arrangement import Arrangement
-from sqlearn.geometry.limits import check_size
+from sqlearn.geometry.limits import check_size, cover_count
 from sqlearn.geometry.point_sets import PointSets
 
 _EPS = float(np.finfo(np.float64).eps)
 _ON_PLANE = 4  # Roundings from a hyperplane: its spanning points are rounded too.
 _THIN = 2**16  # Roundings across an axis.
 _PREVIEW = 2000
+_NEAR = 16  # Spreads from zero within which an offset costs too few digits to matter.
+_CHANCE = 1e-3  # Of points falling within rounding of a hyperplane by accident.
+_RESOLUTION = 1e-12  # The margin, as a part of a column's size, that is always found.
 MAX_OFFSET = 1e9
 """In units of a column's spread. Past it, rounding can no longer be told from the points' shape."""
+MAX_ROUNDING = 1e-9
+"""Values further apart than this are meant to differ, however large they are."""
 
 
 def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
@@ -30,22 +35,42 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
     Cost
         For n distinct points that span d dimensions, ``comb(n, d) * (n + 2**d)`` operations on
         arrays, or one sort if d = 1. Sizes past the limits in `sqlearn.geometry.limits` raise
-        ValueError. So does a column offset by over `MAX_OFFSET`, if that would hide a labelling.
+        ValueError. So do values so large that rounding would hide a labelling.
     """
     points = frozen_floats(points, "points", ndim=2)
     weights, thresholds = clear_dichotomies(points)
-    if not points.size:
-        return weights, thresholds
-    offsets, half_spreads = np.abs(points[0]), np.ptp(points / 2, axis=0)
-    varies = half_spreads > _rounding(points) * offsets
-    far = varies & (half_spreads < offsets / (2 * MAX_OFFSET))
-    # Values this close to each other subtract exactly.
-    if far.any() and len(clear_dichotomies(points - far * points[0])[0]) > len(weights):
-        raise ValueError(
-            f"Columns {np.flatnonzero(far).tolist()} of points lie over {MAX_OFFSET:.0e} times "
-            "their spread from zero, where rounding hides some labellings. Subtract the offset."
-        )
+    if points.size:
+        _check_none_hidden(points, len(weights))
     return weights, thresholds
+
+
+def _check_none_hidden(points: Floats, found: int) -> None:
+    """Refuse unless the labellings that are missing can be put down to the points' own rounding."""
+    count, dimension = int(point_sets.runs(points)[1].sum()), points.shape[1]
+    if found == cover_count(count, dimension):
+        return
+    offsets, half_spreads = np.abs(points[0]), np.ptp(points / 2, axis=0)
+    varies = half_spreads > np.minimum(_rounding(points) * offsets, MAX_ROUNDING / 2)
+    # Many points come near some hyperplane by accident, so they leave less room for an offset.
+    simplices = found * count / (2 * (dimension + 1))
+    room = np.clip(_CHANCE / (simplices * _ON_PLANE * _rounding(points)), _NEAR, MAX_OFFSET)
+    is_whole = (points % 1 == 0).all(axis=0) & (offsets <= 2**53)  # These were never rounded.
+    far = varies & (half_spreads < offsets / (2 * np.where(is_whole, _NEAR, room)))
+    centred = points - far * points[0]  # Values this close to each other subtract exactly.
+    if far.any() and len(clear_dichotomies(centred)[0]) > found:
+        raise ValueError(
+            f"Columns {np.flatnonzero(far).tolist()} of points lie so far from zero, for their "
+            "spread, that rounding hides some labellings. Subtract the offset."
+        )
+    half_gaps = np.diff(np.sort(centred / 2, axis=0), axis=0)
+    unresolved = half_gaps < _RESOLUTION / 2 * np.abs(centred).max(axis=0)
+    crowded = (unresolved & (half_gaps > MAX_ROUNDING / 2)).any(axis=0)
+    if crowded.any():
+        raise ValueError(
+            f"Columns {np.flatnonzero(crowded).tolist()} of points have values that differ by "
+            f"under {_RESOLUTION:g} of the column's largest, so rounding may hide some labellings. "
+            "Remove the far points, or round values that are meant to be equal."
+        )
 
 
 def clear_dichotomies(points: Floats) -> tuple[Floats, Floats]:

@@ -1,3 +1,6 @@
+import itertools
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -58,7 +61,7 @@ def test_agrees_with_linear_programming(points):
 
 @given(points=lattice_points(most=12), data=st.data())
 def test_scale_and_offset_of_columns_change_nothing(points, data):
-    column = st.tuples(st.integers(-200, 200), st.floats(1, 10), st.floats(-1e8, 1e8))
+    column = st.tuples(st.integers(-200, 200), st.floats(1, 10), st.floats(-1e6, 1e6))
     power, factor, offset = np.array([data.draw(column) for _ in points.T]).T
     assert labellings((points + offset) * factor * 10.0**power) == labellings(points)
 
@@ -93,6 +96,59 @@ def test_a_huge_offset_gives_every_labelling_or_a_refusal():
     assert labellings(grid(3) + 1.7e12) == labellings(grid(3))
     with pytest.raises(ValueError, match="Subtract the offset"):
         dichotomies(np.random.default_rng(0).random((30, 2)) + 1e12)
+
+
+def exact_count_in_the_plane(points):
+    """By rational arithmetic: a line through k of the points adds 2 (k - 1) labellings."""
+    exact = {tuple(map(Fraction, point)) for point in np.asarray(points, dtype=float).tolist()}
+    lines = {
+        frozenset(
+            c for c in exact if (b[0] - a[0]) * (c[1] - a[1]) == (b[1] - a[1]) * (c[0] - a[0])
+        )
+        for a, b in itertools.combinations(exact, 2)
+    }
+    return 2 + sum(2 * (len(line) - 1) for line in lines)
+
+
+def count_or_refusal(points):
+    try:
+        return len(labellings(points))
+    except ValueError as refusal:
+        return "refused" if "rounding" in str(refusal) else refusal
+
+
+SHAPES = {
+    "grid": grid(3),
+    "pair": np.array([[0, 0], [1, 0]]),
+    "eighths": grid(3) / 8,
+    "scattered": np.random.default_rng(0).integers(50, size=(8, 2)),
+    "nearly a line": np.array([[0, 0], [10**5, 10**5 + 1], [10**5 + 1, 10**5 + 2]]),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("direction", [(1, 1), (-1, 0)])
+def test_every_offset_is_exactly_right_or_refused(shape, direction):
+    outcomes = []
+    for power in range(0, 62, 2):
+        points = SHAPES[shape] + 2.0**power * np.array(direction)
+        outcomes.append(count_or_refusal(points))
+        assert outcomes[-1] in ("refused", exact_count_in_the_plane(points)), power
+    assert "refused" not in outcomes[:8]
+
+
+def test_many_points_leave_less_room_for_an_offset():
+    # Some three of these are within rounding of a line by accident.
+    points = np.random.default_rng(0).random((150, 2))
+    assert count_or_refusal(points + 1e3) == cover_count(150, 2)
+    assert len(clear_dichotomies(points + 5e8)[0]) < cover_count(150, 2)
+    assert count_or_refusal(points + 5e8) == "refused"
+
+
+def test_a_far_cluster_is_not_taken_for_one_point():
+    assert count_or_refusal([[0], [1e13], [1e13 + 2]]) == 6
+    assert count_or_refusal([[0], [1e16], [1e16 + 2]]) == "refused"
+    assert count_or_refusal(np.vstack([[0, 0], grid(3) + 1e15])) == "refused"
 
 
 def test_a_flat_shared_by_many_hyperplanes_is_solved_once():
