@@ -20,6 +20,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 @attrs.frozen
 class Cluster:
     address: str
+    scheduler: subprocess.Popen
     workers: list[subprocess.Popen]
     """Named "0" and "1". No nanny restarts one that a test kills."""
 
@@ -74,4 +75,4 @@ def cluster(tmp_path_factory):
             patch.setattr("sqlearn.cluster.CONNECT_SECONDS", START_SECONDS)
             with connect(address) as client:
                 client.wait_for_workers(2, timeout=START_SECONDS)
-        yield Cluster(address, workers)
+        yield Cluster(address, scheduler, workers)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-EXPECTATION_FAILED = 1
-INTERRUPTED = 130
+from sqlearn.cli.exits import EXPECTATION_FAILED
 
 
 def command(
@@ -23,36 +22,43 @@ def command(
     ] = False,
 ) -> None:
     """Run a scenario, and say whether its expectations held."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
+    from sqlearn.experiments.results import Results
     from sqlearn.experiments.scenario import load_scenario
     from sqlearn.experiments.sweep import run_scenario
     from sqlearn.output import printable
+    from sqlearn.progress import progress
 
     loaded = load_scenario(scenario, seed=seed)
     folder = out or Path("results") / (loaded.name + ("" if seed is None else f"-seed-{seed}"))
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("trials", total=None)
+    counts: list[int] = []
 
-        def show(finished: int, total: int) -> None:
-            if finished and bar.tasks[0].total is None:
-                print(f"Resuming: {finished} of {total} trials are saved.", file=sys.stderr)
-            bar.update(task, completed=finished, total=total)
+    def show(finished: int, total: int) -> None:
+        if finished and not counts:
+            print(f"Resuming: {finished} of {total} trials are saved.", file=sys.stderr)
+        counts[:] = [finished]
+        advance(finished, total)
 
-        try:
+    def report(results: Results) -> None:
+        # Matplotlib loads only now, so that it delays neither a refusal nor the trials.
+        from sqlearn.reports.results_page import write_report
+
+        write_report(results, folder)
+
+    try:
+        with progress("Trials") as advance:
             results = run_scenario(
-                loaded, out=folder, jobs=jobs, scheduler=scheduler, restart=restart, progress=show
+                loaded,
+                out=folder,
+                jobs=jobs,
+                scheduler=scheduler,
+                restart=restart,
+                progress=show,
+                finish=report,
             )
-        except KeyboardInterrupt:
-            print("Stopped. Finished trials are saved; the same command resumes.", file=sys.stderr)
-            raise typer.Exit(INTERRUPTED) from None
-    print(results, flush=True)
-    # Matplotlib loads only now, so that it delays neither a refusal nor the trials.
-    from sqlearn.reports.results_page import write_report
-
-    write_report(results, folder)
+    except KeyboardInterrupt:
+        print("Stopped. Finished trials are saved; the same command resumes.", file=sys.stderr)
+        raise
+    print(results)
     print(f"\nSaved in {printable(folder)}: results.csv, report.html")
     if not results.held:
         raise typer.Exit(EXPECTATION_FAILED)

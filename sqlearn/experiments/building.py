@@ -23,7 +23,7 @@ class ScenarioError(ValueError):
 def located(where: str) -> Iterator[None]:
     try:
         yield
-    except ScenarioError:
+    except (ScenarioError, np.linalg.LinAlgError):
         raise
     except (ValueError, TypeError, ArithmeticError, LookupError, AttributeError) as error:
         raise ScenarioError(f"{where}: {error}") from error

@@ -1,42 +1,113 @@
-"""Finished trials, saved one line at a time so that a killed run can resume."""
+"""A run's folder. Trials are saved there one line at a time, so that a killed run can resume."""
 
 import json
-from collections.abc import Callable, Iterator
+import os
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import attrs
 
 from sqlearn.experiments.kinds import Row
-from sqlearn.output import write_text
+from sqlearn.experiments.sources import Sources
+from sqlearn.output import discard_unfinished, write_text
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1, which only sqlearn 0.1.0 wrote, recorded no versions, imports or checksums."""
+_OUTPUTS = ("trials.jsonl", "results.csv", "results.json", "report.html", "figures/[0-9]*.svg")
+
+
+@attrs.frozen
+class Journal:
+    path: Path
+    versions: dict[str, str]
+    """Those that made its trials."""
+    finished: dict[int, Row]
+
+    def save(self, number: int, row: Row) -> None:
+        with self.path.open("ab") as file:
+            file.write(f"{json.dumps([number, row, _checksum(number, row)])}\n".encode())
 
 
 @contextmanager
-def open_journal(
-    path: Path, fingerprint: str, *, restart: bool
-) -> Iterator[tuple[dict[int, Row], Callable[[int, Row], None]]]:
-    """Give the trials already saved, by number, and a function that saves another."""
-    header = json.dumps({"format": FORMAT, "scenario": fingerprint})
-    if restart or not path.exists():
-        write_text(path, f"{header}\n")
-    # A line counts once its end is written, so a power cut costs at most the last one.
-    saved = path.read_bytes()
-    whole = saved[: saved.rfind(b"\n") + 1]
-    lines = whole.splitlines()
-    if lines[:1] != [header.encode()]:
-        raise ValueError(
-            f"{path.parent} holds trials of a different scenario, seed or file. Choose another "
-            "folder with --out, or discard them with --restart."
-        )
+def claimed(folder: Path, inputs: Iterable[Path]) -> Iterator[None]:
+    """Keep a folder to this run alone, provided that it would replace none of its ``inputs``."""
+    from filelock import FileLock, Timeout
+
+    outputs = [path for name in _OUTPUTS for path in folder.glob(name) if path.is_file()]
+    for path in inputs:
+        if any(map(path.samefile, outputs)):
+            raise ValueError(
+                f"--out {folder} would overwrite the input {path}. Choose another folder."
+            )
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"--out {folder} is a file; name a folder.")
     try:
-        finished = {int(number): dict(row) for number, row in map(json.loads, lines[1:])}
-    except (ValueError, TypeError, RecursionError):
-        raise ValueError(f"{path} is damaged; discard its trials with --restart.") from None
-    with path.open("ab", buffering=0) as file:
-        file.truncate(len(whole))
+        lock = FileLock(folder / ".sqlearn.lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(
+            f"Another run is using {folder}. Wait for it, or choose another folder with --out."
+        ) from None
+    with lock:
+        for name in _OUTPUTS:
+            discard_unfinished(folder / name)
+        yield
 
-        def save(number: int, row: Row) -> None:
-            file.write(f"{json.dumps([number, row])}\n".encode())
-            finished[number] = row
 
-        yield finished, save
+def open_journal(
+    folder: Path, fingerprint: str, sources: Sources, total: int, *, restart: bool
+) -> Journal:
+    """Refuses saved trials unless they were made from just what new ones would be."""
+    path, versions = folder / "trials.jsonl", dict(sources.versions)
+    made_with = versions | {source.name: source.digest for source in sources.files}
+    lines = [] if restart or not path.exists() else path.read_bytes().splitlines()
+    if len(lines) < 2:
+        header = {"format": FORMAT, "scenario": fingerprint, "made_with": made_with}
+        write_text(path, f"{json.dumps(header)}\n")
+        return Journal(path, versions, {})
+    match _parsed(lines[0]):
+        case {"format": 1 | 2, "scenario": str(scenario)} if scenario != fingerprint:
+            problem = "of a different scenario, seed or file"
+        case {"format": 2, "scenario": str(), "made_with": dict(saved)} if saved == made_with:
+            with path.open("ab+") as file:
+                file.seek(-1, os.SEEK_END)
+                file.write(b"" if file.read() == b"\n" else b"\n")  # After a torn line.
+            return Journal(path, versions, dict(_sound_trials(lines, checked=True)))
+        case {"format": 2, "made_with": dict(saved)} if saved != made_with:
+            changed = [name for name in saved | made_with if saved.get(name) != made_with.get(name)]
+            problem = f"from before a change to {', '.join(changed)}"
+        case {"format": 1, "scenario": str()}:
+            finished = dict(_sound_trials(lines, checked=False))
+            if all(number in finished for number in range(total)):
+                return Journal(path, {"sqlearn": "0.1.0"}, finished)
+            problem = "of sqlearn 0.1.0, some missing or damaged; only that version can add to them"
+        case {"format": int(later)} if later > FORMAT:
+            problem = f"in format {later}, which needs a later sqlearn"
+        case _:
+            problem = f"whose record is damaged (line 1 of {path.name})"
+    raise ValueError(
+        f"{folder} holds trials {problem}. Choose another folder with --out, or discard them "
+        "with --restart."
+    )
+
+
+def _sound_trials(lines: list[bytes], *, checked: bool) -> Iterator[tuple[int, Row]]:
+    """A line that is torn or damaged is passed over, so its trial runs again."""
+    for content in map(_parsed, lines[1:]):
+        match content:
+            case [int(number), {"trial": int(), "failure": str(), "seconds": _} as row, *rest]:
+                if rest == ([_checksum(number, row)] if checked else []):
+                    yield number, row
+
+
+def _checksum(number: int, row: Row) -> int:
+    return zlib.crc32(json.dumps([number, row]).encode())
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None

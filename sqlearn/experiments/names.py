@@ -38,7 +38,7 @@ def resolve(name: object, folder: Path) -> Callable[..., Any]:
         raise ValueError(f"type={name!r} must be a name in quotes.")
     module, _, attribute = name.rpartition(":")
     if path := local_file(name, folder):
-        found = _member(_load(path, path.read_bytes()), attribute)
+        found = _member(load_module(path, path.read_bytes()), attribute)
     elif module:
         found = _from_library(module, attribute)
     else:
@@ -94,17 +94,19 @@ def _member(owner: object, name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _load(path: Path, source: bytes) -> ModuleType:
+def load_module(path: Path, source: bytes) -> ModuleType:
     """Keyed by the source too, so that a long-lived worker never runs an outdated file."""
     module = ModuleType(f"_scenario_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
+    # Python trusts cached bytecode after an edit within the same second, so none is written.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        # Python's own loader would trust bytecode cached within the same second.
         exec(compile(source, path, "exec"), module.__dict__)
     except Exception as error:
         raise ValueError(f"{path} failed to load: {type(error).__name__}: {error}") from None
     finally:
+        sys.dont_write_bytecode = before
         sys.path.remove(str(path.parent))
     return module

@@ -5,11 +5,9 @@ import csv
 import io
 import itertools
 import json
-import platform
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -102,15 +100,15 @@ class Results:
             summary.append(row)
         return _filled(summary)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         """Write ``results.csv``, and ``results.json`` for `load_results`."""
         text = io.StringIO()
         writer, header = csv.writer(text, lineterminator="\n"), columns(self.trials)
         writer.writerow(map(_cell, header))
         writer.writerows([_cell(row.get(column)) for column in header] for row in self.trials)
-        write_text(folder / "results.csv", text.getvalue())
+        write_text(Path(folder, "results.csv"), text.getvalue())
         stored = {"format": FORMAT} | attrs.asdict(self, recurse=False)
-        write_text(folder / "results.json", json.dumps(stored, default=attrs.asdict))
+        write_text(Path(folder, "results.json"), json.dumps(stored, default=attrs.asdict))
 
 
 def load_results(path: str | Path) -> Results:
@@ -174,11 +172,6 @@ def _exactly(value: Any, kind: type) -> Any:
     if type(value) is not kind:
         raise TypeError(f"Found {type(value).__name__} in place of {kind.__name__}.")
     return value
-
-
-def library_versions() -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in ("sqlearn", "numpy", "scipy")}
-    return versions | {"python": platform.python_version()}
 
 
 def columns(rows: Sequence[Row]) -> list[str]:

@@ -6,6 +6,7 @@ import importlib
 import itertools
 import json
 import math
+import os
 import pkgutil
 import re
 import tomllib
@@ -23,6 +24,7 @@ from sqlearn.experiments.bundled import bundled
 from sqlearn.experiments.expectations import Expectation
 from sqlearn.experiments.kinds import Kind, Row
 from sqlearn.experiments.names import local_file, suggestion
+from sqlearn.experiments.sources import Sources
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -101,6 +103,19 @@ class Scenario:
                 if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
                     planned[-1].prepare()
         return planned
+
+    def sources(self) -> Sources:
+        strings = list(_leaves([self.settings, self.grid]))
+        data = [value for key, value in strings if key == "file"]
+        data += [v for name, pairs in self.grid.items() if f"${name}" in data for _, v in pairs]
+        modules = [v.partition(":")[0] for _, v in strings if re.fullmatch(r"[\w.]+:\w+", v)]
+        return Sources.find(self.path.parent, map(str, data), modules)
+
+    def inputs(self) -> list[Path]:
+        """The scenario's file, and any other that one of its values might name."""
+        names = {value for _, value in _leaves([self.settings, self.grid])}
+        paths = [self.path, *map(Path, names), *(self.path.parent / name for name in names)]
+        return list(filter(os.path.isfile, paths))
 
     def fingerprint(self) -> str:
         """Changes with the seed, the scenario's content, or a file that it names.

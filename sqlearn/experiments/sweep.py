@@ -2,27 +2,25 @@
 
 import contextlib
 import functools
-import itertools
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from oracles.arrays import whole_number
-from sqlearn.cluster import connect
+from sqlearn.cluster import spread
 from sqlearn.experiments.building import located
 from sqlearn.experiments.expectations import Verdict
-from sqlearn.experiments.journal import open_journal
+from sqlearn.experiments.journal import claimed, open_journal
 from sqlearn.experiments.kinds import Row
-from sqlearn.experiments.results import Results, library_versions
+from sqlearn.experiments.results import Results
 from sqlearn.experiments.scenario import Scenario, Trial, load_scenario
-from sqlearn.output import discard_unfinished
+from sqlearn.experiments.sources import Sources, activate
 from sqlearn.threads import one_thread
 
 MAX_JOBS = 1024
-_CLUSTER_WINDOW = 4096
 
 
 def run_scenario(
@@ -33,6 +31,7 @@ def run_scenario(
     scheduler: str | None = None,
     restart: bool = False,
     progress: Callable[[int, int], None] = lambda finished, total: None,
+    finish: Callable[[Results], None] = lambda results: None,
 ) -> Results:
     """Run every trial and judge the expectations. Only ``seconds`` depends on the workers.
 
@@ -43,32 +42,39 @@ def run_scenario(
         scenario = load_scenario(scenario)
     if jobs != -1:
         whole_number(jobs, "jobs", most=MAX_JOBS)
+    sources, folder = scenario.sources(), scenario.path.parent
+    activate(sources, folder)
     trials = scenario.plan()
     _check_selections(scenario, trials)
     with contextlib.ExitStack() as stack:
-        finished: dict[int, Row] = {}
-        save: Callable[[int, Row], None] = finished.__setitem__
+        finished, versions, journal = dict[int, Row](), dict(sources.versions), None
         if out is not None:
+            stack.enter_context(claimed(Path(out), scenario.inputs()))
             journal = open_journal(
-                Path(out) / "trials.jsonl", scenario.fingerprint(), restart=restart
+                Path(out), scenario.fingerprint(), sources, len(trials), restart=restart
             )
-            finished, save = stack.enter_context(journal)
-            discard_unfinished(Path(out) / "*")
-        waiting = [(number, trial) for number, trial in enumerate(trials) if number not in finished]
+            finished, versions = journal.finished, journal.versions
+        waiting = {number: trial for number, trial in enumerate(trials) if number not in finished}
         progress(len(finished), len(trials))
-        for number, row in _execute(waiting, jobs, scheduler):
-            save(number, row)
+        outcomes = spread(functools.partial(run_trial, sources), waiting, jobs, scheduler)
+        for number, outcome in stack.enter_context(contextlib.closing(outcomes)):
+            killed = _row(trials[number], {}, "It killed the worker that ran it.", 0.0), False
+            finished[number], is_final = outcome or killed
+            if journal and is_final:
+                journal.save(number, finished[number])
             progress(len(finished), len(trials))
-    results = _gather(scenario, trials, [finished[number] for number in range(len(trials))])
-    if out is not None:
-        results.save(Path(out))
+        results = _gather(scenario, trials, [finished[n] for n in range(len(trials))], versions)
+        if out is not None:
+            results.save(out)
+        finish(results)
     return results
 
 
-def run_trial(number: int, trial: Trial) -> tuple[int, Row]:
-    """A trial that raises gives a row that says so."""
-    start, end = time.perf_counter(), None
+def run_trial(sources: Sources, trial: Trial) -> tuple[Row, bool]:
+    """A trial that raises gives a row that says so. It is final unless the machine was at fault."""
+    start, end, causes = time.perf_counter(), None, list[BaseException]()
     try:
+        activate(sources, trial.folder)
         # One thread, since the order of a parallel sum would change the last digits.
         with one_thread():
             measured = trial.prepare()()
@@ -79,8 +85,13 @@ def run_trial(number: int, trial: Trial) -> tuple[int, Row]:
             columns |= columns.pop("_afterwards", dict)()
         columns, failure = json.loads(json.dumps(columns, default=_plain)), ""
     except (Exception, SystemExit) as error:
-        columns, failure = {}, f"{type(error).__name__}: {error}"
-    return number, _row(trial, columns, failure, (end or time.perf_counter()) - start)
+        columns, failure, causes = {}, f"{type(error).__name__}: {error}", [error]
+        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+            causes.append(cause)
+        if any(isinstance(cause, KeyboardInterrupt) for cause in causes):
+            raise KeyboardInterrupt from None
+    is_final = not any(isinstance(cause, OSError | ImportError | MemoryError) for cause in causes)
+    return _row(trial, columns, failure, (end or time.perf_counter()) - start), is_final
 
 
 def _row(trial: Trial, columns: Row, failure: str, seconds: float) -> Row:
@@ -95,47 +106,6 @@ def _plain(value: object) -> object:
     raise TypeError(f"A column holds {type(value).__name__}; use numbers, text or lists.")
 
 
-def _execute(
-    waiting: Sequence[tuple[int, Trial]], jobs: int, scheduler: str | None
-) -> Iterator[tuple[int, Row]]:
-    if not waiting:
-        return
-    if scheduler is not None:
-        yield from _on_cluster(waiting, scheduler)
-    elif jobs == 1:
-        yield from (run_trial(*each) for each in waiting)
-    else:
-        from joblib import Parallel, delayed
-
-        # Larger batches would hold finished trials back from the journal.
-        parallel = Parallel(n_jobs=jobs, batch_size=1, return_as="generator_unordered")
-        yield from parallel(delayed(run_trial)(*each) for each in waiting)
-
-
-def _on_cluster(waiting: Sequence[tuple[int, Trial]], address: str) -> Iterator[tuple[int, Row]]:
-    """Keep a window of trials submitted. The scheduler reruns those of a worker that dies."""
-    with connect(address) as client:
-        from distributed import KilledWorker, as_completed
-
-        running, numbers, queue = as_completed(loop=client.loop), {}, iter(waiting)
-
-        def submit(count: int) -> None:
-            for number, trial in itertools.islice(queue, count):
-                # A partial keeps Dask from reading the trial's tuples and lists as tasks.
-                future = client.submit(functools.partial(run_trial, number, trial), pure=False)
-                numbers[future.key] = number, trial
-                running.add(future)
-
-        submit(_CLUSTER_WINDOW)
-        for future in running:
-            number, trial = numbers.pop(future.key)
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield number, _row(trial, {}, "It killed every worker that ran it.", 0.0)
-            submit(1)
-
-
 def _check_selections(scenario: Scenario, trials: Sequence[Trial]) -> None:
     """A misspelt oracle or grid value should show before the run, not after it."""
     settings = [trial.labels for trial in trials[:: scenario.trials]]
@@ -145,7 +115,9 @@ def _check_selections(scenario: Scenario, trials: Sequence[Trial]) -> None:
                 expectation.select(settings)
 
 
-def _gather(scenario: Scenario, trials: Sequence[Trial], rows: list[Row]) -> Results:
+def _gather(
+    scenario: Scenario, trials: Sequence[Trial], rows: list[Row], versions: dict[str, str]
+) -> Results:
     labels = list(dict.fromkeys(label for trial in trials for label in trial.labels))
     tables = trials[0].kind.tables(rows, list(scenario.grid))
     verdicts = []
@@ -164,7 +136,7 @@ def _gather(scenario: Scenario, trials: Sequence[Trial], rows: list[Row]) -> Res
         kind=scenario.kind,
         seed=scenario.seed,
         scenario=scenario.text,
-        versions=library_versions(),
+        versions=versions,
         labels=labels,
         grid=list(scenario.grid),
         trials=rows,

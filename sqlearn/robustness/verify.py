@@ -98,7 +98,9 @@ def verify_robustness(
     results = run_scenario(scenario, jobs=jobs)
     if all(row["failure"] for row in results.trials):
         raise ValueError(f"Every trial raised {results.trials[0]['failure']}")
-    own = [_verdict(row) for row in results.tables["findings"] if not row["_baseline"]]
+    findings = results.tables["findings"]
+    # Baselines are there for comparison, unless nothing else is.
+    own = list(map(_verdict, [row for row in findings if not row["_baseline"]] or findings))
     return Robustness(**attrs.asdict(attrs.evolve(results, verdicts=own), recurse=False))
 
 

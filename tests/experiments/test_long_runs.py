@@ -49,7 +49,7 @@ def test_a_cluster_survives_the_death_of_a_worker(slow, cluster):  # noqa: F811
     assert len(set(draws)) == TRIALS
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_resumes_and_repeats_no_finished_trial(slow, cli, rows, tmp_path, stop):
     (path, log), out = slow, tmp_path / "out"
     command = [sys.executable, "-m", "sqlearn", "run", path, "--out", out]
@@ -71,12 +71,25 @@ def test_a_stopped_run_resumes_and_repeats_no_finished_trial(slow, cli, rows, tm
     assert len(log.read_text()) <= TRIALS + 1  # The one that was under way may run twice.
 
 
-def test_a_torn_last_line_is_run_again(scenario, rows, tmp_path):
-    run_scenario(scenario(), out=tmp_path)
-    whole, journal = rows(tmp_path), tmp_path / "trials.jsonl"
-    journal.write_bytes(journal.read_bytes()[:-20])
-    run_scenario(scenario(), out=tmp_path)
-    assert rows(tmp_path) == whole
+def test_a_stopped_scheduler_is_one_clear_error(slow, cluster, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("sqlearn.cluster.CONNECT_SECONDS", 2)
+
+    def kill_midway(finished, total):
+        if finished == 2:
+            cluster.scheduler.kill()
+
+    with pytest.raises(ValueError, match="stopped answering"):
+        run_scenario(slow[0], scheduler=cluster.address, progress=kill_midway)
+
+
+def test_a_trial_that_kills_its_worker_costs_no_other(scenario, tmp_path):
+    (tmp_path / "fatal.py").write_text(
+        "import os\ndef measure(n):\n    return {'v': n} if n != 1 else os._exit(1)"
+    )
+    text = "kind = 'measure'\ngrid.n = [0, 1, 2]\nmeasure = {type = 'fatal:measure', n = '$n'}"
+    results = run_scenario(scenario(text=text), jobs=2)
+    assert [row.get("v") for row in results.trials] == [0, None, 2]
+    assert ("killed" in results.trials[1]["failure"], results.held) == (True, False)
 
 
 @pytest.mark.parametrize("change", ["value", "seed", "code"])

@@ -195,3 +195,13 @@ def test_a_scenario_sweeps_its_own_noise_and_goal(cli, tmp_path):
         (0.3, "tolerant"),
         (1e-4, "not tolerant"),
     ]
+
+
+def test_baselines_are_judged_when_nothing_else_is(tmp_path):
+    constant = {"constant": DummyClassifier()}
+    found = verify_robustness({}, CUBE, baselines=constant, rates=[0], samples=50)
+    assert [(verdict.held, verdict.found) for verdict in found.verdicts] == [
+        (False, "not tolerant")
+    ]
+    found.save(str(tmp_path))
+    assert (tmp_path / "results.csv").exists()

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from sqlearn.analysis.findings import Diagnostic, Findings, RateTable, Term
 from sqlearn.analysis.labels import Labels
-from sqlearn.experiments.results import Results, library_versions
+from sqlearn.experiments.results import Results
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.score import Estimate
 
@@ -62,7 +62,7 @@ def results(trials, labels=(), *, kind="measure", scenario="", tables=None):
         kind=kind,
         seed=0,
         scenario=scenario,
-        versions=library_versions(),
+        versions={"sqlearn": "0.2.0"},
         labels=list(labels),
         grid=list(labels),
         trials=[{"trial": 0, "failure": "", "seconds": 0.0} | row for row in trials],
