@@ -1,6 +1,7 @@
 """The scikit-learn front."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
+from sqlearn.analysis.codes import CodeOption, Declarations
 from sqlearn.analysis.columns import among, require_known
 from sqlearn.analysis.features import code_columns, holds_text
 from sqlearn.analysis.findings import Diagnostic
@@ -31,6 +33,7 @@ from sqlearn.analysis.names import distinct_values, listed
 from sqlearn.analysis.options import Options
 from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_rows
 from sqlearn.analysis.published import named_features
+from sqlearn.analysis.screening import FarValues, refuse_codes_in_rows
 from sqlearn.estimator_inputs import (
     checked_table,
     choose_features,
@@ -38,6 +41,9 @@ from sqlearn.estimator_inputs import (
     named_columns,
     reference_columns,
     reference_for,
+    refuse_frequency_table,
+    without_strays,
+    words_read_as_gaps,
 )
 from sqlearn.learners.fit import Learner
 
@@ -63,6 +69,10 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     categorical, banded, matched : column names or positions, default None
         Features with one weight a level; with one weight a band; and matched by design. Text
         and pandas categories are categorical without being named.
+    missing : values, or a mapping from column names to values, default None
+        Codes, such as -999, that stand for a gap in ``X`` and in the reference.
+    not_missing : as ``missing``, default None
+        Far values that are no codes, and levels such as "NA" that are no gaps.
     case_control : bool, default False
         Whether the two classes were sampled separately. It needs ``prevalence``.
     prevalence : float, default None
@@ -105,6 +115,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         categorical: Selection = None,
         banded: Selection = None,
         matched: Selection = None,
+        missing: CodeOption = None,
+        not_missing: CodeOption = None,
         case_control: bool = False,
         prevalence: float | None = None,
         noise: str | None = None,
@@ -119,6 +131,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.categorical = categorical
         self.banded = banded
         self.matched = matched
+        self.missing = missing
+        self.not_missing = not_missing
         self.case_control = case_control
         self.prevalence = prevalence
         self.noise = noise
@@ -147,18 +161,28 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = find_labels(values, np.bincount(rows), positive=self.positive)
         given, options = list(columns), self._options(list(columns))
         named = select_names(self.categorical, given)
-        require_known(named, given)
+        codes = Declarations.of(self.missing, self.not_missing)
+        require_known([*named, *codes.by_column], given)
+        truth = labels.code(values)[rows]
+        labelled = ~np.isnan(truth)
         kept, notes = given, list[Diagnostic]()
         if is_named(X) and (source is None or is_named(source)):
             wanted = [*named, *options.banded, *options.matched]
+            refuse_frequency_table(columns, rows, wanted)
             kept, notes = choose_features(given, borrowed or columns, wanted)
-        columns = {name: columns[name] for name in kept}
+        columns = {name: without_strays(columns[name], labelled) for name in kept}
         categorical = among([*declared_categories(X), *named], kept)
-        prepared = reference_for(columns, source, weight, categorical, by_name=is_named(X))
-        prepared = prepared.noting(notes)
-        coded = code_by_position(prepared.features, columns if is_frame(X) else X)
+        prepared = reference_for(columns, source, weight, categorical, codes, by_name=is_named(X))
+        prepared = prepared.noting([*notes, *words_read_as_gaps(prepared.features, columns)])
+        if labelled.all():
+            coded = code_by_position(prepared.features, columns if is_frame(X) else X)
+        else:  # The other rows are not fitted, so a stray value there does no harm.
+            coded = np.full((len(truth), len(kept)), np.nan)
+            used = {name: column[labelled] for name, column in columns.items()}
+            coded[labelled] = code_columns(prepared.features, used)
+        refuse_codes_in_rows(prepared.features, coded)
         try:
-            analysis = analyse_rows(coded, labels.code(values)[rows], prepared, labels, options)
+            analysis = analyse_rows(coded, truth, prepared, labels, options)
         except NamedMismatch as error:
             advise = reference is None and source is not None
             raise NamedMismatch(error.coordinate, f"{error}{PIPELINE_ADVICE * advise}") from None
@@ -170,6 +194,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The features are the reference's columns that the counts name, in the reference's order.
         A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
         """
+        from sqlearn.tables.count_lines import with_codes
         from sqlearn.tables.counts import published_tables
         from sqlearn.tables.pooling import restricted
 
@@ -184,15 +209,17 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         available = frame_columns(self.reference)
         named = select_names(self.categorical, list(available))
+        codes = Declarations.of(self.missing, self.not_missing)
+        require_known(codes.by_column, list(available))
         # Whether "50-59" is a band or a level depends on what the reference holds.
         categories = [name for name, column in available.items() if holds_text(column)]
         categories += [*declared_categories(self.reference), *named]
         if isinstance(counts, str | os.PathLike):
             from sqlearn.tables.counts_file import read_counts
 
-            read = read_counts([Path(counts)], categories)
+            read = read_counts([Path(counts)], categories, codes)
         else:
-            read = published_tables(as_records(counts), categories)
+            read = published_tables(with_codes(as_records(counts), codes), categories)
         labels, options = read.labels or Labels(), self._options(list(available))
         weight, wanted = self.reference_weight, [*named, *options.banded, *options.matched]
         offered, _ = reference_columns(self.reference, weight)
@@ -200,7 +227,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         read = restricted(read, kept)
         columns = {name: offered[name] for name in among(offered, kept)}
         levelled = [*named_features(read.tables)[1], *named]
-        prepared = reference_for(columns, self.reference, weight, levelled, by_name=True)
+        prepared = reference_for(columns, self.reference, weight, levelled, codes, by_name=True)
         prepared = prepared.noting([*read.notes, *notes])
         analysis = analyse_published(read.tables, prepared, labels, options, read.shared_rows)
         return self._keep(analysis, list(columns), named=True)
@@ -267,6 +294,13 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _coded(self, X: Any) -> Floats:
         check_is_fitted(self)
+        far = FarValues(self.model_.features)
+        far.add(coded := self._matched(X))
+        for message in far.messages():
+            warnings.warn(message, stacklevel=3)
+        return coded
+
+    def _matched(self, X: Any) -> Floats:
         features = self.model_.features
         if is_named(X) and hasattr(self, "feature_names_in_"):
             return code_columns(features, frame_columns(X))

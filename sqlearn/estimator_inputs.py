@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, column_or_1d
 
+from oracles.arrays import Bools
 from oracles.distributions import Distribution
+from sqlearn.analysis.codes import Declarations, gap_words
 from sqlearn.analysis.columns import (
     among,
     find_identifiers,
@@ -17,9 +19,10 @@ from sqlearn.analysis.columns import (
     unshared,
     without,
 )
-from sqlearn.analysis.features import Feature
+from sqlearn.analysis.features import Feature, holds_text
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.frames import (
+    as_series,
     declared_categories,
     frame_columns,
     is_frame,
@@ -27,8 +30,11 @@ from sqlearn.analysis.frames import (
     plain_column,
     unmasked,
 )
-from sqlearn.analysis.names import listed, match_columns
+from sqlearn.analysis.frequencies import frequency_column, named_as_counts
+from sqlearn.analysis.names import as_number, distinct_values, listed, match_columns
+from sqlearn.analysis.precision import as_written
 from sqlearn.analysis.reference import Reference, complete_rows, prepare_reference
+from sqlearn.analysis.screening import gap_word_notes
 
 NamedColumns: TypeAlias = dict[str, NDArray[Any]]
 Weight: TypeAlias = str | ArrayLike | None
@@ -42,7 +48,7 @@ def checked_table(table: Any, name: str = "X") -> Any:
         raise ValueError(f"{name}={table!r} is a path. Read the table, and pass that.")
     values = np.asarray(table, dtype=object) if isinstance(table, Sequence) else unmasked(table)
     array = check_array(values, dtype=None, ensure_all_finite=False, input_name=name)
-    return array.astype(np.float64, copy=False) if array.dtype.kind in "biuf" else array
+    return as_written(array) if array.dtype.kind in "biuf" else array
 
 
 def named_columns(table: Any, names: Sequence[str] = ()) -> NamedColumns:
@@ -60,7 +66,13 @@ def label_column(y: Any, rows: int) -> NDArray[Any]:
             "Each row needs a label: this requires y to be passed, but the target y is None."
         )
     values = plain_column(y)
-    if values.dtype.kind == "f" and getattr(getattr(y, "dtype", None), "kind", "f") in "iu":
+    series = as_series(y)
+    whole = (
+        series.dtype.is_integer()
+        if series is not None
+        else getattr(getattr(y, "dtype", None), "kind", "f") in "iu"
+    )
+    if values.dtype.kind == "f" and whole:
         # Whole numbers with gaps arrive as floats, but should be predicted as they were given.
         values = np.where(np.isnan(values), np.array(None), np.nan_to_num(values).astype(int))
     if values.ndim != 1:
@@ -96,8 +108,45 @@ def choose_features(
     return among(data, features), notes
 
 
+def refuse_frequency_table(columns: NamedColumns, labels: ArrayLike, wanted: Sequence[str]) -> None:
+    if named_as_counts(without(columns, wanted)) and (name := frequency_column(columns, labels)):
+        raise ValueError(
+            f"X looks like a frequency table, in which {name!r} says how many rows each line "
+            "stands for. If so, repeat each line that often, or use 'sqlearn fit --weight'. If "
+            "it is a feature, give it a name that does not suggest a count."
+        )
+
+
+def without_strays(column: NDArray[Any], labelled: Bools) -> NDArray[Any]:
+    """In a column of numbers, a word in a row that has no label becomes a gap."""
+    if labelled.all() or not holds_text(column) or holds_text(column[labelled]):
+        return column
+    values, rows = distinct_values(column)
+    numbers = np.array([as_number(value) is not None for value in values])[rows]
+    return np.where(labelled | numbers, column, np.array(None)) if numbers.any() else column
+
+
+def words_read_as_gaps(features: Sequence[Feature], columns: NamedColumns) -> list[Diagnostic]:
+    found = [
+        (feature.name, word)
+        for feature in features
+        if feature.levels
+        for word in gap_words(map(feature.codes.cell, set(columns[feature.name].tolist())))
+    ]
+    notes = list(gap_word_notes(found))
+    for note in notes:
+        warnings.warn(note.message, stacklevel=3)
+    return notes
+
+
 def reference_for(
-    columns: NamedColumns, source: Any, weight: Weight, categorical: list[str], *, by_name: bool
+    columns: NamedColumns,
+    source: Any,
+    weight: Weight,
+    categorical: list[str],
+    codes: Declarations,
+    *,
+    by_name: bool,
 ) -> Reference:
     """The reference for the data's ``columns``, in their order and under their names."""
     names = list(columns)
@@ -105,8 +154,8 @@ def reference_for(
         if weight is not None:
             raise ValueError("reference_weight weights a table's rows; pass one as reference=.")
         if source is None:
-            return complete_rows(columns, categorical=categorical)
-        return _formula(source, names, categorical)
+            return complete_rows(columns, categorical=categorical, codes=codes)
+        return _formula(source, names, categorical, codes)
     available, weights = reference_columns(source, weight)
     theirs = list(available)
     if by_name and is_named(source):
@@ -122,13 +171,18 @@ def reference_for(
         {ours: available[their] for ours, their in pairs},
         weights=weights,
         categorical=[*categorical, *(ours for ours, their in pairs if their in declared)],
+        codes=codes,
     )
 
 
-def _formula(inputs: Distribution, names: list[str], categorical: list[str]) -> Reference:
+def _formula(
+    inputs: Distribution, names: list[str], categorical: list[str], codes: Declarations
+) -> Reference:
     if categorical or inputs.dimension != len(names):
         raise ValueError(
             f"This distribution as the reference needs {inputs.dimension} numeric features, but X "
             f"has {len(names)}, of which {len(categorical)} are categorical."
         )
-    return Reference(tuple(map(Feature, names)), inputs, 0)
+    return Reference(
+        tuple(Feature(name, codes=codes.for_column(name)) for name in names), inputs, 0
+    )

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from sqlearn.analysis.codes import NO_CODES, Declarations
 from sqlearn.analysis.features import MOST_LEVELS, words
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.names import is_missing, listed, name_key
@@ -16,6 +17,13 @@ from sqlearn.analysis.names import is_missing, listed, name_key
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid|unnamed: \d+)|.*[a-z]I[Dd]"
 )
+_MOMENT = re.compile(
+    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?|\d{4}/\d\d?/\d\d?( \d\d?:\d\d.*)?"
+    r"|\d\d?([./-])(\d\d?|[A-Za-z]{3})\3(\d\d|\d{4})(,? \d\d?:\d\d.*)?|\d\d:\d\d:\d\d.*"
+)
+_TIME_NAME = re.compile(r"(?i).*(time|date|epoch|stamp|created|updated).*|(.*[ _.])?(ts|t|at)")
+_EPOCH_SECONDS = (6e8, 4e9)  # From 1989 to 2096.
+_EXPECTED_TIES = 12  # Values drawn at random would then all differ with a chance under 1e-5.
 _LEAST_TO_JUDGE = 50  # Fewer values can be all different, or consecutive, by chance.
 _MOST_COMPARED = 100
 
@@ -27,18 +35,29 @@ class Roles:
     label: str | None = None
     positive: str | None = None
     weight: str | None = None
+    """The reference's survey weights."""
+    frequency: str | None = None
+    """The data's column that says how many rows each line stands for."""
     categorical: tuple[str, ...] = ()
     modelled: tuple[str, ...] = ()
     """Named by --banded or --matched."""
     ignored: tuple[str, ...] = ()
+    codes: Declarations = NO_CODES
 
     @property
     def wanted(self) -> tuple[str, ...]:
         """Named by some option as a feature, and so never taken for an identifier."""
         return (*self.categorical, *self.modelled)
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The columns that options name, each of which must exist."""
+        return (*self.wanted, *self.ignored, *self.codes.by_column)
+
     def candidates(self, names: Iterable[str]) -> list[str]:
-        return without(names, [n for n in (self.label, self.weight, *self.ignored) if n])
+        return without(
+            names, filter(None, (self.label, self.weight, self.frequency, *self.ignored))
+        )
 
 
 def without(names: Iterable[str], others: Iterable[str]) -> list[str]:
@@ -70,18 +89,42 @@ def find_identifiers(columns: Mapping[str, NDArray[Any]], wanted: Iterable[str])
     return [
         name
         for name in without(columns, wanted)
-        if _IDENTIFIER.fullmatch(name) or _tells_rows_apart(columns[name])
+        if _IDENTIFIER.fullmatch(name) or _tells_rows_apart(name, columns[name])
     ]
 
 
-def _tells_rows_apart(values: NDArray[Any]) -> bool:
+def _tells_rows_apart(name: str, values: NDArray[Any]) -> bool:
     if values.dtype.kind in "iuf":
-        starts = len(values) >= _LEAST_TO_JUDGE and values[0] in (0, 1)
-        return starts and bool((values == values[0] + np.arange(len(values))).all())
-    distinct = len(set(map(name_key, words(values)))) if values.dtype.kind in "OUT" else 0
-    return distinct > MOST_LEVELS or (
-        distinct >= _LEAST_TO_JUDGE and distinct == sum(not is_missing(v) for v in values)
+        numbers = values[~np.isnan(values)]
+        return len(numbers) >= _LEAST_TO_JUDGE and (
+            _number_rows(numbers) or _is_clock(name, numbers)
+        )
+    texts = words(values) if values.dtype.kind in "OUT" else []
+    distinct = len(set(map(name_key, texts)))
+    return (
+        distinct > MOST_LEVELS
+        or (distinct > 0 and all(_MOMENT.fullmatch(str(text).strip()) for text in texts))
+        or (distinct >= _LEAST_TO_JUDGE and distinct == sum(not is_missing(v) for v in values))
     )
+
+
+def _number_rows(numbers: NDArray[Any]) -> bool:
+    """Whole numbers packed too closely to be all different by chance, in whatever order."""
+    if (numbers[:_LEAST_TO_JUDGE] != np.rint(numbers[:_LEAST_TO_JUDGE])).any():
+        return False
+    ordered = np.sort(numbers).astype(np.float64)
+    packed = 2 * _EXPECTED_TIES * (ordered[-1] - ordered[0]) <= len(ordered) ** 2
+    return bool(packed and (np.diff(ordered) >= 1).all())
+
+
+def _is_clock(name: str, numbers: NDArray[Any]) -> bool:
+    """Seconds since 1970, or thousandths and so on, that are named as times or rise row by row."""
+    earliest, latest = _EPOCH_SECONDS
+    for unit in (1, 1e3, 1e6, 1e9):
+        if earliest * unit < float(numbers[0]) < latest * unit:
+            within = earliest * unit < numbers.min() < numbers.max() < latest * unit
+            return bool(within and (_TIME_NAME.fullmatch(name) or (np.diff(numbers) >= 0).all()))
+    return False
 
 
 def unshared(data: Sequence[str], reference: Sequence[str]) -> list[Diagnostic]:

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oracles.arrays import Floats, as_tuple
+from oracles.arrays import Bools, Floats, as_tuple
+from sqlearn.analysis.codes import NO_CODES, Codes, Declarations, Ends, likely_codes
 from sqlearn.analysis.names import (
     as_number,
     code_values,
@@ -17,9 +18,11 @@ from sqlearn.analysis.names import (
     listed,
     match_columns,
     name_key,
+    number_text,
     spellings,
     value_key,
 )
+from sqlearn.analysis.precision import as_written
 from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 
 Columns: TypeAlias = Mapping[str, ArrayLike]
@@ -34,6 +37,9 @@ class Feature:
 
     name: str
     levels: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    codes: Codes = Codes()
+    span: tuple[float, float] | None = attrs.field(default=None, eq=False)
+    """A number beyond this is far from all of the reference's. None if that is not known."""
 
     def __attrs_post_init__(self) -> None:
         if len({None, *map(value_key, self.levels)}) <= len(self.levels):
@@ -46,7 +52,32 @@ class Feature:
 
     def code(self, column: ArrayLike) -> Floats:
         """Floats, with NaN where the value is missing."""
+        column = self.codes.apply(column)
         return self._code_levels(column) if self.levels else _code_numbers(self.name, column)
+
+    def is_far(self, values: Floats) -> Bools:
+        """Which values lie far outside the reference's, and were not declared to be real."""
+        low, high = self.span or (-np.inf, np.inf)
+        far = (values < low) | (values > high)
+        return far & ~np.isin(values, self._real_values()) if far.any() else far
+
+    def refuse_codes(self, ends: Ends, where: str) -> None:
+        """Raise ValueError if a column of numbers with these ends seems to hold a code."""
+        real = self._real_values()
+        found = likely_codes({value: rows for value, rows in ends.items() if value not in real})
+        if codes := [code for code in found if not self.span or self.is_far(np.array(code))]:
+            seen = " and ".join(f"{number_text(code)} in {ends[code]:,.0f} rows" for code in codes)
+            first = number_text(codes[0])
+            raise ValueError(
+                f"In {where}, {self.name!r} is {seen}, far outside its other values, as a code "
+                f"for a missing value would be. If it is one, add --missing {first} "
+                f"(missing=[{first}] in Python), or --missing {f'{self.name}={first}'!r} for this "
+                f"column alone. If it is a real value, add --not-missing {first} "
+                f"(not_missing=[{first}])."
+            )
+
+    def _real_values(self) -> list[float]:
+        return [n for value in self.codes.not_missing if (n := as_number(value)) is not None]
 
     def describe_cells(self, edges: Sequence[float]) -> list[str]:
         """A short name for each of the cells that these inner edges make."""
@@ -80,13 +111,21 @@ def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
             "Convert it to plain numbers, or leave it out."
         )
     if values.dtype.kind in "biuf":
-        return values.astype(np.float64, copy=False)
+        return as_written(values)
     try:
-        return np.fromiter((np.nan if is_missing(v) else float(v) for v in values), np.float64)
+        return np.fromiter(map(_as_float, values), np.float64)
     except ValueError:
         return None
     except TypeError as error:
         raise TypeError(f"Convert {name!r} to numbers or text, or leave it out: {error}") from None
+
+
+def _as_float(value: Any) -> float:
+    if is_missing(value):
+        return np.nan
+    if isinstance(value, str) and "_" in value:
+        raise ValueError(f"{value!r} is no number, though Python would read it as one.")
+    return float(str(value) if isinstance(value, np.floating) else value)
 
 
 def _code_numbers(name: str, column: ArrayLike) -> Floats:
@@ -116,20 +155,25 @@ def holds_text(column: NDArray[Any]) -> bool:
 
 
 def describe_features(
-    columns: Columns, categorical: Iterable[str] = (), weights: Floats | None = None
+    columns: Columns,
+    categorical: Iterable[str] = (),
+    weights: Floats | None = None,
+    codes: Declarations = NO_CODES,
 ) -> tuple[Feature, ...]:
     """A feature for each column: a category if it holds text or is named in ``categorical``."""
     _require_few_weights(len(columns))
     named = match_columns(list(categorical), columns, "the features")
     features = []
     for position, (name, column) in enumerate(columns.items()):
+        column = (own := codes.for_column(name)).apply(column)
         if position in named:
-            features.append(_category(name, column, weights))
+            levels = _levels(name, column, weights)
         elif _parse_numbers(name, column) is None:
             _refuse_stray_text(name, column)
-            features.append(_category(name, column, weights))
+            levels = _levels(name, column, weights)
         else:
-            features.append(Feature(name))
+            levels = ()
+        features.append(Feature(name, levels, own))
     _require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
     return tuple(features)
 
@@ -153,7 +197,7 @@ def _refuse_stray_text(name: str, column: ArrayLike) -> None:
         )
 
 
-def _category(name: str, column: ArrayLike, weights: Floats | None) -> Feature:
+def _levels(name: str, column: ArrayLike, weights: Floats | None) -> tuple[str, ...]:
     """The commonest level is the baseline, since contrasts against it are the most precise."""
     values, rows = distinct_values(column)
     found = spellings(values, np.bincount(rows, weights))
@@ -165,8 +209,7 @@ def _category(name: str, column: ArrayLike, weights: Floats | None) -> Feature:
     keys = sorted(found, key=lambda key: (as_number(key) or 0.0, key))
     baseline = max(keys, key=lambda key: found[key][1], default=None)
     keys.sort(key=lambda key: key != baseline)
-    spelled = [key if as_number(key) is not None else str(found[key][0]) for key in keys]
-    return Feature(name, tuple(spelled))
+    return tuple(key if as_number(key) is not None else str(found[key][0]) for key in keys)
 
 
 def code_columns(features: Sequence[Feature], columns: Columns) -> Floats:

@@ -32,8 +32,10 @@ def is_missing(value: Any) -> bool:
 
 def as_number(value: object) -> float | None:
     """The finite number that a value is or spells, if any."""
+    if "_" in (text := str(value)):  # Python would take 1_2 for 12.
+        return None
     try:
-        number = float(str(value))
+        number = float(text)
     except ValueError:
         return None
     return number if math.isfinite(number) else None

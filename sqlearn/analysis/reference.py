@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Bools, Floats, Ints
 from oracles.distributions import Distribution, Empirical
+from sqlearn.analysis.codes import NO_CODES, Declarations
 from sqlearn.analysis.features import Columns, Feature, code_columns, describe_features
 from sqlearn.analysis.findings import Diagnostic
 from sqlearn.analysis.gaps import fill_gaps
 from sqlearn.analysis.names import listed
+from sqlearn.analysis.screening import screened
 
 LEAST_TOGETHER = 10  # Reference rows that show both of two features.
 LEAST_COMPLETE = 50
@@ -51,7 +53,12 @@ class _Filled(Empirical):
 
 
 def prepare_reference(
-    columns: Columns, *, weights: ArrayLike | None = None, categorical: Iterable[str] = ()
+    columns: Columns,
+    *,
+    weights: ArrayLike | None = None,
+    categorical: Iterable[str] = (),
+    codes: Declarations = NO_CODES,
+    where: str = "the reference",
 ) -> Reference:
     """Each column is a feature. Gaps are filled, and rows without weight or values dropped."""
     if not columns:
@@ -61,10 +68,11 @@ def prepare_reference(
     if not survey.all():
         columns = {name: np.asarray(column)[survey > 0] for name, column in columns.items()}
         survey = survey[survey > 0]
-    features = describe_features(columns, categorical, survey)
+    features = describe_features(columns, categorical, survey, codes)
     points = code_columns(features, columns)
     if len(points) < 2:
         raise ValueError(f"The reference needs at least 2 rows, but has {len(points)}.")
+    features = tuple(screened(f, c, where) for f, c in zip(features, points.T, strict=True))
     if not (gaps := np.isnan(points)).any():
         inputs = Empirical(points, survey)
         return Reference(features, inputs, len(points), repeated=_repeated(points, survey))
@@ -141,6 +149,7 @@ def complete_rows(
     total_rows: int | None = None,
     nearly_complete: Columns | None = None,
     categorical: Sequence[str] = (),
+    codes: Declarations = NO_CODES,
 ) -> Reference:
     """Let the data's own complete rows, labelled or not, stand in for a reference.
 
@@ -151,6 +160,7 @@ def complete_rows(
     If ``columns`` holds only a part of the data, ``total_rows`` is their size, and
     ``nearly_complete`` is a sample of the rows that show most features.
     """
+    columns = {name: codes.for_column(name).apply(column) for name, column in columns.items()}
     features = describe_features(columns, categorical)
     gaps = np.isnan(code_columns(features, columns))
     never = np.asarray(gaps.all(axis=0))
@@ -175,7 +185,9 @@ def complete_rows(
         chosen, kind = nearly_complete, "rows of the data that show most features"
     rows = len(np.asarray(next(iter(chosen.values()))))
     constant = {name: np.zeros(rows) for name, absent in zip(columns, never, strict=True) if absent}
-    reference = prepare_reference({**chosen, **constant}, categorical=categories)
+    reference = prepare_reference(
+        {**chosen, **constant}, categorical=categories, codes=codes, where="the data"
+    )
     message = f"No reference was given, so {rows:,} {kind} stand in for one."
     return attrs.evolve(reference.noting([Diagnostic("reference", (), message)]), is_the_data=True)
 

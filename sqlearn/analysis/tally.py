@@ -1,11 +1,16 @@
 """Counts that add across batches, files and machines, for data too large to hold."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Bools, Floats, Ints
 from oracles.backends import CountTable
 from oracles.interface import Partition
+from sqlearn.analysis.codes import Ends, merged_ends, sorted_ends
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.learning import feature_kinds
 from sqlearn.analysis.options import Options
@@ -16,6 +21,26 @@ from sqlearn.losses.error_bound import bound_edges
 LEAST_PAIRED = 0.8
 """Of the rows that show two features, this share must show no other for a two-way table. It
 counts only those, and if gaps depend on values, a smaller part could be far from a fair sample."""
+
+
+class Shown(NamedTuple):
+    """A column without its gaps: the ascending rows that show a value, and their values."""
+
+    rows: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, column: Floats) -> "Shown":
+        rows = np.flatnonzero(~np.isnan(column))
+        return cls(rows, column[rows])
+
+    def where(self, wanted: Bools) -> "Shown":
+        return self if wanted.all() else Shown(self.rows[wanted], self.values[wanted])
+
+    def spread(self, rows: int) -> Floats:
+        column = np.full(rows, np.nan)
+        column[self.rows] = self.values
+        return column
 
 
 @attrs.frozen(eq=False)
@@ -35,6 +60,12 @@ class Tally:
     unlabelled: int = 0
     blank: int = 0
     """How many labelled rows show nothing."""
+    ends: tuple[Ends, ...] = attrs.field(
+        default=attrs.Factory(lambda self: tuple({} for _ in self.one_way), True)
+    )
+    """Each feature's extreme values, among which a code for missing would show."""
+    gap_words: frozenset[tuple[str, str]] = frozenset()
+    """Each category's name with each word in it, such as NA, that was read as a gap."""
 
     def __add__(self, other: "Tally") -> "Tally":
         pairs = self.two_way | other.two_way
@@ -47,6 +78,8 @@ class Tally:
             self.rows + other.rows,
             self.unlabelled + other.unlabelled,
             self.blank + other.blank,
+            tuple(map(merged_ends, self.ends, other.ends)),
+            self.gap_words | other.gap_words,
         )
 
 
@@ -64,44 +97,74 @@ class CountingPlan:
 
     def count(self, x: Floats, y: Floats) -> Tally:
         """Count coded rows. NaN marks a hidden value or a missing label."""
-        labelled = ~np.isnan(y)
-        shown = np.ascontiguousarray((~np.isnan(x) & labelled[:, None]).T)
-        labels, widths = (y == 1).astype(np.int64), shown.sum(axis=0)
-        by_label = (y == 0, y == 1)
-        one_way = [
-            np.column_stack([_histogram(column.compress(visible & of), edges) for of in by_label])
-            for column, visible, edges in zip(x.T, shown, self.edges, strict=True)
-        ]
-        several = shown[:, widths > 1].astype(np.float64)
-        together = several @ several.T
-        np.fill_diagonal(together, [counts.sum() for counts in one_way])
-        rows = np.flatnonzero(widths == 2)
-        pairs = np.nonzero(shown[:, rows].T)[1].reshape(-1, 2)
-        return Tally(
-            tuple(one_way),
-            together,
-            self._count_pairs(pairs, x[rows[:, None], pairs], labels[rows]),
-            rows=int(np.count_nonzero(widths)),
-            unlabelled=int(np.count_nonzero(~labelled)),
-            blank=int(np.count_nonzero(labelled & (widths == 0))),
+        return self.count_shown([Shown.of(column) for column in x.T], y)
+
+    def count_shown(
+        self, columns: Sequence[Shown], y: Floats, weights: Floats | None = None
+    ) -> Tally:
+        """``weights`` says how many rows each one stands for."""
+        labelled, positive = ~np.isnan(y), y == 1
+        if not labelled.all():
+            columns = [column.where(labelled[column.rows]) for column in columns]
+        widths = np.zeros(len(y), dtype=np.uint16)
+        for column in columns:
+            widths[column.rows] += 1
+        one_way, ends = zip(
+            *(_one_way(c, e, positive, weights) for c, e in zip(columns, self.edges, strict=True)),
+            strict=True,
         )
+        together, two_way = self._count_jointly(columns, widths, positive, weights)
+        np.fill_diagonal(together, [counts.sum() for counts in one_way])
+        rows, unlabelled, blank = (
+            int(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
+            for chosen in (widths > 0, ~labelled, labelled & (widths == 0))
+        )
+        return Tally(one_way, together, two_way, rows, unlabelled, blank, ends)
 
-    def _count_pairs(
-        self, pairs: Ints, values: Floats, labels: Ints
-    ) -> dict[tuple[int, ...], Floats]:
-        keys = pairs @ [len(self.features), 1]
+    def _count_jointly(
+        self,
+        columns: Sequence[Shown],
+        widths: NDArray[np.uint16],
+        positive: Bools,
+        weights: Floats | None,
+    ) -> tuple[Floats, dict[tuple[int, ...], Floats]]:
+        """How many rows show each two features, and the tables of the rows that show just two."""
+        if not len(several := np.flatnonzero(widths > 1)):
+            return np.zeros((len(columns), len(columns))), {}
+        x = np.array([column.spread(len(widths))[several] for column in columns])
+        shown = ~np.isnan(x)
+        sizes = np.ones(len(several)) if weights is None else weights[several]
+        two = np.flatnonzero(widths[several] == 2)
+        pairs = np.nonzero(shown[:, two].T)[1].reshape(-1, 2)
+        keys = pairs @ [len(columns), 1]
         order = np.argsort(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        tables = {}
-        for rows in np.split(order, starts)[1:]:
-            pair = tuple(pairs[rows[0]].tolist())
-            tables[pair] = self.partition(pair).count(values[rows], labels[rows])
-        return tables
+        tables: dict[tuple[int, ...], Floats] = {}
+        for group in np.split(order, np.flatnonzero(np.diff(keys[order], prepend=-1)))[1:]:
+            pair, rows = tuple(pairs[group[0]].tolist()), two[group]
+            cells = [self.joint_edges[i].searchsorted(x[i, rows], side="right") for i in pair]
+            shape = (*(len(self.joint_edges[i]) + 1 for i in pair), 2)
+            flat = np.ravel_multi_index((*cells, positive[several[rows]].astype(np.intp)), shape)
+            counts = np.bincount(flat, sizes[rows], np.prod(shape))
+            tables[pair] = counts.reshape(shape).astype(np.float64)
+        return (shown * sizes) @ shown.T.astype(np.float64), tables
 
 
-def _histogram(values: Floats, edges: Floats) -> Floats:
-    """NumPy sorts the values, which for this many edges is far quicker than locating each."""
-    return np.histogram(values, np.r_[-np.inf, edges, np.inf])[0].astype(np.float64)
+def _one_way(
+    column: Shown, edges: Floats, positive: Bools, weights: Floats | None
+) -> tuple[Floats, Ends]:
+    """For this many edges, sorting the values is far quicker than locating each."""
+    counts, ends, labels = [], Ends(), positive[column.rows]
+    for chosen in (~labels, labels):
+        values, sizes = column.values.compress(chosen), None
+        if weights is None:
+            values.sort()
+        else:
+            order = values.argsort()
+            values, sizes = values[order], weights[column.rows[chosen][order]]
+        below = np.r_[0, values.searchsorted(edges), len(values)]
+        counts.append(np.diff(below if sizes is None else np.r_[0, sizes.cumsum()][below]))
+        ends = merged_ends(ends, sorted_ends(values, sizes))
+    return np.column_stack(counts).astype(np.float64), ends
 
 
 def plan_counts(reference: Reference, options: Options) -> CountingPlan:

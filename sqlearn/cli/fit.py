@@ -31,6 +31,9 @@ def command(
     categorical: shared.Categorical = None,
     banded: shared.Banded = None,
     ignore: shared.Ignore = None,
+    weight: shared.Weight = None,
+    missing: shared.Missing = None,
+    not_missing: shared.NotMissing = None,
     case_control: Annotated[
         bool, typer.Option("--case-control", help="Cases and controls were sampled separately.")
     ] = False,
@@ -55,6 +58,7 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit a classifier to labelled fragments or to tables of counts."""
+    from sqlearn.analysis.codes import Declarations
     from sqlearn.analysis.columns import Roles
     from sqlearn.analysis.model import Model
     from sqlearn.analysis.options import Options
@@ -78,6 +82,8 @@ def command(
         categorical=tuple(categorical or ()),
         modelled=(*options.banded, *options.matched),
         ignored=tuple(ignore or ()),
+        frequency=weight,
+        codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),
     )
     job = Job(data_files(data), reference, roles, options, scheduler)
     check_outputs({"--out": out, "--report": report}, [*job.data, reference])

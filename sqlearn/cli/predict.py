@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from sqlearn.cli import table_options as shared
+
 
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by 'sqlearn fit'.")],
@@ -16,6 +18,7 @@ def command(
     allow_absent: Annotated[
         bool, typer.Option("--allow-absent", help="Take a feature without a column as hidden.")
     ] = False,
+    missing: shared.Missing = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here. Default: standard output.")
     ] = None,
@@ -27,7 +30,9 @@ def command(
     from sqlearn.tables.predicting import predictions
 
     check_outputs({"--out": out}, [model, rows])
-    parts = map(str.encode, predictions(read_model(model), rows, threshold, allow_absent))
+    parts = map(
+        str.encode, predictions(read_model(model), rows, threshold, allow_absent, missing or ())
+    )
     if out is None:
         sys.stdout.buffer.writelines(parts)
         return

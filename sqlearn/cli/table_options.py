@@ -29,6 +29,24 @@ Banded = Annotated[
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
 ]
+Weight = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="In a frequency table, how many rows each line stands for."
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[COLUMN=]VALUE", help="Read this code, such as -999, as a gap. Repeatable."
+    ),
+]
+NotMissing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[COLUMN=]VALUE", help="Keep this far value, or a level such as NA. Repeatable."
+    ),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Count each file on this Dask cluster.")
 ]

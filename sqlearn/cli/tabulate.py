@@ -21,9 +21,13 @@ def command(
     categorical: shared.Categorical = None,
     banded: shared.Banded = None,
     ignore: shared.Ignore = None,
+    weight: shared.Weight = None,
+    missing: shared.Missing = None,
+    not_missing: shared.NotMissing = None,
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Reduce labelled rows to counts, which a site can share in their place."""
+    from sqlearn.analysis.codes import Declarations
     from sqlearn.analysis.columns import Roles
     from sqlearn.analysis.options import Options
     from sqlearn.output import printable
@@ -46,6 +50,8 @@ def command(
         categorical=tuple(categorical or ()),
         modelled=tuple(banded or ()),
         ignored=tuple(ignore or ()),
+        frequency=weight,
+        codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),
     )
     job = Job(data_files(data), reference, roles, Options(banded=banded or ()), scheduler)
     check_outputs({"--out": out}, [*job.data, reference])

@@ -3,10 +3,11 @@
 import functools
 import math
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import attrs
 
+from sqlearn.analysis.codes import Declarations
 from sqlearn.analysis.names import is_missing, listed, name_key
 from sqlearn.output import from_spreadsheet_text
 from sqlearn.tables.spelling import Notation, looks_like_number, tidy
@@ -99,6 +100,22 @@ def parse_lines(
             except ValueError as error:
                 raise ValueError(f"{place}: {error}.") from None
     return lines
+
+
+def with_codes(
+    records: Iterable[Mapping[str, object]], codes: Declarations
+) -> Iterator[Mapping[str, object]]:
+    """The same lines, in which a level is unknown, or is not, as its feature's codes say."""
+    feature = ""
+    for record in records:
+        cells, changed = _cells(record), dict(record)
+        feature = cells["feature"] or feature
+        for heading in record:
+            if (column := column_of(heading)) in ("level", "level2"):
+                own = codes.for_column(feature if column == "level" else cells["feature2"])
+                if (level := own.cell(cells[column])) != cells[column]:
+                    changed[heading] = level or "unknown"
+        yield changed
 
 
 def _cells(record: Mapping[str, object]) -> dict[str, str]:

@@ -8,29 +8,29 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from sqlearn.analysis.codes import NO_CODES, Declarations, gap_words
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.labels import Labels, find_labels
 from sqlearn.analysis.names import listed, value_key
-from sqlearn.analysis.tally import CountingPlan, Tally
+from sqlearn.analysis.tally import CountingPlan, Shown, Tally
 from sqlearn.cluster import connect
+from sqlearn.progress import file_progress
+from sqlearn.tables.batch import Batch
 from sqlearn.tables.files import open_table
-from sqlearn.tables.histograms import count_lone_values, several_values
-from sqlearn.tables.parquet_table import MAX_GROUPS, ParquetTable
-from sqlearn.tables.progress import progress
-from sqlearn.tables.table import Batch, Table
+from sqlearn.tables.table import Table
+from sqlearn.tables.weights import frequencies
 
-_PROBED_ROWS = 2**12  # The start of a piece chooses how it is counted; every way gives the same.
+MAX_LABEL_SPELLINGS = 1_000
 
 
 def read_labels(tables: Sequence[Table], label: str, positive: str | None) -> Labels:
     """Read only as far as the second class. Counting refuses a third, wherever it is."""
     found: list[tuple[str, int]] = []
     for counted in (part for table in tables for part in table.value_counts(label)):
-        if len(counted) >= MAX_GROUPS:
+        if len(counted) >= MAX_LABEL_SPELLINGS:
             raise ValueError(
-                f"The column {label!r} has at least {MAX_GROUPS:,} different values, and a label "
-                "needs two classes. Check --label."
+                f"The column {label!r} has at least {MAX_LABEL_SPELLINGS:,} different values, "
+                "and a label needs two classes. Check --label."
             )
         found += counted
         if len({value_key(value) for value, _ in found} - {None}) > 1:
@@ -41,23 +41,10 @@ def read_labels(tables: Sequence[Table], label: str, positive: str | None) -> La
         raise ValueError(f"{tables[0].path}, column {label!r}: {error}") from None
 
 
-def columns_to_read(
-    table: Table, features: Sequence[Feature], also: Sequence[str] = ()
-) -> tuple[list[str], list[str]]:
+def columns_to_read(table: Table, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
     """What to ask of ``table.batches``: the numbers and the texts that it has of these features."""
     here = [feature for feature in features if table.has(feature.name)]
-    return [f.name for f in here if not f.levels], [*(f.name for f in here if f.levels), *also]
-
-
-def coded_rows(batch: Batch, features: Sequence[Feature]) -> Floats:
-    """One column for each feature; all NaN for a feature that the batch lacks."""
-    x = np.full((batch.rows, len(features)), np.nan, order="F")
-    for column, feature in zip(x.T, features, strict=True):
-        if feature.name in batch.texts:
-            column[:] = batch.coded(feature.name, feature.code)
-        elif feature.name in batch.numbers:
-            column[:] = feature.code(batch.numbers[feature.name])
-    return x
+    return [f.name for f in here if not f.levels], [f.name for f in here if f.levels]
 
 
 @attrs.frozen(eq=False)
@@ -67,9 +54,13 @@ class Counter:
     plan: CountingPlan
     label: str
     labels: Labels
+    codes: Declarations = NO_CODES
+    frequency: str | None = None
 
     def count_file(self, path: Path) -> Tally:
-        table = open_table(path, [self.label, *(feature.name for feature in self.plan.features)])
+        table = open_table(
+            path, [self.label, *(feature.name for feature in self.plan.features)], self.codes
+        )
         return self.total(tally for tally, _ in self.pieces(table))
 
     def total(self, tallies: Iterable[Tally]) -> Tally:
@@ -78,35 +69,30 @@ class Counter:
 
     def pieces(self, table: Table) -> Iterator[tuple[Tally, float]]:
         """The counts of each part of a table, with the share of it that is then done."""
-        numbers, texts = columns_to_read(table, self.plan.features, [self.label])
-        if isinstance(table, ParquetTable) and all(map(table.stores_numbers, numbers)):
-            yield from self._parquet_pieces(table, numbers, texts)
-        else:
-            yield from ((self._count(batch), batch.done) for batch in table.batches(numbers, texts))
-
-    def _parquet_pieces(
-        self, table: ParquetTable, numbers: list[str], texts: list[str]
-    ) -> Iterator[tuple[Tally, float]]:
-        """DuckDB counts the rows that show one value; only the others reach Python."""
-        count = functools.partial(count_lone_values, table, self.plan, self.label, self.labels)
-        several = several_values(table, self.plan.features)
-        all_lone = True  # The quicker query, until a piece shows that it does not do.
-        for rows in table.pieces():
-            share, tally = table.share(several, rows[:_PROBED_ROWS]), None
-            if all_lone and share == 0:
-                if (tally := count(rows, None)) is not None:
-                    yield tally, rows.stop / table.rows
-                    continue
-                all_lone = False
-            if share < 0.5 and (tally := count(rows, several)) is not None:
-                yield tally, rows.start / table.rows
-            # If DuckDB met a bad value, every row is read, so that the message can name the row.
-            for batch in table.batches(numbers, texts, rows, "true" if tally is None else several):
-                yield self._count(batch), batch.done
+        numbers, texts = columns_to_read(table, self.plan.features)
+        numbers += [self.frequency] if self.frequency else []
+        for batch in table.batches(numbers, texts, self.label):
+            yield self._count(batch), batch.done
 
     def _count(self, batch: Batch) -> Tally:
-        y = batch.coded(self.label, self.labels.code)
-        return self.plan.count(coded_rows(batch, self.plan.features), y)
+        """Rows that are not counted are not coded either, so a stray value there does no harm."""
+        y = batch.coded(batch.texts[self.label], self.labels.code)
+        weights = frequencies(batch, self.frequency, self.label) if self.frequency else None
+        if weights is not None:
+            y[weights == 0] = np.nan
+        counted, columns, words = ~np.isnan(y), [], set[tuple[str, str]]()
+        everywhere = counted.all()
+        for feature in self.plan.features:
+            if feature.name in batch.texts:
+                texts = batch.texts[feature.name].only(counted)
+                columns.append(Shown.of(batch.coded(texts, feature.code)))
+                words.update((feature.name, word) for word in gap_words(texts.cells))
+            else:
+                shown = batch.shown.get(feature.name, Shown.of(np.empty(0)))
+                rows, values = shown if everywhere else shown.where(counted[shown.rows])
+                columns.append(Shown(rows, feature.code(values) if len(rows) else values))
+        tally = self.plan.count_shown(columns, y, weights)
+        return attrs.evolve(tally, gap_words=frozenset(words))
 
 
 def count_tables(counter: Counter, tables: Sequence[Table], scheduler: str | None) -> Tally:
@@ -120,12 +106,15 @@ def count_tables(counter: Counter, tables: Sequence[Table], scheduler: str | Non
     paths = [table.path for table in tables]
     parts = _here(counter, tables) if scheduler is None else _on_cluster(counter, paths, scheduler)
     total = counter.total(())
-    with progress("Counting", paths) as report:
+    with file_progress("Counting", paths) as report:
         for path, tally, done in parts:
             total += tally
             report(path, done)
     if not total.rows:
         raise ValueError(f"No row has both a label and a value for one of {listed(names)}.")
+    for feature, ends in zip(counter.plan.features, total.ends, strict=True):
+        if not feature.levels:
+            feature.refuse_codes(ends, "the data")
     return total
 
 

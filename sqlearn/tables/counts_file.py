@@ -10,6 +10,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from sqlearn.analysis.codes import NO_CODES, Declarations
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import number_text, value_key
 from sqlearn.analysis.published import Axis, rows_in_common, same_subjects
@@ -21,6 +22,7 @@ from sqlearn.tables.count_lines import (
     column_of,
     parse_lines,
     require_columns,
+    with_codes,
 )
 from sqlearn.tables.counts import Counts, assemble
 from sqlearn.tables.files import open_table
@@ -36,10 +38,12 @@ def holds_counts(table: Table) -> bool:
     return len(set(map(column_of, table.names)) & set(REQUIRED)) >= 2
 
 
-def read_counts(paths: Sequence[Path], categorical: Collection[str] = ()) -> Counts:
+def read_counts(
+    paths: Sequence[Path], categorical: Collection[str] = (), codes: Declarations = NO_CODES
+) -> Counts:
     """A ``level`` such as "50-59" is a band, unless its feature is among the ``categorical``."""
     tables = [open_table(Path(path), COLUMNS) for path in paths]
-    return pooled([assemble(read_lines(t), categorical, t.notation()) for t in tables])
+    return pooled([assemble(read_lines(t, codes), categorical, t.notation()) for t in tables])
 
 
 @attrs.frozen
@@ -53,18 +57,18 @@ class _Place:
         return self.find(self.row)
 
 
-def read_lines(table: Table) -> list[Line]:
+def read_lines(table: Table, codes: Declarations = NO_CODES) -> list[Line]:
     require_columns(table.names, str(table.path))
     names = [name for name in table.names if column_of(name)]
     rows = 0
     for batch in table.batches(texts=names[:1]):  # One column is enough to count the lines.
         _require_few_lines(rows := rows + batch.rows, table.path)
-    records = (
-        (_Place(batch.place, row), dict(zip(names, cells, strict=True)))
-        for batch in table.batches(texts=names)
-        for row, cells in enumerate(zip(*(batch.texts[n].typed() for n in names), strict=True))
-    )
-    lines = parse_lines(records, table.notation())
+    places, records = list[_Place](), list[dict[str, str]]()
+    for batch in table.batches(texts=names):
+        places += [_Place(batch.place, row) for row in range(batch.rows)]
+        typed = zip(*(batch.texts[name].typed() for name in names), strict=True)
+        records += [dict(zip(names, cells, strict=True)) for cells in typed]
+    lines = parse_lines(zip(places, with_codes(records, codes), strict=True), table.notation())
     if all(line.shared is not None for line in lines):
         raise ValueError(f"{table.path} has a header but no counts.")
     return lines

@@ -5,26 +5,26 @@ import functools
 import itertools
 import re
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import attrs
 import duckdb
-from numpy.typing import NDArray
 
+from sqlearn.analysis.codes import Codes, Declarations
 from sqlearn.tables import engine
+from sqlearn.tables.cells import Cells
 from sqlearn.tables.dialect import Record, find_dialect, is_blank, records
-from sqlearn.tables.spelling import Notation
-from sqlearn.tables.table import Batch, Table, Texts, mostly_text, parse_numbers
+from sqlearn.tables.spelling import Notation, looks_like_number
+from sqlearn.tables.table import Piece, Table, mostly_text
 from sqlearn.tables.text_file import blocks, encoding_of
 
 BLOCK_CHARACTERS = 2**23
-_BLOCKS_AHEAD = 2
 _HEAD_CHARACTERS = 2**18
-_QUICK_GAPS = ["", "NA", "#N/A", "NULL", "?"]  # Other spellings take the slower route.
+_NEVER = "\ufffe"  # No text holds this, so an empty cell is told from one that a row lacks.
+_END = "\uffff"  # A row that ends each block: after an open quote, DuckDB stops in silence.
+_EMPTY_LINE = re.compile(r"^(?=\n)", re.MULTILINE)
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
 _TOTALS = re.compile(r"""[ "]*((?:grand )?totals?|sum):?[ "]*[,;|\t]""", re.IGNORECASE)
 
@@ -37,44 +37,49 @@ class _Block:
 
 
 class CsvTable(Table):
-    def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
+    def __init__(self, path: Path, expected: Collection[str], codes: Declarations) -> None:
         self._encoding = encoding_of(path)
         head, _ = next(blocks(path, self._encoding, _HEAD_CHARACTERS), ("", 1.0))
         self._dialect = find_dialect(path, head, expected)
         self._width = len(self._dialect.header)
-        super().__init__(path, self._dialect.header)
+        self._row_cells = self._width + self._dialect.trailing
+        super().__init__(path, self._dialect.header, codes)
 
-    def _starts_with_text(self, position: int) -> bool | None:
-        return mostly_text(cells[position] for cells in self._dialect.sample)
+    def _starts_with_text(self, name: str) -> bool | None:
+        position = self.position(name)
+        return mostly_text(
+            (row[position] for row in self._dialect.sample), self.codes.for_column(name)
+        )
+
+    def refuse_units(self) -> None:
+        """Every column is looked at: units in unused ones would pass for a row of gaps."""
+        if len(sample := self._dialect.sample) < 2:
+            return
+        columns = zip(self._dialect.header, sample[0], zip(*sample[1:], strict=True), strict=True)
+        tops = {name: top for name, top, rest in columns if mostly_text(rest, Codes()) is False}
+        words = [
+            top for name, top in tops.items() if mostly_text([top], self.codes.for_column(name))
+        ]
+        if words and not any(map(looks_like_number, sample[0])) and not self._repeats_a_level():
+            raise ValueError(
+                f"{self.path}: the row below the header has {words[0][:60]!r} above a column of "
+                "numbers, and seems to give units. Delete it, or correct that cell."
+            )
+
+    def _repeats_a_level(self) -> bool:
+        """Whether the first row shares a word with a later one, as no row of units does."""
+        columns = zip(*self._dialect.sample, strict=True)
+        return any(top in rest and mostly_text([top], Codes()) for top, *rest in columns)
 
     def notation(self, more_cells: Sequence[str] = ()) -> Notation:
         cells = itertools.chain(*self._dialect.sample, more_cells)
         return Notation.of(filter(None, cells), self._dialect.delimiter)
 
-    def batches(self, numbers: Sequence[str] = (), texts: Sequence[str] = ()) -> Iterator[Batch]:
-        positions = {name: self.position(name) for name in (*numbers, *texts)}
-        decimal = self.notation().decimal
-        # DuckDB releases the interpreter, so later blocks are parsed while one is being counted.
-        with (
-            tempfile.TemporaryDirectory(prefix="sqlearn-") as folder,
-            ThreadPoolExecutor(_BLOCKS_AHEAD) as pool,
-        ):
-            parsing: deque[Future[Batch]] = deque()
-            for number, block in enumerate(self._blocks()):
-                scratch = Path(folder) / f"{number % (_BLOCKS_AHEAD + 1)}.csv"
-                scratch.write_bytes(block.text.encode())
-                parsing.append(
-                    pool.submit(self._batch, block, scratch, positions, numbers, decimal)
-                )
-                if len(parsing) > _BLOCKS_AHEAD:
-                    yield parsing.popleft().result()
-            while parsing:
-                yield parsing.popleft().result()
-
     def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
         """The rows that were read with the header come first, as they often settle the matter."""
         position = self.position(name)
-        yield list(Counter(cells[position] for cells in self._dialect.sample).items())
+        codes = self.codes.for_column(name)
+        yield list(Counter(codes.cell(row[position]) or "" for row in self._dialect.sample).items())
         yield from super().value_counts(name)
 
     def _blocks(self) -> Iterator[_Block]:
@@ -101,53 +106,55 @@ class CsvTable(Table):
                 "which would be read as data. Delete it."
             )
 
-    def _batch(
-        self,
-        block: _Block,
-        scratch: Path,
-        positions: dict[str, int],
-        numbers: Sequence[str],
-        decimal: str,
-    ) -> Batch:
-        place = functools.partial(self._place, block)
-        # DuckDB takes no decimal mark that is also the delimiter.
-        if decimal != self._dialect.delimiter:
-            with contextlib.suppress(duckdb.ConversionException):
-                fetched = self._fetch(block, scratch, positions, numbers, decimal)
-                values = {name: fetched.pop(name) for name in numbers}
-                texts = {name: Texts.of(column) for name, column in fetched.items()}
-                return Batch(values, texts, block.done, place)
-        # Some number is spelled in a way that DuckDB does not know, or is no number.
-        fetched = self._fetch(block, scratch, positions, (), ".")
-        texts = {name: Texts.of(column) for name, column in fetched.items()}
-        notation = self.notation([cell for name in numbers for cell in texts[name].cells[:500]])
-        values = {name: parse_numbers(name, texts.pop(name), notation, place) for name in numbers}
-        return Batch(values, texts, block.done, place)
+    def _pieces(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Piece]:
+        for block in self._blocks():
+            cells = functools.partial(self._cells, block, sorted({*numbers, *texts}))
+            yield Piece(cells, block.done, functools.partial(self._place, block))
 
-    def _fetch(
-        self,
-        block: _Block,
-        scratch: Path,
-        positions: dict[str, int],
-        numbers: Sequence[str],
-        decimal: str,
-    ) -> dict[str, NDArray[Any]]:
-        """Nothing is left to DuckDB's sniffer, which guesses types and comments from a sample."""
-        numeric = {positions[name] for name in numbers}
-        types = (f"c{i}: '{'DOUBLE' if i in numeric else 'VARCHAR'}'" for i in range(self._width))
-        selected = (engine.selected(i, number=i in numeric) for i in positions.values())
-        delimiter = self._dialect.delimiter
-        query = f"""
-            SELECT {", ".join(selected)} FROM read_csv(
-                {engine.file_literal(scratch)}, auto_detect = false, header = false,
-                columns = {{{", ".join(types)}}}, delim = {engine.literal(delimiter)},
-                quote = '"', escape = '"', comment = '', new_line = '\\n',
-                nullstr = {_QUICK_GAPS if numeric else [""]}, hive_partitioning = false,
-                decimal_separator = '{decimal}')"""
-        try:
-            return dict(zip(positions, engine.arrays(query), strict=True))
-        except duckdb.InvalidInputException as error:
-            raise self._malformed(block, error) from None
+    @contextlib.contextmanager
+    def _cells(self, block: _Block, positions: Sequence[int]) -> Iterator[Cells]:
+        with engine.cursor() as connection:
+            try:
+                self._load(connection, block, positions)
+            except duckdb.InvalidInputException as error:
+                raise self._malformed(block, str(error)) from None
+            [(rows, ragged, ended)] = connection.execute(
+                "SELECT count(*) - 1, bool_or(ragged), arg_max(ended, rowid) FROM cells"
+            ).fetchall()
+            if not ended:
+                read = itertools.islice(self._rows(block), rows + 1)
+                line = max((row.last_line for row in read), default=0) + 1
+                raise self._malformed(block, f"on Line: {line}")
+            if ragged:
+                raise self._malformed(block, "")
+            relation = f"(SELECT rowid AS row, * FROM cells WHERE rowid < {rows})"
+            yield Cells(connection, relation, rows)
+
+    def _load(
+        self, connection: duckdb.DuckDBPyConnection, block: _Block, positions: Sequence[int]
+    ) -> None:
+        """Nothing is left to DuckDB's sniffer, which guesses types and comments from a sample.
+
+        One column more is read than the rows should have: DuckDB would drop an empty extra cell,
+        which is all that shows of a stray separator in a row whose last value is a gap.
+        """
+        names = [f"c{i}" for i in range(self._row_cells + 1)]
+        wrong = [f"{names[-1]} IS NOT NULL", f"{names[self._width - 1]} IS NULL"]
+        wrong += [f"{name} <> ''" for name in names[self._width : -1]]
+        ragged = f"CASE WHEN {' OR '.join(wrong)} THEN concat({', '.join(names)}) <> '' END"
+        types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+        text = _EMPTY_LINE.sub('""', block.text) if self._width == 1 else block.text
+        with tempfile.TemporaryDirectory(prefix="sqlearn-") as folder:
+            (scratch := Path(folder) / "block.csv").write_bytes(f"{text}\n{_END}\n".encode())
+            connection.execute(f"""
+                CREATE TEMP TABLE cells AS
+                SELECT c0 = '{_END}' AS ended, NOT ended AND {ragged} AS ragged,
+                    {", ".join(names[i] for i in positions)}
+                FROM read_csv(
+                    {engine.file_literal(scratch)}, auto_detect = false, header = false,
+                    columns = {{{types}}}, delim = {engine.literal(self._dialect.delimiter)},
+                    quote = '"', escape = '"', comment = '', new_line = '\\n', nullstr = '{_NEVER}',
+                    null_padding = true, parallel = false, hive_partitioning = false)""")
 
     def _rows(self, block: _Block) -> Iterator[Record]:
         """As DuckDB counts them: a blank line is a row only in a table of one column."""
@@ -159,17 +166,17 @@ class CsvTable(Table):
             return f"{self.path}, line {block.lines_above + record.first_line:,}"
         return str(self.path)
 
-    def _malformed(self, block: _Block, error: duckdb.Error) -> ValueError:
+    def _malformed(self, block: _Block, error: str) -> ValueError:
         for first, last, cells in self._rows(block):
-            ragged = cells and (len(cells) < self._width or any(cells[self._width :]))
-            if ragged and first == last:
+            fits = self._width <= len(cells) <= self._row_cells and not any(cells[self._width :])
+            if cells and not fits and (first == last if error else any(cells)):
                 return ValueError(
                     f"{self.path}, line {block.lines_above + first:,} has {len(cells)} cell(s), "
                     f"but the header has {self._width}: "
                     f"{self._dialect.delimiter.join(cells)[:60]!r}. Give each row every column, "
                     "quote cells that hold the separator, and delete notes among the rows."
                 )
-        found = re.search(r"on Line: (\d+)", str(error))
+        found = re.search(r"on Line: (\d+)", error)
         line = block.lines_above + (int(found[1]) if found else 1)
         return ValueError(
             f"{self.path} cannot be read as CSV from line {line:,} on. "

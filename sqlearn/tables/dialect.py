@@ -48,6 +48,8 @@ class Dialect:
     header_line: int
     sample: tuple[list[str], ...]
     """The first rows of data."""
+    trailing: int = 0
+    """How many empty cells every row has beyond the header's, as some programs write them."""
 
 
 def find_dialect(path: Path, head: str, expected: Collection[str]) -> Dialect:
@@ -65,10 +67,11 @@ def find_dialect(path: Path, head: str, expected: Collection[str]) -> Dialect:
     names = [cell.strip() for cell in header.cells]
     if head.startswith('"') and _has_row_names(names, body):
         names.insert(0, "")
-    sample = [cells for cells in body if len(cells) == len(names)]
-    return Dialect(
-        delimiter, tuple(names), header.last_line, tuple(sample[: 1 + SAMPLE_CELLS // len(names)])
-    )
+    width = len(names)
+    trailing = max(min((len(cells) - width for cells in body if any(cells)), default=0), 0)
+    sample = [cells[:width] for cells in body if len(cells) == width + trailing]
+    first_rows = tuple(sample[: 1 + SAMPLE_CELLS // width])
+    return Dialect(delimiter, tuple(names), header.last_line, first_rows, trailing)
 
 
 def _first_records(head: str, delimiter: str) -> list[Record]:

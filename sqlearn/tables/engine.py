@@ -1,8 +1,10 @@
 """The DuckDB connection. Users' column names never enter SQL: columns go by position."""
 
+import contextlib
 import functools
 import glob
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +25,18 @@ def _database(process: int) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def cursor() -> duckdb.DuckDBPyConnection:
-    """A connection for one thread to use and close."""
-    connection = _database(os.getpid()).cursor()
-    connection.execute("SET enable_progress_bar = false")  # It would write to stdout.
-    return connection
+@contextlib.contextmanager
+def cursor() -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection for one thread."""
+    try:
+        with _database(os.getpid()).cursor() as connection:
+            connection.execute("SET enable_progress_bar = false")  # It would write to stdout.
+            yield connection
+    except (RuntimeError, duckdb.Error) as error:
+        # DuckDB wraps what a signal's handler raised during a query.
+        if isinstance(stop := error.__cause__ or error.__context__, KeyboardInterrupt | SystemExit):
+            raise stop from None
+        raise
 
 
 def literal(text: str) -> str:
@@ -43,11 +52,5 @@ def first_line(error: duckdb.Error) -> str:
     return str(error).partition("\n")[0].rstrip(".")
 
 
-def selected(position: int, *, number: bool) -> str:
-    """SQL for a column as numbers with NaN for a gap, or as text."""
-    return f"coalesce(c{position}::DOUBLE, 'nan')" if number else f"c{position}::VARCHAR"
-
-
-def arrays(query: str) -> list[NDArray[Any]]:
-    with cursor() as connection:
-        return [np.asanyarray(column) for column in connection.execute(query).fetchnumpy().values()]
+def arrays(connection: duckdb.DuckDBPyConnection, query: str) -> list[NDArray[Any]]:
+    return [np.asarray(column) for column in connection.execute(query).fetchnumpy().values()]

@@ -1,17 +1,19 @@
 """From the paths that a user types to tables, and back to a safe place to write."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from sqlearn.analysis.codes import NO_CODES, Declarations
 from sqlearn.tables.csv_table import CsvTable
 from sqlearn.tables.parquet_table import ParquetTable
 from sqlearn.tables.table import Table
 
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
+_TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(path: Path, expected: Collection[str] = ()) -> Table:
+def open_table(path: Path, expected: Collection[str] = (), codes: Declarations = NO_CODES) -> Table:
     """Open CSV or Parquet. ``expected`` names some columns, which helps to find the header."""
     if not path.exists():
         raise ValueError(f"{path} does not exist. Check the name and the folder.")
@@ -24,7 +26,7 @@ def open_table(path: Path, expected: Collection[str] = ()) -> Table:
     is_parquet = path.suffix.lower() == ".parquet" or (
         magic == b"PAR1" and not path.name.lower().endswith(TABLE_ENDINGS)
     )
-    return ParquetTable(path) if is_parquet else CsvTable(path, expected)
+    return ParquetTable(path, codes) if is_parquet else CsvTable(path, expected, codes)
 
 
 def data_files(paths: Iterable[Path]) -> list[Path]:
@@ -39,17 +41,40 @@ def data_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _tables_inside(folder: Path) -> list[Path]:
-    """Spark and others keep their own records under names that start with _ or a dot."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and path.name.lower().endswith(TABLE_ENDINGS)
-        and not any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
-    ]
+    # A folder inside such a table, a partition for one, holds replaced rows too.
+    for parent in folder.resolve().parents:
+        _refuse_versioned(parent)
+    found = list(_walk(folder, frozenset()))
     if not found:
         raise ValueError(f"{folder} holds no file that ends in {', '.join(TABLE_ENDINGS)}.")
     return found
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links are followed, but for one that leads back to a folder that is being read."""
+    if folder.resolve() in above:
+        return
+    _refuse_versioned(folder)
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(("_", ".")):  # Spark and others keep their own records there.
+            continue
+        if path.is_dir():
+            yield from _walk(path, above | {folder.resolve()})
+        elif not path.exists():
+            raise ValueError(
+                f"{path} is a link to nothing, so rows may be lost. Mend or delete it."
+            )
+        elif path.is_file() and path.name.lower().endswith(TABLE_ENDINGS):
+            yield path
+
+
+def _refuse_versioned(folder: Path) -> None:
+    for kind, log in _TABLE_LOGS.items():
+        if any(folder.glob(log)):
+            raise ValueError(
+                f"{folder} holds a table in {kind} format, whose files include deleted and "
+                "replaced rows. Export its current rows to Parquet, and give that."
+            )
 
 
 def check_outputs(outputs: dict[str, Path | None], inputs: Iterable[Path | None]) -> None:

@@ -12,6 +12,7 @@ from sqlearn.analysis.options import Options
 from sqlearn.analysis.pipeline import Analysis, analyse_published, analyse_tally, left_out_rows
 from sqlearn.analysis.published import named_features
 from sqlearn.analysis.reference import Reference
+from sqlearn.analysis.screening import gap_word_notes
 from sqlearn.analysis.tally import CountingPlan, Tally, plan_counts
 from sqlearn.tables.count_lines import COLUMNS
 from sqlearn.tables.counting import Counter, count_tables, read_labels
@@ -21,6 +22,7 @@ from sqlearn.tables.files import open_table
 from sqlearn.tables.pooling import counts_of, pooled, restricted
 from sqlearn.tables.references import complete_rows_of, marginals_of, read_reference
 from sqlearn.tables.table import Table
+from sqlearn.tables.weights import refuse_frequency_tables
 
 
 @attrs.frozen
@@ -44,7 +46,9 @@ def fit_files(job: Job) -> Analysis:
         return _fit_counts(job, rows, counts)
     reference = _reference(job, rows) if job.reference else complete_rows_of(rows, job.roles)
     plan, tally, labels = _count(job, rows, reference)
-    return analyse_tally(plan, tally, reference, labels, job.options)
+    return analyse_tally(
+        plan, tally, reference.noting(gap_word_notes(tally.gap_words)), labels, job.options
+    )
 
 
 def tabulate_files(job: Job) -> Counts:
@@ -61,9 +65,9 @@ def _open(job: Job) -> tuple[list[Table], list[Table]]:
     label = job.roles.label
     rows, counts = [], []
     for path in job.data:
-        table = open_table(path, [label] if label else COLUMNS)
+        table = open_table(path, [label] if label else COLUMNS, job.roles.codes)
         if holds_counts(table) and not (label and table.has(label)):
-            counts.append(table)
+            counts.append(open_table(path, COLUMNS))  # Its 99 is a count, whatever is declared.
         elif label:
             table.position(label)
             rows.append(table)
@@ -72,6 +76,10 @@ def _open(job: Job) -> tuple[list[Table], list[Table]]:
                 f"{path} has the columns {listed(table.names)}. If it holds rows, name their "
                 "label with --label COLUMN. Counts need feature, low, high, negatives, positives."
             )
+    if job.roles.frequency is None and rows:
+        refuse_frequency_tables(rows, job.roles)
+    elif job.roles.frequency is not None and not rows:
+        raise ValueError("--weight is for rows: counts say how many there are. Leave it out.")
     return rows, counts
 
 
@@ -82,7 +90,7 @@ def _names(tables: Sequence[Table]) -> list[str]:
 def _reference(job: Job, rows: Sequence[Table]) -> Reference:
     assert job.reference is not None
     names = _names(rows)
-    return read_reference(open_table(job.reference, names), names, job.roles)
+    return read_reference(open_table(job.reference, names, job.roles.codes), names, job.roles)
 
 
 def _count(
@@ -91,13 +99,17 @@ def _count(
     assert job.roles.label is not None
     plan = plan_counts(reference, job.options)
     labels = read_labels(rows, job.roles.label, job.roles.positive)
-    return plan, count_tables(Counter(plan, job.roles.label, labels), rows, job.scheduler), labels
+    counter = Counter(plan, job.roles.label, labels, job.roles.codes, job.roles.frequency)
+    return plan, count_tables(counter, rows, job.scheduler), labels
 
 
 def _as_counts(job: Job, rows: Sequence[Table], reference: Reference) -> Counts:
     plan, tally, labels = _count(job, rows, reference)
     counts = counts_of(plan, tally, reference, labels, job.options)
-    return attrs.evolve(counts, notes=tuple(left_out_rows(tally.unlabelled, tally.blank)))
+    return attrs.evolve(
+        counts,
+        notes=(*gap_word_notes(tally.gap_words), *left_out_rows(tally.unlabelled, tally.blank)),
+    )
 
 
 def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Analysis:
@@ -108,9 +120,9 @@ def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Anal
         )
     if job.roles.positive is not None and not rows:
         raise ValueError("--positive is for rows: counts have a column 'positives'. Leave it out.")
-    lines = [read_lines(file) for file in files]
+    lines = [read_lines(file, job.roles.codes) for file in files]
     counted = without((side.feature for part in lines for line in part for side in line.sides), ())
-    table = open_table(job.reference, [*counted, *_names(rows)])
+    table = open_table(job.reference, [*counted, *_names(rows)], job.roles.codes)
     # Whether "50-59" is a band or a level depends on what the reference holds.
     categorical = [*job.roles.categorical, *table.text_columns(among(counted, table.names))]
     parts = [

@@ -1,11 +1,12 @@
 """The reference that a command works with: a file, or a stand-in made from the data."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from oracles.arrays import Bools
+from oracles.arrays import Bools, Ints
 from oracles.distributions import Empirical
 from sqlearn.analysis.columns import (
     Roles,
@@ -28,9 +29,11 @@ from sqlearn.analysis.reference import (
     show_most,
 )
 from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
+from sqlearn.progress import file_progress
 from sqlearn.tables.arrays import Columns, joined, read_columns
-from sqlearn.tables.progress import progress
+from sqlearn.tables.batch import Batch
 from sqlearn.tables.table import Table
+from sqlearn.tables.weights import frequencies
 
 STAND_IN_CELLS = 10**7
 """Of more complete rows than this allows, a random sample stands in for the reference."""
@@ -39,7 +42,7 @@ VALUES_FOR_EDGES = 2**14
 
 def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Reference:
     """The features are the columns that the data and the reference both have."""
-    require_known([*roles.wanted, *roles.ignored], without([*data_names, *table.names], ()))
+    require_known(roles.named, without([*data_names, *table.names], ()))
     offered, wanted = roles.candidates(table.names), roles.candidates(data_names)
     notes, names = unshared(wanted, offered), among(offered, wanted)
     _require_few(names)
@@ -54,7 +57,9 @@ def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Ref
     weights = columns.pop(roles.weight) if roles.weight else None
     identifiers = among(names, find_identifiers(columns, roles.wanted))
     features = {name: columns[name] for name in without(names, identifiers)}
-    reference = prepare_reference(features, weights=weights, categorical=among(features, texts))
+    reference = prepare_reference(
+        features, weights=weights, categorical=among(features, texts), codes=roles.codes
+    )
     return reference.noting([*notes, *left_out_identifiers(identifiers)])
 
 
@@ -63,7 +68,7 @@ def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
     names, texts, notes = _own_features(tables, roles)
     shown_so_far = np.zeros(len(names), dtype=bool)
     sample, nearly, total = _Sample(STAND_IN_CELLS // len(names)), _Sample(MOST_NEARLY_COMPLETE), 0
-    for columns in _stream(tables, names, texts, "Finding complete rows"):
+    for columns in _stream(tables, names, texts, roles, "Finding complete rows"):
         shown = np.array([_shown(columns[name]) for name in names])
         if (shown.any(axis=1) & ~shown_so_far).any():  # The rows kept so far lack this feature.
             shown_so_far |= shown.any(axis=1)
@@ -76,6 +81,7 @@ def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
         total_rows=total,
         nearly_complete=nearly.rows(),
         categorical=among(names, texts),
+        codes=roles.codes,
     )
     return reference.noting(notes)
 
@@ -85,7 +91,7 @@ def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
     names, texts, notes = _own_features(tables, roles)
     samples = {name: _Sample(VALUES_FOR_EDGES) for name in without(names, texts)}
     levels: dict[str, set[str]] = {name: set() for name in texts}
-    for columns in _stream(tables, names, texts, "Choosing bands"):
+    for columns in _stream(tables, names, texts, roles, "Choosing bands"):
         for name, sample in samples.items():
             sample.add({name: columns[name]}, _shown(columns[name]))
         for name, seen in levels.items():
@@ -96,7 +102,7 @@ def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
     filled = {name: values[name] for name in names if len(values[name])}
     if not filled:
         raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
-    features = describe_features(filled, among(filled, texts))
+    features = describe_features(filled, among(filled, texts), codes=roles.codes)
     coded = [feature.code(filled[feature.name]) for feature in features]
     rows = VALUES_FOR_EDGES
     points = np.column_stack([column[np.arange(rows) * len(column) // rows] for column in coded])
@@ -109,7 +115,7 @@ def _own_features(
 ) -> tuple[list[str], list[str], list[Diagnostic]]:
     """With no reference to go by: the features, those that are text, and what was left out."""
     every = without((name for table in tables for name in table.names), ())
-    require_known([*roles.wanted, *roles.ignored], every)
+    require_known(roles.named, every)
     names = roles.candidates(every)
     _require_few(names)
     texts, identifiers, unjudged = set(among(names, roles.categorical)), [], names
@@ -117,8 +123,9 @@ def _own_features(
         if not (here := among(unjudged, table.names)):
             continue
         texts |= table.text_columns(without(here, texts))
-        for batch in table.batches(without(here, texts), among(here, texts)):
-            identifiers += find_identifiers(batch.columns(), roles.wanted)
+        for batch in table.batches(without(here, texts), among(here, texts), roles.label):
+            columns = batch.columns()
+            identifiers += find_identifiers({name: columns[name] for name in here}, roles.wanted)
             unjudged = without(unjudged, here)
             break
     if not (features := without(names, identifiers)):
@@ -135,23 +142,40 @@ def _require_few(names: Sequence[str]) -> None:
 
 
 def _stream(
-    tables: Sequence[Table], names: Sequence[str], texts: Sequence[str], task: str
+    tables: Sequence[Table], names: Sequence[str], texts: Sequence[str], roles: Roles, task: str
 ) -> Iterator[Columns]:
     """Every batch of every table, with gaps for the columns that its table lacks."""
     paths: list[Path] = [table.path for table in tables]
     yield {name: np.empty(0, object if name in texts else float) for name in names}
-    with progress(task, paths) as report:
+    weight = [roles.frequency] if roles.frequency else []
+    repeats = _repeats(tables, roles, STAND_IN_CELLS // len(names)) if weight else None
+    with file_progress(task, paths) as report:
         for table in tables:
-            here = among(names, table.names)
-            for batch in table.batches(without(here, texts), among(here, texts)) if here else ():
-                found = batch.columns()
-                yield {
-                    name: found[name]
-                    if name in found
-                    else np.full(batch.rows, None if name in texts else np.nan)
-                    for name in names
+            if not (here := among(names, table.names)):
+                continue
+            numbers = [*without(here, texts), *weight]
+            for batch in table.batches(numbers, among(here, texts), roles.label):
+                found = {
+                    n: batch.texts[n].values() if n in texts else batch.numbers(n) for n in here
                 }
+                for name in without(names, here):
+                    found[name] = np.full(batch.rows, None if name in texts else np.nan)
+                if repeats is not None:
+                    rows = np.repeat(np.arange(batch.rows), repeats(batch))
+                    found = {name: values[rows] for name, values in found.items()}
+                yield {name: found[name] for name in names}
                 report(table.path, batch.done)
+
+
+def _repeats(tables: Sequence[Table], roles: Roles, most: int) -> Callable[[Batch], Ints]:
+    """How often to take each line of a frequency table: in full, or about ``most`` rows in all."""
+    assert roles.frequency is not None
+    assert roles.label is not None
+    counts = functools.partial(frequencies, name=roles.frequency, label=roles.label)
+    batches = (b for table in tables for b in table.batches([roles.frequency], (), roles.label))
+    share = most / max(sum(counts(batch).sum() for batch in batches), most)
+    # Rounding up keeps the rare levels, which the rows will need.
+    return lambda batch: np.ceil(counts(batch) * share).astype(np.int64)
 
 
 def _shown(values: np.ndarray) -> np.ndarray:

@@ -2,129 +2,56 @@
 
 import abc
 import difflib
-import itertools
+import math
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-from oracles.arrays import Floats, Ints
-from sqlearn.analysis.names import is_missing, listed, name_key
-from sqlearn.tables.spelling import (
-    MISSING_NUMBER,
-    Notation,
-    looks_like_number,
-    tidy,
-)
+from oracles.arrays import Bools
+from sqlearn.analysis.codes import Codes, Declarations
+from sqlearn.analysis.names import listed, name_key
+from sqlearn.analysis.tally import Shown
+from sqlearn.tables.batch import Batch, Texts
+from sqlearn.tables.cells import Cells, Storage
+from sqlearn.tables.spelling import MISSING_NUMBER, Notation, looks_like_number, tidy
 
 MAX_COLUMNS = 10_000
 _ROW_NAMES = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
+_PIECES_AHEAD = 2
+_JUDGED_CELLS = 500
 
 
-@attrs.frozen(eq=False)
-class Texts:
-    """A column of text as its distinct cells, and each row's position among them."""
+@attrs.frozen
+class Piece:
+    """Some rows that have not been read yet."""
 
-    cells: list[str]
-    codes: Ints
-
-    @classmethod
-    def of(cls, fetched: NDArray[Any]) -> "Texts":
-        values = fetched.tolist()
-        position = dict(zip(dict.fromkeys(values), itertools.count()))
-        codes = np.fromiter(map(position.__getitem__, values), np.int64, len(values))
-        return cls([(cell or "").strip() for cell in position], codes)
-
-    def distinct(self) -> list[str | None]:
-        """The cells, with None for each spelling of a gap."""
-        return [None if is_missing(cell) else cell for cell in self.cells]
-
-    def values(self) -> NDArray[np.object_]:
-        return np.array(self.distinct(), dtype=object)[self.codes]
-
-    def typed(self) -> list[str]:
-        """Each row's cell, with "unknown" and the like left as they are."""
-        return [self.cells[code] for code in self.codes.tolist()]
-
-    def first_row(self, code: int) -> int:
-        return int(np.argmax(self.codes == code))
-
-
-@attrs.frozen(eq=False)
-class Batch:
-    """Consecutive rows. Columns go by the names that were asked for; a gap in numbers is NaN."""
-
-    numbers: dict[str, Floats]
-    texts: dict[str, Texts]
+    open: Callable[[], AbstractContextManager[Cells]]
     done: float
-    """The share of the file read so far."""
     place: Callable[[int], str]
-    """Where a row of this batch is in the file, for messages."""
-
-    def __attrs_post_init__(self) -> None:
-        for name, values in self.numbers.items():
-            if (infinite := np.isinf(values)).any():
-                raise ValueError(
-                    f"{self.place(int(infinite.argmax()))}, column {name!r}: the value is "
-                    "infinite. Put a finite number there, or leave the cell empty."
-                )
-
-    @property
-    def rows(self) -> int:
-        columns = [*self.numbers.values(), *(texts.codes for texts in self.texts.values())]
-        return len(columns[0])
-
-    def coded(self, name: str, code: Callable[[Any], Floats]) -> Floats:
-        """Apply ``code`` to a text column's distinct cells, and say where it first fails."""
-        texts = self.texts[name]
-        cells = texts.distinct()
-        try:
-            return code(cells)[texts.codes]
-        except ValueError:
-            for position, cell in enumerate(cells):
-                try:
-                    code([cell])
-                except ValueError as error:
-                    raise ValueError(f"{self.place(texts.first_row(position))}: {error}") from None
-            raise
-
-    def columns(self) -> dict[str, NDArray[Any]]:
-        return self.numbers | {name: texts.values() for name, texts in self.texts.items()}
 
 
-def parse_numbers(
-    name: str, texts: Texts, notation: Notation, place: Callable[[int], str]
-) -> Floats:
-    values = np.empty(len(texts.cells))
-    for code, cell in enumerate(texts.cells):
-        try:
-            values[code] = notation.number(cell)
-        except ValueError as error:
-            where = place(texts.first_row(code))
-            raise ValueError(f"{where}, column {name!r}: {cell[:60]!r} {error}.") from None
-    return values[texts.codes]
-
-
-def mostly_text(cells: Iterable[str]) -> bool | None:
+def mostly_text(cells: Iterable[str], codes: Codes) -> bool | None:
     """Whether a column holds text, as against numbers with slips in them. None if it is empty."""
-    filled = set(map(tidy, cells)) - MISSING_NUMBER
+    filled = {tidy(codes.cell(cell) or "") for cell in cells} - MISSING_NUMBER
     return 2 * sum(map(looks_like_number, filled)) < len(filled) if filled else None
 
 
 class Table(abc.ABC):
     """A file of rows. Names match whatever their letter case and spacing."""
 
-    def __init__(self, path: Path, header: Sequence[str]) -> None:
+    def __init__(self, path: Path, header: Sequence[str], codes: Declarations) -> None:
         if len(header) > MAX_COLUMNS:
             raise ValueError(
                 f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}. "
                 "Keep the ones that you need."
             )
-        self.path = path
+        self.path, self.codes = path, codes
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(header):
             if not _ROW_NAMES.fullmatch(name):
@@ -151,19 +78,23 @@ class Table(abc.ABC):
 
     def text_columns(self, names: Iterable[str]) -> set[str]:
         """Those of ``names`` that hold text, judged by their first values, however far down."""
-        verdicts = {name: self._starts_with_text(self.position(name)) for name in names}
+        verdicts = {name: self._starts_with_text(name) for name in names}
         if undecided := [name for name, verdict in verdicts.items() if verdict is None]:
             for batch in self.batches(texts=undecided):
                 for name in undecided:
                     if verdicts[name] is None:
-                        cells = (cell for cell in batch.texts[name].cells if cell)
-                        verdicts[name] = mostly_text(itertools.islice(cells, 200))
+                        cells = batch.texts[name].cells[:_JUDGED_CELLS]
+                        verdicts[name] = mostly_text(cells, self.codes.for_column(name))
                 if None not in verdicts.values():
                     break
         return {name for name, verdict in verdicts.items() if verdict}
 
-    def notation(self) -> Notation:
+    def notation(self, more_cells: Sequence[str] = ()) -> Notation:
         return Notation()
+
+    def refuse_units(self) -> None:
+        """Raise ValueError if the first row gives the columns' units."""
+        return
 
     def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
         """A column's values and how often each occurs, in parts that between them cover it."""
@@ -171,10 +102,110 @@ class Table(abc.ABC):
             texts = batch.texts[name]
             yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))
 
+    def batches(
+        self, numbers: Sequence[str] = (), texts: Sequence[str] = (), label: str | None = None
+    ) -> Iterator[Batch]:
+        """Every row once, in order, with declared codes as gaps.
+
+        A cell among ``numbers`` that is no number raises ValueError. With ``label``, that column
+        is read as text too, and such a cell is a gap in a row that has no label.
+        """
+        texts = [*texts, label] if label else texts
+        pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)])
+        # DuckDB releases the interpreter, so later pieces are read while one is being counted.
+        # Signals reach only the main thread, so each piece's clean-up runs to its end.
+        with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
+            reading: deque[Future[Batch]] = deque()
+            for piece in pieces:
+                reading.append(pool.submit(self._batch, piece, numbers, texts, label))
+                if len(reading) > _PIECES_AHEAD:
+                    yield reading.popleft().result()
+            while reading:
+                yield reading.popleft().result()
+
+    def _batch(
+        self, piece: Piece, numbers: Sequence[str], texts: Sequence[str], label: str | None
+    ) -> Batch:
+        with piece.open() as cells:
+            read = dict(zip(texts, cells.texts([*map(self.position, texts)]), strict=True))
+            shown, unusual, notation = self._numbers(cells, numbers)
+        for name, column in read.items():
+            if codes := self.codes.for_column(name):
+                read[name] = Texts([codes.cell(cell) or "" for cell in column.cells], column.codes)
+        labelled = read[label].filled() if label and unusual else None
+        for name, column in unusual.items():
+            shown[name] = self._parsed(name, shown[name], column, notation, labelled, piece)
+        for name, (rows, values) in shown.items():
+            if codes := self.codes.for_column(name):
+                shown[name] = Shown(rows, values).where(~np.isnan(codes.apply(values)))
+        return Batch(cells.rows, shown, read, piece.done, piece.place)
+
+    def _numbers(
+        self, cells: Cells, names: Sequence[str]
+    ) -> tuple[dict[str, Shown], dict[str, Texts], Notation]:
+        """The plain numbers, the other cells, and how this piece writes its decimals."""
+        at = {name: self.position(name) for name in names}
+        stored = {position: self._storage(position) for position in at.values()}
+        found = cells.numbers(stored, (first := self.notation()).decimal)
+        odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
+        unusual = {i: cells.unusual(i, first.decimal) for i in odd if stored[i] == "text"}
+        notation = first
+        if any(looks_like_number(c) for t in unusual.values() for c in t.cells[:_JUDGED_CELLS]):
+            # The file's first rows may have shown no decimal mark, so these rows have a say.
+            spelled = cells.texts([i for i in stored if stored[i] == "text"])
+            notation = self.notation([c for t in spelled for c in t.cells[:_JUDGED_CELLS]])
+        if notation.decimal != first.decimal:
+            found = cells.numbers(stored, notation.decimal)
+            odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
+            unusual = {i: cells.unusual(i, notation.decimal) for i in odd if stored[i] == "text"}
+        for i in set(odd) - set(unusual):
+            unusual[i] = Texts(["inf"], np.zeros(np.isinf(found[i].values).sum(), dtype=np.int64))
+        return (
+            {name: found[i] for name, i in at.items()},
+            {name: unusual[i] for name, i in at.items() if i in unusual},
+            notation,
+        )
+
+    def _parsed(
+        self,
+        name: str,
+        shown: Shown,
+        unusual: Texts,
+        notation: Notation,
+        labelled: Bools | None,
+        piece: Piece,
+    ) -> Shown:
+        """Put the values of the ``unusual`` cells in the place of the column's infinities."""
+        codes, faults = self.codes.for_column(name), {}
+        parsed = np.full(len(unusual.cells), np.nan)
+        for code, cell in enumerate(unusual.cells):
+            try:
+                number = math.nan if codes.cell(cell) is None else notation.number(cell)
+            except ValueError as error:
+                faults[code] = f"{cell[:60]!r} {error}"
+                continue
+            if math.isinf(number):
+                faults[code] = (
+                    "the value is infinite. Put a finite number there, or leave the cell empty"
+                )
+            else:
+                parsed[code] = number
+        rows = shown.rows[infinite := np.isinf(shown.values)]
+        bad = np.isin(unusual.codes, list(faults)) & (True if labelled is None else labelled[rows])
+        if bad.any():
+            where, fault = piece.place(int(rows[bad][0])), faults[unusual.codes[bad][0]]
+            raise ValueError(f"{where}, column {name!r}: {fault}.")
+        values = shown.values.copy()
+        values[infinite] = parsed[unusual.codes]
+        return Shown(shown.rows, values).where(~np.isnan(values))
+
+    def _storage(self, position: int) -> Storage:
+        return "text"
+
     @abc.abstractmethod
-    def _starts_with_text(self, position: int) -> bool | None:
+    def _starts_with_text(self, name: str) -> bool | None:
         """What the start of the file says about a column, if anything."""
 
     @abc.abstractmethod
-    def batches(self, numbers: Sequence[str] = (), texts: Sequence[str] = ()) -> Iterator[Batch]:
-        """Every row once, in order. A cell that is not what was asked for raises ValueError."""
+    def _pieces(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Piece]:
+        """The rows in order, in pieces that hold at least the columns at these positions."""
