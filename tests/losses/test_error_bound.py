@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.stats import binom
 
 from oracles import (
     AdversarialOracle,
@@ -19,6 +18,7 @@ from oracles.distributions import Atoms, Empirical
 from oracles.interface import Partition
 from sqlearn.losses.error_bound import error_bound
 from tests.analysis.worlds import hide
+from tests.margins import most_failures
 
 INPUTS = Gaussian([0, 1, -1], [[1, 0.5, 0], [0.5, 2, 0.3], [0, 0.3, 1]])
 TARGET = Halfspace([1, -1, 0.5], -1.2)
@@ -121,7 +121,7 @@ def test_a_small_reference_and_a_hypothesis_fitted_on_it_do_not_break_the_bound(
             broken += min(error_bound(oracle, rule) for rule in rules) < 0.25
         return broken
 
-    allowed = binom.isf(1e-6, trials, 0.05)
+    allowed = most_failures(trials, 0.05, 1e-6)
     assert failures(Empirical) <= allowed
     assert failures(Atoms) > allowed, "taking the reference as exact must be caught"
 

@@ -30,18 +30,14 @@ from oracles import (
     World,
     gaussian_classes,
 )
+from tests.margins import FALSE_ALARM, margin
 
-FALSE_ALARM = 1e-9  # For each comparison.
 SMOOTH = World(Gaussian.correlated(3, 0.5), Halfspace([1, -2, 0.5], 0.4))
 DISCRETE = World(BooleanCube(3, [0.5, 0.3, 0.6]), Halfspace([2, 1, 1], 1.5))
 POSITIVE = stats.norm.sf(0.4 / math.sqrt(SMOOTH.target.weights @ SMOOTH.inputs.cov @ [1, -2, 0.5]))
 # The share of examples that a family changes, as a multiple of its rate.
 REALISED = dict.fromkeys(NOISE_FAMILIES, 1.0) | {"class-conditional": POSITIVE, "massart": 0.5}
 families = pytest.mark.parametrize("name", NOISE_FAMILIES)
-
-
-def margin(rows):
-    return math.sqrt(math.log(2 / FALSE_ALARM) / (2 * rows))
 
 
 def changes(model, rows, batch):

@@ -11,6 +11,7 @@ from oracles import Box, Gaussian, Halfspace
 from sqlearn import nonmalicious as nm
 from sqlearn import theory
 from sqlearn.experiments.measures.long import gaussian_error, spread_gaussian
+from tests.margins import margin, most_failures
 
 FALSE_ALARM = 1e-6
 
@@ -92,7 +93,8 @@ def test_a_learner_that_gives_up_leaves_its_best_hypothesis_and_says_so():
     )
     assert (fit.status, fit.queries) == ("iteration limit", 5)
     error = gaussian_error(inputs, target, fit.hypothesis.normal)
-    assert fit.test_error == pytest.approx(error, abs=0.025)  # Hoeffding: below 1e-6.
+    allowed = margin(theory.conversion_test_size(5, 0.01, 0.1))
+    assert abs(fit.test_error - error) <= allowed < error  # Reporting no error would be caught.
 
 
 @pytest.mark.parametrize(("size", "draws"), [(3, 3000), (2000, 6000), (50_000, 40_000)])
@@ -105,24 +107,44 @@ def test_resampling_repeats_examples_as_uniform_draws_do(size, draws):
     assert (x[:, 0] % 2 == y).all()
     assert source.drawn <= size
     # One draw changes each count below by at most 2: McDiarmid's inequality.
-    margin = math.sqrt(2 * draws * math.log(2 / FALSE_ALARM))
+    allowed = math.sqrt(2 * draws * math.log(2 / FALSE_ALARM))
     repeats = np.bincount(x[:, 0].astype(int), minlength=size)
     for times in range(4):
-        assert abs((repeats == times).sum() - size * binom.pmf(times, draws, 1 / size)) <= margin
-    assert abs((x[1:, 0] == x[:-1, 0]).sum() - draws / size) <= margin
+        assert abs((repeats == times).sum() - size * binom.pmf(times, draws, 1 / size)) <= allowed
+    assert abs((x[1:, 0] == x[:-1, 0]).sum() - draws / size) <= allowed
     with pytest.raises(ValueError, match="0 draws are left"):
         sample.draw(1)
 
 
 def test_theorem_6_algorithm_a_fails_no_more_often_than_epsilon():
-    inputs, failures = spread_gaussian(4, 1e-3), 0
-    for seed in range(40):
-        target = nm.random_target(4, rng=[0, seed])
-        source = nm.SampledExamples(inputs, target, rng=[1, seed])
-        fit = nm.algorithm_a(source, epsilon=0.05, rng=[2, seed])
-        failures += gaussian_error(inputs, target, fit.hypothesis.normal) > 0.05
-        assert source.drawn < theory.algorithm_a_sample_size(4, 0.05) / 4
-    assert failures <= binom.isf(FALSE_ALARM, 40, 0.05)
+    inputs, trials = spread_gaussian(6, 1e-3), 150
+
+    def failures(learn):
+        count = 0
+        for rng in np.random.default_rng(0).spawn(trials):
+            target = nm.random_target(6, rng=rng)
+            source = nm.SampledExamples(inputs, target, rng=rng)
+            count += gaussian_error(inputs, target, learn(source, rng).hypothesis.normal) > 0.05
+            assert source.drawn < theory.algorithm_a_sample_size(6, 0.05) / 4
+        return count
+
+    def hasty(source, _rng):
+        return nm.littlestone(nm.vaidya_learner, source, epsilon=0.9, delta=0.9)
+
+    allowed = most_failures(trials, 0.05, FALSE_ALARM)
+    assert failures(lambda source, rng: nm.algorithm_a(source, epsilon=0.05, rng=rng)) <= allowed
+    assert failures(hasty) > allowed
+
+
+@pytest.mark.parametrize("epsilon", [0.2, 0.02])
+def test_algorithm_a_converts_at_half_of_epsilon_with_a_quarter_for_delta(epsilon):
+    # Real errors are far below epsilon, so only the arithmetic shows a conversion that is too lax.
+    source = nm.SampledExamples(spread_gaussian(3), nm.random_target(3, rng=0), rng=1)
+    fit = nm.algorithm_a(source, epsilon=epsilon, rng=2)
+    error, delta, mistakes = epsilon / 2, epsilon / 4, fit.queries - 1
+    stream = math.ceil(4 * (mistakes + math.log(2 / delta)) / error)
+    test = math.ceil(32 * math.log(2 * fit.queries / delta) / error)
+    assert (fit.status, fit.examples) == ("found", stream + test)
 
 
 def test_general_halfspaces_reduce_to_homogeneous_ones():

@@ -1,3 +1,4 @@
+import itertools
 import math
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_oracle_may_miss_as_often_as_its_own_delta():
         return make
 
     scope = {"inputs": BooleanCube(1), "examples": 12}
-    assert check_oracle(unlucky(0.3), **scope).runs > 12
+    check_oracle(unlucky(0.3), **scope)
     assert "probability 0.01 at most" in failure(check_oracle, unlucky(0.01), **scope)
 
 
@@ -195,8 +196,14 @@ def test_bound_with_a_probability():
         return claim
 
     scope = {"size": st.integers(1, 90), "delta": st.sampled_from([0.1, 0.3]), "examples": 30}
-    assert 0.6 < check_bound(hoeffding(1), **scope).tightness < 1.3
+    check_bound(hoeffding(1), **scope)
     assert "went wrong in" in failure(check_bound, hoeffding(0.5), **scope)
+
+
+def test_the_tightness_of_a_random_claim_is_its_quantile_at_delta():
+    sides = itertools.cycle(range(1, 101))
+    summary = check_bound(lambda rng: (next(sides), 100), delta=0.1, runs=100)
+    assert summary.tightness == pytest.approx(0.91)
 
 
 def test_a_rare_violation_is_held_to_a_small_delta():

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -20,12 +18,12 @@ from oracles import (
 )
 from sqlearn import theory
 from sqlearn.learners.pairwise import PairwiseLearner
+from tests.margins import FALSE_ALARM, margin
 from tests.theory.search import atoms, gaussians, pairs_on
 
 METHODS = ["likelihood", "means"]
 INPUTS = Gaussian.correlated(2, 0.5)
 PAIR = Halfspace([1, -1], 0.2), Halfspace([1, 1], -0.3)
-FALSE_ALARM = 1e-9
 
 
 def finite_or_not(dimension):
@@ -72,8 +70,8 @@ def test_likelihood_meets_the_best_average_error_of_example_2():
         for w in worlds * (runs // 2)
     ]
     best = theory.summed_error_lower_bound(0.01 / 0.99, samples) / 2
-    margin = math.sqrt(math.log(2 / FALSE_ALARM) / (2 * runs))
-    assert abs(np.mean(wrong) - best) <= margin < (1 / 2 - best) / 2  # A guess would be caught.
+    # A guess would be caught.
+    assert abs(np.mean(wrong) - best) <= margin(runs) < (1 / 2 - best) / 2
 
 
 @pytest.mark.parametrize("method", METHODS)
