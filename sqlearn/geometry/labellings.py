@@ -32,6 +32,10 @@ def dichotomies(points: ArrayLike) -> tuple[Floats, Floats]:
         their coordinates count as doing so exactly: a grid with spacing 0.1 has the labellings of
         the integer grid, and 0.1 + 0.2 is never separated from 0.3.
 
+        In units of each column's largest value, a labelling whose margin is under
+        ``(d + 2) * 4.4e-16`` is never listed, and one whose margin is over 1e-12 always is.
+        The weights are not of unit length. No points give one row, for the empty labelling.
+
     Cost
         For n distinct points that span d dimensions, ``comb(n, d) * (n + 2**d)`` operations on
         arrays, or one sort if d = 1. Sizes past the limits in `sqlearn.geometry.limits` raise
