@@ -20,7 +20,6 @@ from oracles import (
     NoiseModel,
     NoisyOracle,
     Oracle,
-    UnanswerableQuery,
     UniformUpTo,
     World,
 )
@@ -28,11 +27,12 @@ from oracles.arrays import Seed, probability, whole_number
 from oracles.backends.adversarial import STRATEGIES
 from oracles.interface import DEFAULT_DELTA
 from sqlearn.experiments.complexity import made_learner
+from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.display import as_code
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.inputs import distributions
-from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
+from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Case, Summary, search
 from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_worlds
 
 DEFAULT_NOISE = UniformUpTo(0.4)
@@ -163,6 +163,15 @@ def _corruptions(noise: Any) -> st.SearchStrategy[Case]:
     return as_strategy(noise, NoiseModel, "noise").map(lambda model: {"model": model})
 
 
+def _refusal(failure: Failure) -> str:
+    """An unlucky sample may be refused, so delta covers that. A crash is raised again."""
+    if failure.cause == "oracle refused":
+        return f"The oracle refused it: {failure.error}"
+    if failure.cause != "learner refused":
+        raise failure.error
+    return f"It gave up. {''.join(traceback.format_exception(failure.error, limit=-1)).rstrip()}"
+
+
 @attrs.frozen
 class _Claim:
     learner: Learner | Callable[..., Learner]
@@ -174,23 +183,21 @@ class _Claim:
 
     def run(self, world: World, oracle: Oracle, rng: np.random.Generator) -> tuple[Run, bool]:
         """How a run went, and whether the learner said that it was guaranteed."""
-        try:
-            fit = self.made(rng).learn(oracle)
-        except UnanswerableQuery as refusal:
-            return Run(1 / self.epsilon, f"The oracle refused it: {refusal}"), False
-        except ValueError as refusal:  # An unlucky sample may be refused, so delta covers it.
-            place = "".join(traceback.format_exception(refusal, limit=-1))
-            return Run(1 / self.epsilon, f"It gave up. {place.rstrip()}"), False
-        if not hasattr(getattr(fit, "hypothesis", None), "predict"):
-            raise Broken(f"It returned {fit!r}; learn must return sqlearn.Fit(hypothesis).")
-        error = world.inputs.population.disagreement(world.target, fit.hypothesis)
-        miss = ""
-        if error.value - error.tolerance > self.epsilon:
+        error_of = functools.partial(world.inputs.population.disagreement, world.target)
+        trial = Trial(self.made(rng).learn, oracle, lambda found: float(error_of(found).value))
+        result = attempt(trial.run)
+        if isinstance(result, Failure):
+            return Run(1 / self.epsilon, _refusal(result)), False
+        hypothesis, miss = result.fit.hypothesis, ""
+        # The error may itself be an estimate, whose tolerance counts in the learner's favour.
+        if self.epsilon < result.error and (
+            self.epsilon < result.error - error_of(hypothesis).tolerance
+        ):
             miss = (
-                f"It learned {as_code(fit.hypothesis)}, whose error is {error.value:.3g}, "
+                f"It learned {as_code(hypothesis)}, whose error is {result.error:.3g}, "
                 f"above epsilon={self.epsilon:g}."
             )
-        return Run(error.value / self.epsilon, miss), getattr(fit, "guaranteed", False)
+        return Run(result.error / self.epsilon, miss), result.fit.guaranteed
 
     def attacked(
         self, world: World, options: Case, delta: float, level: float, rng: np.random.Generator

@@ -144,6 +144,14 @@ def test_a_learner_that_misses_now_and_then_is_held_to_its_delta():
     assert "probability 0.06 at most" in failure(check_learner, unreliable(0.2), runs=200, **claim)
 
 
+def test_a_learner_that_returns_no_fit_is_told_so():
+    class Bare:
+        def learn(self, oracle):
+            return Halfspace([1], 0.5)
+
+    assert "must return sqlearn.Fit" in failure(check_learner, Bare(), 0.1, **THRESHOLDS)
+
+
 def test_noise_is_part_of_the_claim():
     assert "bound = 0.4" in failure(check_learner, Quantile, 0.1, **THRESHOLDS)
     check_learner(Quantile, 0.1, noise=Clean(), **THRESHOLDS)
