@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from oracles.arrays import Bools, Floats, Ints
 from oracles.backends import CountTable
@@ -18,6 +17,7 @@ from sqlearn.analysis.reference import Reference
 from sqlearn.learners.cell_model.layout import cell_edges, table_foci
 from sqlearn.losses.error_bound import bound_edges
 
+_BLOCK_ROWS = 2**13
 LEAST_PAIRED = 0.8
 """Of the rows that show two features, this share must show no other for a two-way table. It
 counts only those, and if gaps depend on values, a smaller part could be far from a fair sample."""
@@ -113,7 +113,8 @@ class CountingPlan:
             *(_one_way(c, e, positive, weights) for c, e in zip(columns, self.edges, strict=True)),
             strict=True,
         )
-        together, two_way = self._count_jointly(columns, widths, positive, weights)
+        together = _together(columns, widths > 1, weights)
+        two_way = self._two_way(columns, widths == 2, positive, weights)
         np.fill_diagonal(together, [counts.sum() for counts in one_way])
         rows, unlabelled, blank = (
             int(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
@@ -121,32 +122,42 @@ class CountingPlan:
         )
         return Tally(one_way, together, two_way, rows, unlabelled, blank, ends)
 
-    def _count_jointly(
-        self,
-        columns: Sequence[Shown],
-        widths: NDArray[np.uint16],
-        positive: Bools,
-        weights: Floats | None,
-    ) -> tuple[Floats, dict[tuple[int, ...], Floats]]:
-        """How many rows show each two features, and the tables of the rows that show just two."""
-        if not len(several := np.flatnonzero(widths > 1)):
-            return np.zeros((len(columns), len(columns))), {}
-        x = np.array([column.spread(len(widths))[several] for column in columns])
-        shown = ~np.isnan(x)
-        sizes = np.ones(len(several)) if weights is None else weights[several]
-        two = np.flatnonzero(widths[several] == 2)
-        pairs = np.nonzero(shown[:, two].T)[1].reshape(-1, 2)
-        keys = pairs @ [len(columns), 1]
-        order = np.argsort(keys)
+    def _two_way(
+        self, columns: Sequence[Shown], paired: Bools, positive: Bools, weights: Floats | None
+    ) -> dict[tuple[int, ...], Floats]:
+        """The tables of the ``paired`` rows, which show exactly two features."""
+        if not paired.any():
+            return {}
+        columns = [column.where(paired[column.rows]) for column in columns]
+        order = np.argsort(np.concatenate([c.rows for c in columns]), kind="stable").reshape(-1, 2)
+        pairs = np.repeat(np.arange(len(columns)), [len(c.rows) for c in columns])[order]
+        located = zip(self.joint_edges, columns, strict=True)
+        cells = np.concatenate([e.searchsorted(c.values, side="right") for e, c in located])[order]
+        rows, keys = np.flatnonzero(paired), pairs @ [len(columns), 1]
+        by_pair = np.argsort(keys)
         tables: dict[tuple[int, ...], Floats] = {}
-        for group in np.split(order, np.flatnonzero(np.diff(keys[order], prepend=-1)))[1:]:
-            pair, rows = tuple(pairs[group[0]].tolist()), two[group]
-            cells = [self.joint_edges[i].searchsorted(x[i, rows], side="right") for i in pair]
+        for group in np.split(by_pair, np.flatnonzero(np.diff(keys[by_pair])) + 1):
+            pair, these = tuple(pairs[group[0]].tolist()), rows[group]
             shape = (*(len(self.joint_edges[i]) + 1 for i in pair), 2)
-            flat = np.ravel_multi_index((*cells, positive[several[rows]].astype(np.intp)), shape)
-            counts = np.bincount(flat, sizes[rows], np.prod(shape))
+            flat = np.ravel_multi_index((*cells[group].T, positive[these].astype(np.intp)), shape)
+            counts = np.bincount(flat, None if weights is None else weights[these], np.prod(shape))
             tables[pair] = counts.reshape(shape).astype(np.float64)
-        return (shown * sizes) @ shown.T.astype(np.float64), tables
+        return tables
+
+
+def _together(columns: Sequence[Shown], several: Bools, weights: Floats | None) -> Floats:
+    """How many of the rows that show ``several`` features show each two."""
+    together = np.zeros((len(columns), len(columns)))
+    if not several.any():
+        return together
+    shown = np.zeros((len(columns), len(several)), dtype=bool)
+    for flags, column in zip(shown, columns, strict=True):
+        flags[column.rows] = True
+    for start in range(0, len(several), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = shown[:, rows].compress(several[rows], axis=1).astype(np.float64)
+        together += (block if weights is None else block * weights[rows][several[rows]]) @ block.T
+    return together
 
 
 def _one_way(

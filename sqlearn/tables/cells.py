@@ -10,13 +10,15 @@ from typing import Literal, TypeAlias
 import attrs
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
+from oracles.arrays import Ints
 from sqlearn.analysis.precision import as_written
 from sqlearn.analysis.tally import Shown
 from sqlearn.tables import engine
 from sqlearn.tables.batch import Texts
 
-Storage: TypeAlias = Literal["text", "float32", "decimal", "number"]
+Storage: TypeAlias = Literal["text", "float32", "decimal", "wide decimal", "number"]
 
 MOST_QUERIES = 16
 """A column to a query skips the most gaps, but a wide table would spend its time on planning."""
@@ -29,8 +31,10 @@ class Cells:
     """SQL for the rows, in order: ``row`` counts from 0, and column ``i`` is called ``ci``."""
     rows: int
 
-    def numbers(self, stored: Mapping[int, Storage], decimal: str) -> dict[int, Shown]:
-        """By position. Infinity marks a cell of text that is not a plain, finite number."""
+    def numbers(
+        self, stored: Mapping[int, Storage], decimal: str
+    ) -> tuple[dict[int, Shown], dict[int, Texts]]:
+        """By position, with infinity where a cell is no plain finite number; and those cells."""
         positions, found = list(stored), {}
         step = math.ceil(len(positions) / MOST_QUERIES) or 1
         for group in (positions[start : start + step] for start in range(0, len(positions), step)):
@@ -42,7 +46,10 @@ class Cells:
             for position, column in zip(group, columns, strict=True):
                 shown = Shown(rows, as_written(column))
                 found[position] = shown.where(~np.isnan(column))
-        return found
+        odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
+        return found, {
+            i: self.texts([i], f"isinf({_number(i, stored[i], decimal)})")[0] for i in odd
+        }
 
     def texts(self, positions: Sequence[int], condition: str = "true") -> list[Texts]:
         """Each distinct cell is fetched once, and the rows as hashes, which is far quicker."""
@@ -60,13 +67,15 @@ class Cells:
         columns = []
         for hashes, pairs_found in zip(hashed, distinct, strict=True):
             cells = dict(sorted((key, (cell or "").strip()) for key, cell in pairs_found or ()))
-            keys = np.array(list(cells), dtype=np.uint64)
-            columns.append(Texts(list(cells.values()), keys.searchsorted(hashes)))
+            columns.append(Texts(list(cells.values()), _positions(hashes, list(cells))))
         return columns
 
-    def unusual(self, position: int, decimal: str) -> Texts:
-        """The cells of a column of text for which `numbers` gave infinity."""
-        return self.texts([position], f"isinf({_number(position, 'text', decimal)})")[0]
+
+def _positions(hashes: NDArray[np.uint64], keys: list[int]) -> Ints:
+    """Among the ascending keys. Labels have two, for which a comparison is quicker."""
+    if len(keys) == 2:
+        return np.asarray(hashes == keys[1], dtype=np.int64)
+    return np.array(keys, dtype=np.uint64).searchsorted(hashes)
 
 
 def _filled(position: int, storage: Storage) -> str:
@@ -79,6 +88,8 @@ def _number(position: int, storage: Storage, decimal: str) -> str:
         return column
     if storage == "decimal":  # DuckDB's own cast of a wide decimal can miss the nearest float.
         return f"{column}::VARCHAR::DOUBLE"
+    if storage == "wide decimal":  # It arrives as a float whose last digit is unsure.
+        return f"printf('%.15g', {column})::DOUBLE"
     if storage == "number":
         return f"{column}::DOUBLE"
     # DuckDB's cast would take 1_2 for 12, and +-1 for -1.

@@ -71,7 +71,7 @@ class Counter:
         """The counts of each part of a table, with the share of it that is then done."""
         numbers, texts = columns_to_read(table, self.plan.features)
         numbers += [self.frequency] if self.frequency else []
-        for batch in table.batches(numbers, texts, self.label):
+        for batch in table.batches(numbers, texts, self.label, sparse=True):
             yield self._count(batch), batch.done
 
     def _count(self, batch: Batch) -> Tally:

@@ -106,7 +106,9 @@ class CsvTable(Table):
                 "which would be read as data. Delete it."
             )
 
-    def _pieces(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Piece]:
+    def _pieces(
+        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
+    ) -> Iterator[Piece]:
         for block in self._blocks():
             cells = functools.partial(self._cells, block, sorted({*numbers, *texts}))
             yield Piece(cells, block.done, functools.partial(self._place, block))
@@ -122,9 +124,7 @@ class CsvTable(Table):
                 "SELECT count(*) - 1, bool_or(ragged), arg_max(ended, rowid) FROM cells"
             ).fetchall()
             if not ended:
-                read = itertools.islice(self._rows(block), rows + 1)
-                line = max((row.last_line for row in read), default=0) + 1
-                raise self._malformed(block, f"on Line: {line}")
+                raise self._malformed(block, f"on Line: {self._open_quote(block)}")
             if ragged:
                 raise self._malformed(block, "")
             relation = f"(SELECT rowid AS row, * FROM cells WHERE rowid < {rows})"
@@ -160,6 +160,11 @@ class CsvTable(Table):
         """As DuckDB counts them: a blank line is a row only in a table of one column."""
         found = records(block.text, self._dialect.delimiter)
         return (row for row in found if self._width == 1 or not is_blank(row.cells))
+
+    def _open_quote(self, block: _Block) -> int:
+        """The line of the record that runs to the block's end, or is too long to be read."""
+        first, last = max((row[:2] for row in self._rows(block)), default=(0, 0))
+        return first if last > block.text.rstrip().count("\n") else last + 1
 
     def _place(self, block: _Block, row: int) -> str:
         for record in itertools.islice(self._rows(block), row, None):

@@ -28,15 +28,9 @@ def _database(process: int) -> duckdb.DuckDBPyConnection:
 @contextlib.contextmanager
 def cursor() -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection for one thread."""
-    try:
-        with _database(os.getpid()).cursor() as connection:
-            connection.execute("SET enable_progress_bar = false")  # It would write to stdout.
-            yield connection
-    except (RuntimeError, duckdb.Error) as error:
-        # DuckDB wraps what a signal's handler raised during a query.
-        if isinstance(stop := error.__cause__ or error.__context__, KeyboardInterrupt | SystemExit):
-            raise stop from None
-        raise
+    with _database(os.getpid()).cursor() as connection:
+        connection.execute("SET enable_progress_bar = false")  # It would write to stdout.
+        yield connection
 
 
 def literal(text: str) -> str:

@@ -14,6 +14,8 @@ from sqlearn.tables.cells import Cells, Storage
 from sqlearn.tables.table import Piece, Table
 
 BATCH_CELLS = 2**23
+_EXACT_DIGITS = 38  # Of a decimal in DuckDB.
+_MOST_GROWTH = 4
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|BOOLEAN")
 
 
@@ -26,9 +28,11 @@ class ParquetTable(Table):
             described = connection.execute(f"DESCRIBE FROM {self._file}").fetchall()
             [(self._rows,)] = connection.execute(f"SELECT count(*) FROM {self._file}").fetchall()
             # DESCRIBE would rename a column whose name differs from another's only in case.
-            schema = connection.execute(f"SELECT name, num_children FROM parquet_schema({file})")
-            names = _top_level(schema.fetchall())
-        self._stored = [_storage(kind) for _, kind, *_ in described]
+            schema = connection.execute(
+                f"SELECT name, num_children, precision FROM parquet_schema({file})"
+            )
+            names, digits = zip(*_top_level(schema.fetchall()), strict=True)
+        self._stored = [_storage(row[1], n) for row, n in zip(described, digits, strict=True)]
         super().__init__(path, [name.strip() for name in names], codes)
 
     @contextlib.contextmanager
@@ -48,13 +52,30 @@ class ParquetTable(Table):
     def _starts_with_text(self, name: str) -> bool | None:
         return None if self._stored[self.position(name)] == "text" else False
 
-    def _pieces(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Piece]:
+    def _pieces(
+        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
+    ) -> Iterator[Piece]:
         # At least 8 columns are allowed for, since the work on a row takes memory too.
         step = max(BATCH_CELLS // max(len(numbers) + len(texts), 8), 1)
+        if sparse and self._rows > step:
+            step = self._sparse_step(step, len(numbers) + len(texts))
         for start in range(0, self._rows, step):
             rows = range(start, min(start + step, self._rows))
             cells = functools.partial(self._cells, rows, numbers)
             yield Piece(cells, rows.stop / self._rows, functools.partial(self._place, start))
+
+    def _sparse_step(self, step: int, columns: int) -> int:
+        """More rows if most cells are null, in whole row groups: each query has a fixed cost."""
+        with self._connection() as connection:
+            [(filled, group)] = connection.execute(f"""
+                SELECT max(cells / rows), max(rows) FROM (
+                    SELECT sum(num_values - coalesce(stats_null_count, 0)) AS cells,
+                        greatest(any_value(row_group_num_rows), 1) AS rows
+                    FROM parquet_metadata({engine.file_literal(self.path)}) GROUP BY row_group_id
+                )""").fetchall()
+        # A filled cell comes with its row's number, so it takes twice the memory.
+        step = int(step * min(max(columns / (2 * filled or 1), 1), _MOST_GROWTH))
+        return step - step % int(group) or step
 
     @contextlib.contextmanager
     def _cells(self, rows: range, numbers: Sequence[int]) -> Iterator[Cells]:
@@ -75,19 +96,21 @@ class ParquetTable(Table):
         return f"{self.path}, row {start + row + 1:,}"
 
 
-def _storage(kind: str) -> Storage:
+def _storage(kind: str, digits: int) -> Storage:
+    if kind == "DOUBLE" and digits > _EXACT_DIGITS:
+        return "wide decimal"
     if kind.startswith("DECIMAL") and kind.endswith(")"):
         return "decimal"
     return "float32" if kind == "FLOAT" else "number" if _NUMERIC.fullmatch(kind) else "text"
 
 
-def _top_level(schema: Sequence[tuple[str, int | None]]) -> list[str]:
-    """The root's children, from a schema that lists each node before its descendants."""
+def _top_level(schema: Sequence[tuple[str, int | None, int | None]]) -> list[tuple[str, int]]:
+    """Each column's name and decimal digits. The schema lists a node before its descendants."""
     names, descendants = [], 0
-    for name, children in schema[1:]:
+    for name, children, digits in schema[1:]:
         if descendants:
             descendants -= 1
         else:
-            names.append(name)
+            names.append((name, digits or 0))
         descendants += children or 0
     return names

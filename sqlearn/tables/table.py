@@ -103,15 +103,21 @@ class Table(abc.ABC):
             yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))
 
     def batches(
-        self, numbers: Sequence[str] = (), texts: Sequence[str] = (), label: str | None = None
+        self,
+        numbers: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        label: str | None = None,
+        *,
+        sparse: bool = False,
     ) -> Iterator[Batch]:
         """Every row once, in order, with declared codes as gaps.
 
         A cell among ``numbers`` that is no number raises ValueError. With ``label``, that column
-        is read as text too, and such a cell is a gap in a row that has no label.
+        is read as text too, and such a cell is a gap in a row that has no label. ``sparse`` says
+        that the caller keeps numbers without their gaps, so that a batch may hold more rows.
         """
         texts = [*texts, label] if label else texts
-        pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)])
+        pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)], sparse)
         # DuckDB releases the interpreter, so later pieces are read while one is being counted.
         # Signals reach only the main thread, so each piece's clean-up runs to its end.
         with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
@@ -146,20 +152,14 @@ class Table(abc.ABC):
         """The plain numbers, the other cells, and how this piece writes its decimals."""
         at = {name: self.position(name) for name in names}
         stored = {position: self._storage(position) for position in at.values()}
-        found = cells.numbers(stored, (first := self.notation()).decimal)
-        odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
-        unusual = {i: cells.unusual(i, first.decimal) for i in odd if stored[i] == "text"}
-        notation = first
+        notation = self.notation()
+        found, unusual = cells.numbers(stored, notation.decimal)
         if any(looks_like_number(c) for t in unusual.values() for c in t.cells[:_JUDGED_CELLS]):
             # The file's first rows may have shown no decimal mark, so these rows have a say.
-            spelled = cells.texts([i for i in stored if stored[i] == "text"])
+            spelled, assumed = cells.texts([i for i in stored if stored[i] == "text"]), notation
             notation = self.notation([c for t in spelled for c in t.cells[:_JUDGED_CELLS]])
-        if notation.decimal != first.decimal:
-            found = cells.numbers(stored, notation.decimal)
-            odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
-            unusual = {i: cells.unusual(i, notation.decimal) for i in odd if stored[i] == "text"}
-        for i in set(odd) - set(unusual):
-            unusual[i] = Texts(["inf"], np.zeros(np.isinf(found[i].values).sum(), dtype=np.int64))
+            if notation.decimal != assumed.decimal:
+                found, unusual = cells.numbers(stored, notation.decimal)
         return (
             {name: found[i] for name, i in at.items()},
             {name: unusual[i] for name, i in at.items() if i in unusual},
@@ -207,5 +207,7 @@ class Table(abc.ABC):
         """What the start of the file says about a column, if anything."""
 
     @abc.abstractmethod
-    def _pieces(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Piece]:
+    def _pieces(
+        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
+    ) -> Iterator[Piece]:
         """The rows in order, in pieces that hold at least the columns at these positions."""

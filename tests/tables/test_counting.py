@@ -96,7 +96,7 @@ def test_progress_goes_to_stderr(tmp_path, monkeypatch, capsys, counter):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     monkeypatch.setattr(parquet_table, "BATCH_CELLS", 8 * 100)
-    count_tables(counter, [open_table(save(fragments(200, seed=6), tmp_path / "r.parquet"))], None)
+    count_tables(counter, [open_table(save(rooms(200, seed=6), tmp_path / "r.parquet"))], None)
     assert capsys.readouterr() == ("", "Counting: 50%\nCounting: 100%\n")
 
 
