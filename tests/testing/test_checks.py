@@ -85,11 +85,17 @@ def test_a_wrong_side_of_the_boundary_is_caught():
 
 
 def test_a_crash_is_shrunk_and_keeps_its_traceback():
-    def make(inputs, target, rng):
-        return ExactOracle(inputs, target) if inputs.dimension < 2 else 1 / 0
+    crashes = []
 
-    with pytest.raises(AssertionError, match=r"dimension=2\)") as raised:
-        check_oracle(make)
+    def make(inputs, target, rng):
+        if inputs.dimension < 2:
+            return ExactOracle(inputs, target)
+        crashes.append(inputs.dimension)
+        return 1 / 0
+
+    with pytest.raises(AssertionError, match="It raised ZeroDivisionError") as raised:
+        check_oracle(make, inputs=distributions(BooleanCube))
+    assert crashes[-1] == 2
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
 
 
