@@ -2,6 +2,9 @@
 
 import functools
 import itertools
+import math
+
+from hypothesis import strategies as st
 
 from benchmarks.harness import main, report, timed
 from sqlearn.experiments.planning import plan
@@ -27,10 +30,23 @@ def bound_check(claim):
     return functools.partial(check_bound, claim, inputs=distributions())
 
 
+def hoeffding(exponent):
+    """True with an exponent of 2."""
+
+    def claim(n, p, delta, rng):
+        return abs(rng.binomial(n, p) / n - p), math.sqrt(math.log(2 / delta) / (exponent * n))
+
+    scope = {"n": st.integers(1, 2000), "p": st.floats(0, 1), "delta": st.floats(1e-3, 0.05)}
+    return functools.partial(check_bound, claim, **scope)
+
+
 def faulty():
-    printed = {"printed Observation 7": bound_check(subjects.printed_observation_7)}
+    bounds = {
+        "printed Observation 7": bound_check(subjects.printed_observation_7),
+        "Hoeffding with twice the exponent": hoeffding(4),
+    }
     learners = learner_checks(subjects.FAULTY_LEARNERS)
-    return oracle_checks(subjects.FAULTY_ORACLES) | learners | printed
+    return oracle_checks(subjects.FAULTY_ORACLES) | learners | bounds
 
 
 def correct_oracles():
@@ -86,6 +102,7 @@ def learner_alarms(options):
 
 def bound_alarms(options):
     false_alarms("bound", {"Observation 7": bound_check(subjects.corrected_observation_7)})
+    false_alarms("random bound", {"Hoeffding": hoeffding(2)})
 
 
 if __name__ == "__main__":

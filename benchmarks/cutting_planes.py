@@ -117,7 +117,10 @@ def wide(options):
 
 
 def perceptron(options):
-    """Both read the same stream, drawn beforehand, and stop at true error 0.001."""
+    """Both read the same stream, drawn beforehand, and stop at true error 0.001.
+
+    Long's comparison is with the plain perceptron. A skilled user would whiten the rows first.
+    """
     inputs, target = spread_gaussian(20, 1e-3), nonmalicious.random_target(20, rng=0)
     x = inputs.sample(1_000_000, rng=1)
     y = target.predict(x)
@@ -125,27 +128,34 @@ def perceptron(options):
     class Cycle:
         dimension, start = 20, 0
 
-        def draw(self, count):
-            rows = np.arange(self.start, self.start + count) % len(x)
-            self.start += count
-            return x[rows], y[rows]
+        def __init__(self, x):
+            self.x = x
 
-    def race(learner):
-        stream = nonmalicious.StreamTeacher(Cycle(), lambda _: 10**12)
+        def draw(self, count):
+            rows = np.arange(self.start, self.start + count) % len(y)
+            self.start += count
+            return self.x[rows], y[rows]
+
+    def race(learner, rows=x, basis=None):
+        basis = np.eye(20) if basis is None else basis
+        stream = nonmalicious.StreamTeacher(Cycle(rows), lambda _: 10**12)
         deadline = time.perf_counter() + PERCEPTRON_SECONDS
 
         def teacher(normal):
-            late = time.perf_counter() > deadline
-            return None if late else until(0.001, inputs, target, stream, normal)
+            if time.perf_counter() > deadline:
+                return None
+            return until(0.001, inputs, target, lambda _: stream(normal), basis @ normal)
 
-        return gaussian_error(inputs, target, learner(teacher, 20, max_queries=10**9).point)
+        return gaussian_error(inputs, target, basis @ learner(teacher, 20, max_queries=10**9).point)
 
     ours, error = timed(lambda: race(nonmalicious.vaidya_learner), repeats=3)
     report("Vaidya: time", ours, unit=" s")
     report("Vaidya: error", error, at_most=0.001)
-    theirs, error = timed(lambda: race(nonmalicious.perceptron))
-    report(f"perceptron: error after {theirs:.1f} s", error)
-    report("times sooner than the perceptron (a floor, if capped)", theirs / ours, at_least=20)
+    whitening = np.linalg.cholesky(np.linalg.inv(np.cov(x[:10_000].T)))
+    for name, frame in {"plain": (), "whitened": (x @ whitening, whitening)}.items():
+        theirs, error = timed(functools.partial(race, nonmalicious.perceptron, *frame))
+        report(f"{name} perceptron: error after {theirs:.1f} s", error)
+        report("  times sooner (a floor, if capped)", theirs / ours, at_least=2)
 
 
 def _run_algorithm_a():

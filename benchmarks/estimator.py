@@ -5,13 +5,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.impute import SimpleImputer
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks import peers
 from benchmarks.harness import load_table, main, report, timed
 from oracles import Gaussian, TableOracle, random_halfspace
 from sqlearn import FragmentClassifier, LikelihoodLearner, error_bound
@@ -38,7 +40,7 @@ def problem(dimension, rows, reference_rows, noise, seed):
 
 
 def speed(_options):
-    """All of ``fit``, against boosting with its defaults, at d = 10 with 20% noise."""
+    """All of ``fit``, against default boosting and the strong peer, at d = 10 with 20% noise."""
     for rows, target in ((10**5, 2), (10**6, 10)):
         x, y, reference = problem(10, rows, 10**5, 0.2, 0)
         _compare(f"{rows:.0e} fragments, array", x, y, reference, target)
@@ -47,11 +49,14 @@ def speed(_options):
 
 
 def _compare(name, x, y, reference, target):
-    ours, model = timed(lambda: FragmentClassifier(reference).fit(x, y), repeats=5)
+    ours, model = timed(lambda: FragmentClassifier(reference, noise="uniform").fit(x, y), repeats=5)
     theirs, _ = timed(lambda: HistGradientBoostingClassifier(random_state=0).fit(x, y), repeats=2)
     report(f"{name}: fit", ours, unit=" s")
     report(f"{name}: boosting", theirs, unit=" s")
     report(f"{name}: speed-up", theirs / ours, at_least=target, unit="x")
+    arrays = np.asarray(x), y, np.asarray(reference)
+    strong, _ = timed(lambda: peers.MeanOperator(*arrays, ridge=1e-2), repeats=2)
+    report(f"{name}: speed-up over the strong peer", strong / ours, at_least=2, unit="x")
     bounded, _ = timed(lambda: model.set_params(bound_error=True).fit(x, y), repeats=3)
     report(f"{name}: speed-up with bound_error=True", theirs / bounded, unit="x")
 
@@ -60,7 +65,8 @@ def wide(_options):
     """Fitting at d = 200, and predicting rows with gaps."""
     for dimension, rows in ((10, 10**5), (200, 10**4)):
         x, y, reference = problem(dimension, 10**5, 20_000, 0.2, 0)
-        seconds, model = timed(partial(FragmentClassifier(np.exp(reference)).fit, np.exp(x), y))
+        classifier = FragmentClassifier(np.exp(reference), noise="uniform")
+        seconds, model = timed(partial(classifier.fit, np.exp(x), y))
         report(f"d = {dimension}: fit", seconds, unit=" s")
         complete = np.exp(gaussian(dimension).sample(rows, rng=1))
         for visible in (dimension, dimension * 9 // 10, dimension // 2, 1):
@@ -128,11 +134,12 @@ def calibration(options):
         reference, train, test = np.split(rng.permutation(len(y)), ends)
         model = FragmentClassifier(x[reference]).fit(one_value_a_row(x[train], rng), y[train])
         rows, labels = np.tile(x[test], (10, 1)), np.tile(y[test], 10)
+        imputer = IterativeImputer(random_state=0).fit(x[reference])
         for visible in (1, x.shape[1] // 2, x.shape[1] - 1, x.shape[1]):
             gappy = hide(rows, 0, visible)
-            filled = np.where(np.isnan(gappy), x[reference].mean(axis=0), gappy)
+            filled = imputer.transform(gappy)
             ours, naive = (_calibration_error(model, table, labels) for table in (gappy, filled))
-            report(f"{name}, {visible} of {x.shape[1]} shown (mean-filled: {naive:.3f})", ours)
+            report(f"{name}, {visible} of {x.shape[1]} shown (imputed: {naive:.3f})", ours)
 
 
 def _calibration_error(model, x, y):

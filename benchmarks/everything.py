@@ -162,7 +162,9 @@ def functions(options):
     reference = gaussian_world(10).inputs.sample(10**4, rng=0)
 
     def fit(rows):
-        return functools.partial(sq.FragmentClassifier(reference).fit, *fragments(rows))
+        return functools.partial(
+            sq.FragmentClassifier(reference, noise="uniform").fit, *fragments(rows)
+        )
 
     def predict(rows):
         return functools.partial(fit(10**4)().predict_proba, fragments(rows)[0])

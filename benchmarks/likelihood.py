@@ -15,6 +15,8 @@ from tests.likelihood import worlds
 from tests.likelihood.worlds import estimates, flipped, fragments, logistic_labels
 
 ROWS, NOISE = 100_000, 0.2
+BOUND = 0.45
+"""Declares that labels may be flipped, and says next to nothing of the rate."""
 SHAPES = {
     "Gaussian": worlds.gaussian_rows,
     "log-normal": worlds.log_normal_rows,
@@ -23,12 +25,28 @@ SHAPES = {
 TABLES = ["occupancy", "htru2", "shuttle", "dry_bean", "magic", "rice", "banknote", "heart_gaps"]
 
 
-def learn(x, y, reference):
-    return LikelihoodLearner(rng=0).learn(TableOracle(x, y, reference=reference))
+def learn(x, y, reference, bound=BOUND):
+    return LikelihoodLearner(rng=0).learn(TableOracle(x, y, reference=reference, bound=bound))
 
 
-def ours(x, y, reference):
-    return learn(x, y, reference).hypothesis.predict
+def rivals(data, bound=BOUND):
+    """Our ``predict`` and every peer's, by group and name."""
+    groups = {
+        "ours": {"likelihood": learn(*data, bound).hypothesis.predict},
+        "off the shelf": peers.off_the_shelf(*data),
+        "strong": peers.strong(*data),
+    }
+    return {(group, name): rule for group, rules in groups.items() for name, rule in rules.items()}
+
+
+def best_of_groups(title, errors):
+    """Print each group's least mean error, so that a peer's variant is chosen with hindsight."""
+    best = {}
+    for group, name in sorted(errors, key=lambda key: np.mean(errors[key])):
+        if group not in best:
+            best[group] = np.mean(errors[group, name])
+            report(f"{title}: {group} ({name})", best[group])
+    return best
 
 
 def noisy_halfspace(draw, dimension, rng):
@@ -40,22 +58,18 @@ def noisy_halfspace(draw, dimension, rng):
 
 
 def simulated(_options):
-    """d = 10, 1e5 fragments, 1e5 reference rows and 20% unknown noise."""
-    methods = {"ours": ours, **peers.OFF_THE_SHELF, **peers.STRONG}
+    """d = 10, 1e5 fragments, 1e5 reference rows and 20% flips at a rate that nobody is told."""
     for shape, draw in SHAPES.items():
         rng, errors = np.random.default_rng(0), defaultdict(list)
         for _ in range(8):
             target, data = noisy_halfspace(draw, 10, rng)
             test = draw(ROWS, 10, rng)
-            for name, method in methods.items():
-                errors[name].append(np.mean(method(*data)(test) != target.predict(test)))
-        means = {name: np.mean(values) for name, values in errors.items()}
-        for name, mean in means.items():
-            report(f"{shape}: {name}", mean)
-        shelf = min(means[name] for name in peers.OFF_THE_SHELF) / means["ours"]
-        strong = means["ours"] / min(means[name] for name in peers.STRONG)
-        report(f"{shape}: best off-the-shelf peer over ours", shelf, at_least=5)
-        report(f"{shape}: ours over strong peer", strong, at_most=0.5 if "log" in shape else 1)
+            for key, predict in rivals(data).items():
+                errors[key].append(np.mean(predict(test) != target.predict(test)))
+        best = best_of_groups(shape, errors)
+        ours = best.pop("ours")
+        for group, error in best.items():
+            report(f"{shape}: {group} over ours", error / ours, at_least=1)
 
 
 def cramer_rao(_options):
@@ -86,18 +100,23 @@ def excess_errors(x, y, flips, seeds):
         reference, train, test = np.split(rng.permutation(len(y)), cuts)
         data = fragments(x[train], rng), flipped(y[train], flips, rng), x[reference]
         complete = np.mean(peers.complete_data(x[train], y[train])(x[test]) != y[test])
-        for name, method in {"ours": ours, **peers.OFF_THE_SHELF, **peers.STRONG}.items():
-            excess[name].append(100 * (np.mean(method(*data)(x[test]) != y[test]) - complete))
-    return {name: np.mean(values) for name, values in excess.items()}
+        for key, predict in rivals(data, BOUND if flips else None).items():
+            excess[key].append(100 * (np.mean(predict(x[test]) != y[test]) - complete))
+    return excess
 
 
 def compare_on(tables, seeds, at_most):
     for flips in (0, NOISE):
-        rows = {name: excess_errors(x, y, flips, seeds) for name, (x, y) in tables.items()}
-        means = {m: np.mean([row[m] for row in rows.values()]) for m in next(iter(rows.values()))}
-        for name, row in {**rows, "mean": means}.items():
-            print(f"{flips:.0%} flips, {name}:", ", ".join(f"{m} {v:.2f}" for m, v in row.items()))
-        ratio = means.pop("ours") / min(means.values())
+        pooled, hindsight = defaultdict(list), []
+        for name, (x, y) in tables.items():
+            excess = excess_errors(x, y, flips, seeds)
+            best = best_of_groups(f"{flips:.0%} flips, {name}", excess)
+            hindsight.append(min(best["off the shelf"], best["strong"]))
+            for key, values in excess.items():
+                pooled[key] += values
+        best = best_of_groups(f"{flips:.0%} flips, all tables", pooled)
+        report(f"{flips:.0%} flips: the best peer for each table", np.mean(hindsight))
+        ratio = best.pop("ours") / min(best.values())
         report(f"{flips:.0%} flips: ours over the best peer", ratio, at_most=at_most)
 
 
@@ -159,7 +178,7 @@ def wide(_options):
         x[block, shown] = rows[np.arange(len(block)), shown]
         y[block] = flipped(target.predict(rows), NOISE, rng)
     seconds, fit = timed(lambda: learn(x, y, reference))
-    strong = [peer(x, y, reference) for peer in peers.STRONG.values()]
+    strong = peers.strong(x, y, reference).values()
     test = inputs.sample(20_000, rng=rng)
     report("fit", seconds, unit=" s")
     report("error", inputs.disagreement(fit.hypothesis, target).value)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import main, report, timed
+from benchmarks.peers import FlipAwareLogistic
 from oracles import (
     NOISE_FAMILIES,
     Atoms,
@@ -163,6 +164,7 @@ def baselines(options):
     peers = {
         "logistic": LogisticRegression(),
         "cleanlab": CleanLearning(LogisticRegression()),
+        "flip-aware logistic": FlipAwareLogistic(),
     }
     learners = {"likelihood": LikelihoodLearner, "gradient": GradientLearner}
     settings = {"rates": [0.3], "samples": 20_000, "visible": None, "find_samples": False}
