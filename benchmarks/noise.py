@@ -42,7 +42,7 @@ from sqlearn import (
     load_results,
     verify_robustness,
 )
-from sqlearn.experiments.results import text_table
+from sqlearn.reports.text import row_table
 
 SKEWED = World(
     Mixture(
@@ -65,7 +65,7 @@ def scenario(options):
             blind = row["learner"] in ("noise-blind", "logistic-regression")
             limit = {"at_least": 0.1} if blind else {"at_most": 0.05}
             report(f"{row['learner']}: median error at 45% flips", row["error"], **limit)
-    print(text_table(results.tables["findings"]))
+    print(row_table(results.tables["findings"]))
 
 
 def sweep(options):
@@ -175,7 +175,7 @@ def baselines(options):
     table = {name: {"median error at rate 0.3": name} for name in NOISE_FAMILIES}
     for row in found.tables["curves"]:
         table[row["noise"]][row["learner"]] = row["error"]
-    print(text_table(list(table.values())))
+    print(row_table(list(table.values())))
 
 
 def random_world(learner, rng):

@@ -1,5 +1,6 @@
 """Statistical-query learning: one learner, on exact, fragmented, noisy or tabulated data."""
 
+from sqlearn.display import Displayed
 from sqlearn.lazy import lazy_exports
 
 __all__, __getattr__, __dir__ = lazy_exports(
@@ -26,7 +27,22 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "losses.cells": ["cell_loss"],
         "losses.error_bound": ["error_bound"],
         "losses.histogram": ["histogram_loss"],
-        "robustness.verify": ["verify_robustness"],
-        "robustness.worst_case": ["worst_answers"],
+        "experiments.robustness.verify": ["verify_robustness"],
+        "experiments.robustness.worst_case": ["worst_answers"],
     },
 )
+
+
+def _as_text(value: object) -> str:
+    from sqlearn.reports.display import as_text
+
+    return as_text(value)
+
+
+def _as_html(value: object) -> str | None:
+    from sqlearn.reports.display import as_html
+
+    return as_html(value)
+
+
+Displayed.as_text, Displayed.as_html = _as_text, _as_html

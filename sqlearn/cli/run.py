@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Run a scenario, and say whether its expectations held."""
     from sqlearn.experiments.results import Results
+    from sqlearn.experiments.running import run_scenario
     from sqlearn.experiments.scenario import load_scenario
-    from sqlearn.experiments.sweep import run_scenario
     from sqlearn.output import printable
     from sqlearn.progress import progress
 

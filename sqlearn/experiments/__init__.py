@@ -1,4 +1,4 @@
-"""Scenarios: experiments written in TOML, swept over a grid, and judged."""
+"""Experiments: one trial and one sweep, and the scenarios, searches and verdicts on them."""
 
 from sqlearn.lazy import lazy_exports
 
@@ -7,6 +7,6 @@ __all__, __getattr__, __dir__ = lazy_exports(
     {
         "results": ["Results", "load_results"],
         "scenario": ["Scenario", "load_scenario"],
-        "sweep": ["run_scenario"],
+        "running": ["run_scenario"],
     },
 )

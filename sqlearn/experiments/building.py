@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from sqlearn.experiments.names import resolve, suggestion
+from sqlearn.learners.fit import Learner
 
 T = TypeVar("T")
 
@@ -37,6 +38,10 @@ def as_table(value: object, where: str) -> dict[str, Any]:
     return dict(value)
 
 
+def check_table(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    as_table(value, field.name)
+
+
 def bind(
     factory: Callable[..., T], arguments: object, where: str, /, **offered: Any
 ) -> Callable[[], T]:
@@ -60,14 +65,24 @@ def call(factory: Callable[..., T], arguments: object, where: str, /, **offered:
         return bind(factory, arguments, where, **offered)()
 
 
+def made_learner(learner: object, offered: Mapping[str, Any]) -> Learner:
+    """A learner as it is, or from a class or function, with the values that it takes."""
+    if callable(learner) and (isinstance(learner, type) or not isinstance(learner, Learner)):
+        learner = bind(learner, {}, "learner", **offered)()
+    if not isinstance(learner, Learner):
+        raise ValueError(f"{learner!r} is not a learner: it has no method learn(oracle).")
+    return learner
+
+
 @attrs.frozen
 class Builder:
     """Builds every table that has a ``type``, giving each its own random stream."""
 
-    folder: Path
     rng: np.random.Generator
-    place: tuple[int, int, int] = (0, 0, 0)
-    """The numbers of the trial's grid point, case and repeat."""
+    place: tuple[int, ...] = (0, 0, 0)
+    """The task's, in its sweep."""
+    folder: Path = Path()
+    """Where the files are that tables name."""
 
     def build(self, value: object, where: str, **offered: Any) -> Any:
         """``offered`` values, and ``rng``, go to any factory with a parameter of that name."""

@@ -1,29 +1,44 @@
 """The examples that a learner needs, at each point of a grid."""
 
+import functools
 import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-from oracles import Ledger, NoisyOracle, Oracle, UnanswerableQuery, World
+from oracles import Concept, NoisyOracle, Oracle, World
 from oracles.arrays import Seed, probability
 from oracles.interface import DEFAULT_DELTA as ORACLE_DELTA
-from sqlearn.experiments.building import bind
-from sqlearn.experiments.kinds import Row
+from sqlearn.display import Displayed
+from sqlearn.experiments.building import (
+    Builder,
+    ScenarioError,
+    as_table,
+    bind,
+    located,
+    made_learner,
+)
+from sqlearn.experiments.learning import LearnExperiment
 from sqlearn.experiments.names import suggestion
-from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS, samples_needed
-from sqlearn.experiments.results import text_table
+from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS, check_search
+from sqlearn.experiments.rows import Row
 from sqlearn.experiments.scaling import against_formula, exponents
-from sqlearn.experiments.worlds import Split
+from sqlearn.experiments.search import Cost, learner_cost
+from sqlearn.experiments.sweep import Task, Work, as_seed, sweep
+from sqlearn.experiments.trial import Trial
+from sqlearn.experiments.worlds import Split, build_learner, build_oracle, build_world
 from sqlearn.learners.fit import Learner
+
+W = TypeVar("W")
+_CASES = ("oracle", "learner")
 
 
 @attrs.frozen(repr=False)
-class Complexity:
+class Complexity(Displayed):
     """Three tables, each a list of rows. docs/planning.md describes their columns."""
 
     needs: list[Row]
@@ -40,10 +55,6 @@ class Complexity:
                 + ("" if rows else suggestion(parameter, known))
             )
         return rows[0]
-
-    def __repr__(self) -> str:
-        tables = attrs.asdict(self, recurse=False).items()
-        return "\n\n".join(f"{name}\n{text_table(rows)}" for name, rows in tables if rows)
 
 
 def sample_complexity(
@@ -78,89 +89,107 @@ def sample_complexity(
     stated = [name for name in ("rate", "bound") if defaults[name]]
     _check_used([*axes, *stated], [learner, worlds, oracle, formula])
     points = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
-    streams = np.random.default_rng(rng).spawn(len(points))
 
-    def measure(point: Row, rng: np.random.Generator) -> Row:
-        given: Row = defaults | point | {"rng": rng}
-        rivals = as_rivals(_made(worlds, "worlds", given) if callable(worlds) else worlds)
-        given["epsilon"] = success_threshold(given.get("epsilon"), rivals)
+    def prepare(point: Row, builder: Builder) -> Work:
+        given: Row = defaults | point | {"rng": builder.rng}
+        rivals = _as_rivals(bind(worlds, {}, "worlds", **given)() if callable(worlds) else worlds)
+        given["epsilon"] = _success_threshold(given.get("epsilon"), rivals)
         given["candidates"] = [world.target for world in rivals]
-        expected = {} if formula is None else formula_column(_made(formula, "formula", given))
+        expected = _formula_column(bind(formula, {}, "formula", **given)()) if formula else {}
 
-        def set_up(world: World, samples: int) -> tuple[Learner, Oracle]:
-            setting = {"inputs": world.inputs, "target": world.target, "samples": samples}
-            setting |= {"delta": ORACLE_DELTA}  # The search's delta is about the learner.
-            return made_learner(learner, given), _made(oracle, "oracle", given | setting)
+        def trial_at(samples: int) -> Trial[Oracle]:
+            world = _one_of(rivals, builder.rng)
+            setting = given | {"inputs": world.inputs, "target": world.target, "samples": samples}
+            setting["delta"] = ORACLE_DELTA  # The search's delta is about the learner.
+            made = made_learner(learner, given)
+            return Trial(made.learn, bind(oracle, {}, "oracle", **setting)(), _judge(world))
 
-        search = {"delta": given["delta"], "runs": runs, "most": most, "rng": rng}
-        return point | learner_need(set_up, rivals, given["epsilon"], **search) | expected
+        search = {"delta": given["delta"], "runs": runs, "most": most, "rng": builder.rng}
+        return lambda: learner_cost(trial_at, given["epsilon"], **search).columns() | expected
 
-    needs = list(map(measure, points, streams))
+    seed = as_seed(rng)
+    tasks = [Task(functools.partial(prepare, p), p, seed, (n,)) for n, p in enumerate(points)]
+    needs = [
+        p | record.columns for p, record in zip(points, sweep(tasks, strict=True), strict=True)
+    ]
     compared = [] if formula is None else against_formula(needs, [])
     return Complexity(needs, exponents(needs, [], list(axes)), compared)
 
 
-def learner_need(
-    set_up: Callable[[Any, int], tuple[Learner, Oracle]],
-    worlds: Sequence[World | Split],
-    epsilon: float,
-    **search: Any,
-) -> Row:
-    """One search, with the costs of the successful run nearest to the need.
+@attrs.frozen
+class NeedExperiment(LearnExperiment):
+    """The same as a scenario. One of its trials is a whole search, of ``runs`` runs."""
 
-    A run that is refused has failed, since a budget can be too small to learn from at all.
-    A learner's own refusal is raised if no budget overcomes it.
-    """
-    ledgers, refusals = dict[int, Ledger](), list[ValueError]()
+    epsilon: float | None = None
+    delta: float = DEFAULT_DELTA
+    runs: int = DEFAULT_RUNS
+    most: int = DEFAULT_MOST
+    formula: object = None
 
-    def succeeds(samples: int, rng: np.random.Generator) -> bool:
-        # At random, since taking turns would fall into step with the search's own cycle.
-        world = worlds[int(rng.integers(len(worlds)))]
-        learner, oracle = set_up(world, samples)
-        try:
-            hypothesis = learner.learn(oracle).hypothesis
-        except ValueError as refusal:
-            refusals.append(refusal)
-            return False
-        refusals.clear()
-        # Learners that choose among candidates often return the target itself.
-        is_target = isinstance(world, World) and hypothesis is world.target
-        if succeeded := is_target or world.error(hypothesis) <= epsilon:
-            ledgers[samples] = oracle.ledger
-        return succeeded
+    def __attrs_post_init__(self) -> None:
+        check_search(self.delta, self.runs, self.most)
 
-    need = samples_needed(succeeds, **search)
-    row: Row = {"need": need.samples, "need_low": need.low, "need_high": need.high}
-    if not (need.reached and ledgers):
-        if refusals and not (ledgers or isinstance(refusals[-1], UnanswerableQuery)):
-            raise refusals[-1]
-        return row | {"reached": False} | ({"refusal": str(refusals[-1])} if refusals else {})
-    ledger = ledgers[min(ledgers, key=lambda samples: abs(math.log(samples / need.samples)))]
-    return row | {
-        "reached": True,
-        "queries": ledger.queries,
-        "rounds": ledger.rounds,
-        "smallest_tolerance": ledger.smallest_tolerance,
-    }
+    def prepare(self, case: Row, builder: Builder) -> Work:
+        search = self.search(case["oracle"], case["learner"], builder)
+        with located("formula"):
+            formula = builder.build(self.formula, "formula")
+            expected = {} if self.formula is None else _formula_column(formula)
+        return lambda: search().columns() | expected
 
+    def search(self, oracle: str, learner: str, builder: Builder) -> Callable[[], Cost]:
+        keys = as_table(self.oracles[oracle], where := f"oracles.{oracle}")
+        if "samples" in keys:
+            raise ScenarioError(f"{where}: leave out 'samples'; the search chooses it.")
+        worlds = build_rivals(keys.pop("world", self.world), builder)
+        candidates = [world.target for world in worlds if isinstance(world, World)]
+        with located("epsilon"):
+            epsilon = _success_threshold(self.epsilon, worlds)
 
-def made_learner(learner: Learner | Callable[..., Learner], offered: Row) -> Learner:
-    """A learner as it is, or from a class or function, with the values that it takes."""
-    is_factory = isinstance(learner, type) or not isinstance(learner, Learner)
-    made = _made(learner, "learner", offered) if is_factory and callable(learner) else learner
-    if not isinstance(made, Learner):
-        raise ValueError(f"{made!r} is not a learner: it has no method learn(oracle).")
-    return made
+        def trial_at(samples: int, world: World | Split | None = None) -> Trial[Oracle]:
+            world, table = world or _one_of(worlds, builder.rng), self.learners[learner]
+            made = build_learner(table, builder, f"learners.{learner}", candidates=candidates)
+            source = build_oracle(keys | {"samples": samples}, world, builder, where)
+            return Trial(made.learn, source, _judge(world))
+
+        trial_at(2, worlds[0])  # Shows a fault in the file before anything runs.
+        most = min([self.most, *(len(world.y) for world in worlds if isinstance(world, Split))])
+        return lambda: learner_cost(
+            trial_at, epsilon, delta=self.delta, runs=self.runs, most=most, rng=builder.rng
+        )
+
+    def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
+        ran = [row for row in trials if not row["failure"]]
+        compared = {} if self.formula is None else {"formula": against_formula(ran, _CASES)}
+        return {"exponents": exponents(ran, _CASES, grid)} | compared
 
 
-def as_rivals(worlds: object) -> list[World]:
+def build_rivals(table: object, builder: Builder) -> Sequence[World | Split]:
+    """A scenario's world, or the several that a construction gives."""
+    if "type" not in as_table(table, "world"):
+        return [build_world(table, builder)]
+    with located("world"):
+        return _as_rivals(builder.build(table, "world"))
+
+
+def _one_of(worlds: Sequence[W], rng: np.random.Generator) -> W:
+    """At random, since taking turns would fall into step with the search's own cycle."""
+    return worlds[int(rng.integers(len(worlds)))]
+
+
+def _judge(world: World | Split) -> Callable[[Concept], float]:
+    """Learners that choose among candidates often return the target itself."""
+    target = world.target if isinstance(world, World) else None
+    return lambda hypothesis: 0.0 if hypothesis is target else world.error(hypothesis)
+
+
+def _as_rivals(worlds: object) -> list[World]:
     listed: list[Any] = list(worlds) if isinstance(worlds, list | tuple) else [worlds]
     if not listed or not all(isinstance(world, World) for world in listed):
         raise ValueError(f"{worlds!r} must be a World, or a list of rival Worlds.")
     return listed
 
 
-def success_threshold(epsilon: float | None, worlds: Sequence[Any]) -> float:
+def _success_threshold(epsilon: float | None, worlds: Sequence[Any]) -> float:
     """By default, so small an error that no hypothesis succeeds in two rival worlds."""
     if epsilon is None:
         gaps = [one.error(other.target) for one, other in itertools.permutations(worlds, 2)]
@@ -170,7 +199,7 @@ def success_threshold(epsilon: float | None, worlds: Sequence[Any]) -> float:
     return probability(epsilon, "epsilon")
 
 
-def formula_column(value: Any) -> Row:
+def _formula_column(value: Any) -> Row:
     if not (isinstance(value, int | float | np.number) and 0 < value < math.inf):
         raise ValueError(f"The formula gave {value!r}; it must give a positive, finite number.")
     return {"formula": value}
@@ -193,7 +222,3 @@ def _check_used(names: Iterable[str], factories: Iterable[object]) -> None:
                 f"{name!r} is no parameter of the learner, worlds, oracle or formula. "
                 + suggestion(name, usable)
             )
-
-
-def _made(factory: Any, name: str, offered: Row) -> Any:
-    return bind(factory, {}, name, **offered)()

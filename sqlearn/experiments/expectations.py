@@ -1,28 +1,16 @@
 """The outcome that a scenario expects, and whether it held."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.names import suggestion
+from sqlearn.experiments.rows import Row, grouped, is_number, selected
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max}
-
-
-def grouped(rows: Iterable[Row], columns: Sequence[str]) -> dict[tuple[Any, ...], list[Row]]:
-    """Rows by their values in ``columns``, in order of first appearance."""
-    groups: dict[tuple[Any, ...], list[Row]] = {}
-    for row in rows:
-        groups.setdefault(tuple(row.get(column) for column in columns), []).append(row)
-    return groups
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and value == value
 
 
 @attrs.frozen
@@ -81,23 +69,12 @@ class Expectation:
             text = f"{self.statistic + ' ' if self.table == 'trials' else ''}{self.column} {bounds}"
         return text + "".join(f", {key} = {value}" for key, value in self.where.items())
 
-    def select(self, rows: Sequence[Row]) -> list[Row]:
-        """The rows that it is about. Selecting none is a fault in the scenario."""
-        known = {column for row in rows for column in row}
-        for column in sorted(self.where.keys() - known):
-            raise ValueError(f"where names {column!r}, no column. {suggestion(column, known)}")
-        allowed = {k: v if isinstance(v, list) else [v] for k, v in self.where.items()}
-        chosen = [row for row in rows if all(row.get(k) in v for k, v in allowed.items())]
-        if not chosen:
-            raise ValueError(f"where={dict(self.where)} matches no row of {self.table}.")
-        return chosen
-
     def judge(self, tables: Mapping[str, Sequence[Row]], labels: Sequence[str]) -> Verdict:
         if self.table not in tables:
             raise ValueError(f"table={self.table!r} is unknown. {suggestion(self.table, tables)}")
         if not tables[self.table]:
             return Verdict(self.claim, False, "no results")
-        rows = self.select(tables[self.table])
+        rows = list(selected(tables[self.table], self.where))
         failed = sum(bool(row.get("failure")) for row in rows)
         if failed == len(rows) or (failed and self._share is None):
             return Verdict(self.claim, False, f"{failed} of {len(rows)} trials failed")

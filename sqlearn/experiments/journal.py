@@ -10,8 +10,8 @@ from typing import Any
 
 import attrs
 
-from sqlearn.experiments.kinds import Row
-from sqlearn.experiments.sources import Sources
+from sqlearn.experiments.dependencies import Dependencies
+from sqlearn.experiments.rows import Row
 from sqlearn.output import discard_unfinished, write_text
 
 FORMAT = 2
@@ -57,11 +57,11 @@ def claimed(folder: Path, inputs: Iterable[Path]) -> Iterator[None]:
 
 
 def open_journal(
-    folder: Path, fingerprint: str, sources: Sources, total: int, *, restart: bool
+    folder: Path, fingerprint: str, dependencies: Dependencies, total: int, *, restart: bool
 ) -> Journal:
     """Refuses saved trials unless they were made from just what new ones would be."""
-    path, versions = folder / "trials.jsonl", dict(sources.versions)
-    made_with = versions | {source.name: source.digest for source in sources.files}
+    path, versions = folder / "trials.jsonl", dict(dependencies.versions)
+    made_with = versions | {file.name: file.digest for file in dependencies.files}
     lines = [] if restart or not path.exists() else path.read_bytes().splitlines()
     if len(lines) < 2:
         header = {"format": FORMAT, "scenario": fingerprint, "made_with": made_with}

@@ -7,25 +7,23 @@ import itertools
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from sqlearn.experiments.expectations import Expectation, Verdict, grouped
-from sqlearn.experiments.kinds import Row
-from sqlearn.output import printable, spreadsheet_text, write_text
-from sqlearn.reports.text import MAX_CELL, shortened
+from sqlearn.display import Displayed
+from sqlearn.experiments.expectations import Expectation, Verdict
+from sqlearn.experiments.rows import Row, columns, filled, grouped
+from sqlearn.output import spreadsheet_text, write_text
 
 FORMAT = 1
 MAX_BYTES = 2**29
-MAX_SHOWN_ROWS = 200
 _REWRITE = "Running the scenario again with the same --out writes it anew from the saved trials."
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Results:
+class Results(Displayed):
     name: str
     description: str
     kind: str
@@ -49,41 +47,6 @@ class Results:
     def expectations(self) -> list[Expectation]:
         return [Expectation(**keys) for keys in tomllib.loads(self.scenario).get("expect", [])]
 
-    def __repr__(self) -> str:
-        parts = [f"{printable(self.name)} (seed {self.seed})"]
-        for name, rows, note in self.shown_tables():
-            parts.append(f"{printable(name)}\n{text_table(rows)}\n{note}".rstrip())
-        lines = self.failures() + [
-            f"{'held' if v.held else 'FAILED'}: {v.claim} (found {v.found})" for v in self.verdicts
-        ]
-        return "\n\n".join([*parts, "\n".join(map(printable, lines))]).rstrip()
-
-    def _repr_html_(self) -> str:
-        from sqlearn.reports.page import render
-        from sqlearn.reports.results_text import table_sections, verdict_sections
-
-        sections = [*table_sections(self), *verdict_sections(self)]
-        return render(f"{self.name} (seed {self.seed})", self.description, sections, whole=False)
-
-    def shown_tables(self) -> Iterator[tuple[str, list[Row], str]]:
-        """What people are shown: each table's name, its first rows, and a note on any others."""
-        tables = [(name, rows, len(rows)) for name, rows in self.tables.items()]
-        if not self.tables.get("curves"):  # They say the same, with intervals.
-            settings = list(grouped(self.trials, self.labels).values())
-            first = [row for rows in settings[:MAX_SHOWN_ROWS] for row in rows]
-            repeats = max(row["trial"] for row in self.trials) + 1
-            name = f"means of {repeats:,} trials" if repeats > 1 else "trials"
-            tables.insert(0, (name, attrs.evolve(self, trials=first).summary(), len(settings)))
-        for name, rows, total in tables:
-            note = f"The first {MAX_SHOWN_ROWS} of {total:,} rows." * (total > MAX_SHOWN_ROWS)
-            if rows:
-                yield name, _filled(rows[:MAX_SHOWN_ROWS]), note
-
-    def failures(self) -> list[str]:
-        """The commonest reasons why trials failed."""
-        reasons = Counter(row["failure"] for row in self.trials if row["failure"])
-        return [f"{count} failed with {reason}" for reason, count in reasons.most_common(5)]
-
     def summary(self) -> list[Row]:
         """A row for each setting: the mean of each number, and the tally of each word."""
         measured = [c for c in columns(self.trials) if c not in (*self.labels, "trial", "failure")]
@@ -98,7 +61,7 @@ class Results:
             if any_failed:
                 row["failed"] = f"{sum(bool(each['failure']) for each in rows)} of {len(rows)}"
             summary.append(row)
-        return _filled(summary)
+        return filled(summary)
 
     def save(self, folder: str | Path) -> None:
         """Write ``results.csv``, and ``results.json`` for `load_results`."""
@@ -172,40 +135,6 @@ def _exactly(value: Any, kind: type) -> Any:
     if type(value) is not kind:
         raise TypeError(f"Found {type(value).__name__} in place of {kind.__name__}.")
     return value
-
-
-def columns(rows: Sequence[Row]) -> list[str]:
-    """The columns to show, in order of first appearance, but with failure and seconds last."""
-    names = dict.fromkeys(name for row in rows for name in row if not name.startswith("_"))
-    return sorted(names, key=lambda name: {"failure": 1, "seconds": 2}.get(name, 0))
-
-
-def formatted(value: object) -> str:
-    """A table entry for people to read."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int | float):
-        if 0.9995 <= value < 1:  # Rounding would turn a confidence into a certainty.
-            return ">0.999"
-        if 100 <= abs(value) < 1e6:
-            return f"{value:,.0f}"
-        return f"{value:.3g}" if abs(value) < 1e300 else str(value)
-    return "-" if value is None else str(value)
-
-
-def text_table(rows: Sequence[Row]) -> str:
-    """Plain columns, which never wrap or hide a figure however narrow the terminal is."""
-    header = columns(rows)
-    lines = [header, *([formatted(row.get(column)) for column in header] for row in rows)]
-    cells = [[printable(shortened(cell, MAX_CELL)) for cell in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
-
-
-def _filled(rows: Sequence[Row]) -> list[Row]:
-    """Without the columns that are empty throughout."""
-    filled = {column for row in rows for column, value in row.items() if value not in (None, "")}
-    return [{column: row[column] for column in row if column in filled} for row in rows]
 
 
 def _typical(values: list[Any]) -> Any:

@@ -3,16 +3,26 @@
 import math
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from oracles.arrays import Floats
-from sqlearn.experiments.expectations import grouped, is_number
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.need import Need
+from sqlearn.experiments.rows import Row, grouped, is_number
 
 FORMULA_FALSE_ALARM = 0.01
 _NORMAL_95 = 1.96
 _LEAST_ERROR = 0.02  # The search's resolution, in the logarithm of a need.
+
+
+@attrs.frozen
+class Exponent:
+    """With a 95% interval. None where the needs do not determine it."""
+
+    exponent: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 def exponents(rows: Sequence[Row], cases: Sequence[str], grid: Sequence[str]) -> list[Row]:
@@ -44,7 +54,7 @@ def against_formula(rows: Sequence[Row], cases: Sequence[str]) -> list[Row]:
         summary: Row = {"constant": None, "spread": None, "agrees": None}
         if len(reached) > 1:
             ratios = _logs(reached, "need") - _logs(reached, "formula")
-            weights = _errors(reached) ** -2
+            weights = _errors(_needs(reached)) ** -2
             centre = np.average(ratios, weights=weights)
             fits = chdtrc(len(ratios) - 1, weights @ (ratios - centre) ** 2) > FORMULA_FALSE_ALARM
             # A need beyond the search still contradicts a formula that puts it well inside.
@@ -67,25 +77,40 @@ def _logs(rows: Sequence[Row], column: str) -> Floats:
     return np.array([math.log(row[column]) for row in rows])  # Also of a huge integer.
 
 
-def _errors(rows: Sequence[Row]) -> Floats:
+def _needs(rows: Sequence[Row]) -> list[Need]:
+    return [Need(row["need"], row["need_low"], row["need_high"]) for row in rows]
+
+
+def _errors(needs: Sequence[Need]) -> Floats:
     """Standard errors of the logarithms of the needs."""
-    low, need, high = (_logs(rows, column) for column in ("need_low", "need", "need_high"))
+    need, low, high = np.log(np.array(list(map(attrs.astuple, needs)), dtype=np.float64)).T
     width = np.where(np.isfinite(high), high - low, 2 * (need - low))
     # A need of a few examples is also rounded.
-    return np.hypot(np.maximum(width / (2 * _NORMAL_95), _LEAST_ERROR), 0.3 * np.exp(-need))
+    errors: Floats = np.hypot(
+        np.maximum(width / (2 * _NORMAL_95), _LEAST_ERROR), 0.3 * np.exp(-need)
+    )
+    return errors
 
 
 def _slopes(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
-    """Weighted least squares. Scatter beyond the needs' own errors widens the intervals."""
-    design = np.column_stack([np.ones(len(rows)), *(_logs(rows, column) for column in columns)])
-    spare = len(rows) - design.shape[1]
+    found = power_law(_needs(rows), [_logs(rows, column) for column in columns])
+    return list(map(attrs.asdict, found))
+
+
+def power_law(needs: Sequence[Need], logs: Sequence[Floats]) -> list[Exponent]:
+    """The exponent of each quantity whose ``logs`` are given, by weighted least squares.
+
+    Scatter beyond the needs' own errors widens the intervals.
+    """
+    design = np.column_stack([np.ones(len(needs)), *logs])
+    spare = len(needs) - design.shape[1]
     if spare < 0 or np.linalg.matrix_rank(design) < design.shape[1]:
-        return [{"exponent": None, "low": None, "high": None} for _ in columns]
-    errors = _errors(rows)
-    scaled, needs = design / errors[:, None], _logs(rows, "need") / errors
+        return [Exponent()] * len(logs)
+    errors = _errors(needs)
+    scaled, target = design / errors[:, None], np.log([float(n.samples) for n in needs]) / errors
     inverse = np.linalg.pinv(scaled)
-    slopes = inverse @ needs
-    misfit = float(np.sum((needs - scaled @ slopes) ** 2))
+    slopes = inverse @ target
+    misfit = float(np.sum((target - scaled @ slopes) ** 2))
     factor = _NORMAL_95
     if spare and misfit > spare:
         # Only misfit that chance cannot explain leaves the error to be estimated from it.
@@ -93,7 +118,7 @@ def _slopes(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
         factor = quantile * math.sqrt(misfit / spare)
     margins = factor * np.linalg.norm(inverse, axis=1)
     return [
-        {"exponent": slope, "low": slope - margin, "high": slope + margin}
+        Exponent(slope, slope - margin, slope + margin)
         for slope, margin in zip(slopes[1:].tolist(), margins[1:].tolist(), strict=True)
     ]
 

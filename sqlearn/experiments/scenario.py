@@ -1,8 +1,8 @@
 """The scenario file: its common keys, its grid, and the trials that it stands for."""
 
 import difflib
+import functools
 import hashlib
-import importlib
 import itertools
 import json
 import math
@@ -10,7 +10,7 @@ import os
 import pkgutil
 import re
 import tomllib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,24 @@ import attrs
 import numpy as np
 
 from oracles.arrays import whole_number
-from sqlearn.experiments import kinds
 from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
 from sqlearn.experiments.bundled import bundled
+from sqlearn.experiments.dependencies import Dependencies, activate
 from sqlearn.experiments.expectations import Expectation
-from sqlearn.experiments.kinds import Kind, Row
 from sqlearn.experiments.names import local_file, suggestion
-from sqlearn.experiments.sources import Sources
+from sqlearn.experiments.rows import selected
+from sqlearn.experiments.sweep import Experiment, Task, Work, check_size
 
 FORMAT = 1
 MAX_BYTES = 2**20
 MAX_NESTING = 32
-MAX_TRIALS = 10**6
 _FULLY_CHECKED_POINTS = 100
+_KINDS = {
+    "learn": "learning:LearnExperiment",
+    "measure": "learning:MeasureExperiment",
+    "complexity": "complexity:NeedExperiment",
+    "robustness": "robustness.experiment:NoiseExperiment",
+}
 _COMMON_KEYS = ("format", "description", "kind", "seed", "trials", "grid", "expect")
 _RESERVED_COLUMNS = (
     *("trial", "failure", "seconds"),
@@ -38,23 +43,6 @@ _RESERVED_COLUMNS = (
 )
 _KEY_PART = r"""\.\s*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')\s*+"""
 _DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_NESTING}}}")
-
-
-@attrs.frozen
-class Trial:
-    """One run of one case at one grid point. It holds all that a worker needs."""
-
-    kind: Kind
-    folder: Path
-    case: Row
-    labels: Row
-    seed: int
-    place: tuple[int, int, int]
-    """The numbers of the grid point, the case and the repeat; they select the random stream."""
-
-    def prepare(self) -> Any:
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
-        return self.kind.prepare(self.case, Builder(self.folder, rng, self.place))
 
 
 @attrs.frozen
@@ -75,41 +63,44 @@ class Scenario:
     def name(self) -> str:
         return self.path.stem
 
-    def kind_at(self, point: Mapping[str, Any] | None = None) -> Kind:
-        """The experiment at one grid point; by default, the first."""
+    def experiment(self, point: Mapping[str, Any] | None = None) -> Experiment:
+        """At one grid point; by default, the first."""
         values = {name: pairs[0][1] for name, pairs in self.grid.items()} | dict(point or {})
         settings = _substituted(self.settings, {f"${name}": v for name, v in values.items()})
-        module = importlib.import_module(f"{kinds.__name__}.{self.kind}")
-        kind: Kind = call(module.KIND, settings, self.path.name)
-        return kind
+        kind: type[Experiment] = pkgutil.resolve_name(f"{__package__}.{_KINDS[self.kind]}")
+        return call(kind, settings, self.path.name)
 
-    def plan(self) -> list[Trial]:
-        """Every trial, in the order of the results. Raises for a fault that shows unrun."""
-        planned: list[Trial] = []
+    def plan(self, needs: Dependencies | None = None) -> list[Task]:
+        """Every task, in the order of the results. Raises for a fault that shows unrun."""
+        tasks, needs = list[Task](), needs or self.dependencies()
         points = list(itertools.product(*(range(len(pairs)) for pairs in self.grid.values())))
         for number, indices in enumerate(points):
             chosen = {name: self.grid[name][i] for name, i in zip(self.grid, indices, strict=True)}
-            kind = self.kind_at({name: value for name, (_, value) in chosen.items()})
-            cases = kind.cases()
-            _check_size(len(points) * len(cases) * self.trials)
-            _check_names(self.grid, cases[0])
-            for place, case in enumerate(cases):
-                labels = case | {name: label for name, (label, _) in chosen.items()}
-                planned += [
-                    Trial(kind, self.path.parent, case, labels, self.seed, (number, place, repeat))
-                    for repeat in range(self.trials)
-                ]
-                # On a large grid, trying each value once finds a bad one without a long wait.
-                if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
-                    planned[-1].prepare()
-        return planned
+            experiment = self.experiment({name: value for name, (_, value) in chosen.items()})
+            own = experiment.tasks(self.seed, self.trials, number)
+            check_size(len(points) * len(own))
+            _check_names(self.grid, own[0].labels)
+            labels = {name: label for name, (label, _) in chosen.items()}
+            for task in own:
+                prepare = functools.partial(_in_folder, self.path.parent, needs, task.prepare)
+                tasks.append(Task(prepare, task.labels | labels, task.seed, task.place))
+            # On a large grid, trying each value once finds a bad one without a long wait.
+            if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
+                for task in tasks[-len(own) :: self.trials]:
+                    task.work()
+        settings = [task.labels for task in tasks[:: self.trials]]
+        for index, expectation in enumerate(self.expectations):
+            if expectation.table == "trials" and expectation.where.keys() <= settings[0].keys():
+                with located(f"expect[{index}]"):
+                    selected(settings, expectation.where)
+        return tasks
 
-    def sources(self) -> Sources:
+    def dependencies(self) -> Dependencies:
         strings = list(_leaves([self.settings, self.grid]))
         data = [value for key, value in strings if key == "file"]
         data += [v for name, pairs in self.grid.items() if f"${name}" in data for _, v in pairs]
         modules = [v.partition(":")[0] for _, v in strings if re.fullmatch(r"[\w.]+:\w+", v)]
-        return Sources.find(self.path.parent, map(str, data), modules)
+        return Dependencies.find(self.path.parent, map(str, data), modules)
 
     def inputs(self) -> list[Path]:
         """The scenario's file, and any other that one of its values might name."""
@@ -132,6 +123,13 @@ class Scenario:
                 with named.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
+
+
+def _in_folder(
+    folder: Path, needs: Dependencies, prepare: Callable[[Builder], Work], builder: Builder
+) -> Work:
+    activate(needs, folder)
+    return prepare(attrs.evolve(builder, folder=folder))
 
 
 def load_scenario(source: str | Path, *, seed: int | None = None) -> Scenario:
@@ -169,13 +167,12 @@ def _scenario(
 ) -> Scenario:
     if format != FORMAT:
         raise ValueError(f"format={format!r}, but this version reads {FORMAT}; upgrade sqlearn.")
-    known = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
-    if kind not in known:
-        raise ValueError(f"kind={kind!r} is unknown. {suggestion(str(kind), known)}")
+    if str(kind) not in _KINDS:
+        raise ValueError(f"kind={kind!r} is unknown. {suggestion(str(kind), _KINDS)}")
     if not isinstance(expect, list | tuple):
         raise ValueError("write each expectation under [[expect]], with double brackets.")
     repeats, axes = whole_number(trials, "trials"), _axes({} if grid is None else grid, settings)
-    _check_size(repeats * math.prod(map(len, axes.values())))
+    check_size(repeats * math.prod(map(len, axes.values())))
     return Scenario(
         path=path,
         description=str(description),
@@ -241,14 +238,6 @@ def _check_names(axes: Iterable[str], columns: Container[str]) -> None:
 
 def _label(value: object) -> object:
     return value if isinstance(value, str | int | float) else json.dumps(value, default=str)
-
-
-def _check_size(trials: int) -> None:
-    if trials > MAX_TRIALS:
-        raise ScenarioError(
-            f"The grid and 'trials' make more than the limit of {MAX_TRIALS:,} trials; "
-            "use fewer values, or several scenarios."
-        )
 
 
 def _children(value: object) -> list[tuple[object, Any]]:

@@ -1,6 +1,6 @@
 """What a trial of a learner saves for the report's boundary plot and loss histogram."""
 
-import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +11,8 @@ from attrs.validators import deep_iterable, ge, in_, le, max_len, min_len, optio
 from oracles import Concept, Halfspace, TableOracle, World
 from oracles.arrays import Floats, Ints
 from oracles.backends.table import as_inputs
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.rows import Row
+from sqlearn.experiments.trial import Failure, attempt
 from sqlearn.experiments.worlds import Split
 from sqlearn.losses.histogram import histogram_loss
 
@@ -81,19 +82,22 @@ class Losses:
 SNAPSHOTS: dict[str, type] = {"_boundary": Boundary, "_losses": Losses}
 
 
-def is_recorded(place: tuple[int, int, int]) -> bool:
+def is_recorded(place: tuple[int, ...]) -> bool:
     point, case, repeat = place
     return repeat == 0 and max(point, case) < MAX_RECORDED
 
 
 def snapshots(world: World | Split, hypothesis: Concept) -> Row:
     """Columns drawn with a generator and an oracle of their own, so the trial's stay untouched."""
-    columns = {}
+    columns: Row = {}
     for column, record in (("_boundary", _boundary), ("_losses", _losses)):
+        with np.errstate(all="ignore"):
+            snapshot = attempt(functools.partial(record, world, hypothesis))
         # A user's concept may refuse these points, which must cost a picture and not a trial.
-        with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            if (snapshot := record(world, hypothesis)) is not None:
-                columns[column] = attrs.asdict(snapshot)
+        if isinstance(snapshot, Failure):
+            columns["_undrawn"] = str(snapshot)
+        elif snapshot is not None:
+            columns[column] = attrs.asdict(snapshot)
     return columns
 
 

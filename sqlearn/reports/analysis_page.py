@@ -10,7 +10,7 @@ from sqlearn.output import write_text
 from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
 from sqlearn.reports.figures import Drawing
 from sqlearn.reports.forest import plot_forest
-from sqlearn.reports.page import Note, Section, Table, render
+from sqlearn.reports.page import Note, PageTable, Section, render
 from sqlearn.reports.rates import OVERVIEW_COLUMNS, misfit, plot_rate_overview, plot_rate_table
 
 MAX_FOREST_TERMS = 600
@@ -37,7 +37,7 @@ def write_analysis_report(path: str | Path, findings: Findings) -> None:
         Section(
             heading="Weights",
             text="For one unit of a number, or for a level or band against its baseline.",
-            table=Table(header, rows),
+            table=PageTable(header, rows),
         ),
     ]
     write_text(Path(path), render("Fitted risk score", heading(findings), sections))

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from sqlearn.experiments.expectations import grouped, is_number
-from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.names import suggestion
-from sqlearn.experiments.results import Results, columns, formatted
+from sqlearn.experiments.results import Results
+from sqlearn.experiments.rows import Row, columns, grouped, is_number, selected
 from sqlearn.reports.estimates import Curve, estimated_curve
 from sqlearn.reports.guides import MAX_LIMITS, Guide, bounds, limits, slopes
 from sqlearn.reports.selection import (
@@ -17,10 +16,10 @@ from sqlearn.reports.selection import (
     evenly,
     numbers,
     numeric_labels,
-    selected,
     setting_name,
     varying,
 )
+from sqlearn.reports.text import formatted
 
 MAX_CURVES = 8
 MAX_POINTS = 200

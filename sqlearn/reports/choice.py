@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from sqlearn.experiments.expectations import grouped, is_number
-from sqlearn.experiments.kinds import Row
-from sqlearn.experiments.results import Results, columns
+from sqlearn.experiments.results import Results
+from sqlearn.experiments.rows import Row, columns, grouped, is_number
 from sqlearn.reports.charts import (
     MAX_CURVES,
     Chart,

@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.experiments.expectations import is_number
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.rows import Row, is_number
 from sqlearn.reports.intervals import mean_interval, share_interval
 from sqlearn.reports.selection import (
     numbers,

@@ -8,7 +8,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.experiments.expectations import Expectation
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.rows import Row, selected
 from sqlearn.experiments.snapshots import LARGEST
 from sqlearn.reports.estimates import Curve, estimated_curve
 from sqlearn.reports.selection import (
@@ -93,6 +93,6 @@ def _ends(expectation: Expectation) -> Floats:
 
 def _is_about(expectation: Expectation, rows: Sequence[Row]) -> bool:
     try:
-        return bool(expectation.select(rows))
+        return bool(selected(rows, expectation.where))
     except ValueError:
         return False

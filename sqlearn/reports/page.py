@@ -15,7 +15,7 @@ MAX_TEXT = 2_000
 
 
 @attrs.frozen
-class Table:
+class PageTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
@@ -52,7 +52,7 @@ class Section:
     """Headline figures: a name, a value and a remark."""
     notes: Sequence[Note] = ()
     pictures: Sequence[Picture] = ()
-    table: Table | None = None
+    table: PageTable | None = None
     listings: Sequence[tuple[str, str]] = ()
     """Titled blocks of code."""
 

@@ -21,10 +21,12 @@ def write_report(results: Results, folder: str | Path) -> Path:
     Figures that an earlier report in the folder listed are replaced; other files stay.
     """
     page, pictures = Path(folder) / "report.html", list(_pictures(results))
-    nothing = "" if pictures else "No finished trial gave a number to draw."
+    remark = "" if pictures else "No finished trial gave a number to draw."
+    if undrawn := [row["_undrawn"] for row in results.trials if "_undrawn" in row]:
+        remark = f"A hypothesis could not be drawn: {undrawn[0]}"
     sections = [
         *verdict_sections(results),
-        Section(heading="Figures", text=nothing, pictures=pictures),
+        Section(heading="Figures", text=remark, pictures=pictures),
         *table_sections(results),
         _reproduction(results),
     ]

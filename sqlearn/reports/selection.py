@@ -7,17 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.experiments.expectations import Expectation, is_number
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.rows import Row, is_number
 from sqlearn.experiments.snapshots import LARGEST
 
 T = TypeVar("T")
 Where: TypeAlias = Mapping[str, Any] | None
-
-
-def selected(rows: Sequence[Row], where: Where) -> Sequence[Row]:
-    """``where`` is as in an expectation: for each column, a value or a list of values."""
-    return Expectation(column="", at_least=0, where=where).select(rows) if where else rows
 
 
 def varying(rows: Sequence[Row], labels: Iterable[str]) -> list[str]:

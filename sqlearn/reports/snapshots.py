@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from oracles.arrays import Floats
-from sqlearn.experiments.kinds import Row
 from sqlearn.experiments.results import Results
+from sqlearn.experiments.rows import Row, selected
 from sqlearn.experiments.snapshots import (
     MAX_LOSS_DIMENSION,
     MAX_RECORDED,
@@ -21,7 +21,7 @@ from sqlearn.experiments.snapshots import (
     Region,
 )
 from sqlearn.reports.figures import COLOURS, FAINT, GREY, INK, Style, legend
-from sqlearn.reports.selection import Where, evenly, selected, setting_name, varying
+from sqlearn.reports.selection import Where, evenly, setting_name, varying
 from sqlearn.reports.text import label
 
 Column: TypeAlias = Literal["_boundary", "_losses"]

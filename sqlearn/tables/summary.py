@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sqlearn.analysis.findings import Diagnostic, Findings
 from sqlearn.output import printable
 from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
+from sqlearn.reports.text import text_table
 
 WIDTH = 100
 
@@ -17,7 +18,7 @@ def summary(findings: Findings) -> str:
     )
     sections = [
         _wrapped([heading(findings)]),
-        _aligned(weight_rows(findings)),
+        text_table(weight_rows(findings), ("left", "right", "left", "right", "left")),
         _wrapped(figures),
         notes(findings.diagnostics),
     ]
@@ -26,16 +27,6 @@ def summary(findings: Findings) -> str:
 
 def notes(diagnostics: Iterable[Diagnostic]) -> str:
     return _wrapped(f"Note: {diagnostic.message}" for diagnostic in diagnostics)
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<><><", widths, strict=True)
-        ).rstrip()
-        for row in rows
-    )
 
 
 def _wrapped(paragraphs: Iterable[str]) -> str:

@@ -26,7 +26,7 @@ from oracles import (
 from oracles.arrays import Seed, probability, whole_number
 from oracles.backends.adversarial import STRATEGIES
 from oracles.interface import DEFAULT_DELTA
-from sqlearn.experiments.complexity import made_learner
+from sqlearn.experiments.building import made_learner
 from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.display import as_code

@@ -193,3 +193,23 @@ def test_plan_refuses_bad_input(cli, arguments, cause):
     status, _, err = cli("plan", *arguments)
     assert status == 2
     assert cause in err
+
+
+def test_a_crash_is_a_counted_miss_and_a_broken_learner_is_not_tried_for_long():
+    budgets = []
+
+    @attrs.frozen
+    class Fragile:
+        least: float
+
+        def learn(self, oracle):
+            budgets.append(oracle.remaining)
+            return Fit(THRESHOLD.target) if oracle.remaining >= self.least else 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        sample_complexity(Fragile(math.inf), THRESHOLD, {}, epsilon=0.1)
+    assert max(budgets) < 10**6
+    budgets.clear()
+    [row] = sample_complexity(Fragile(500), THRESHOLD, {}, epsilon=0.1).needs
+    assert row["need"] == pytest.approx(500, rel=0.05)
+    assert row["crashes"] == sum(budget < 500 for budget in budgets)

@@ -19,8 +19,8 @@ from oracles import (
     UnanswerableQuery,
 )
 from oracles.backends.adversarial import STRATEGIES
+from sqlearn.experiments.robustness.worst_case import worst_answers
 from sqlearn.learners.fit import Fit
-from sqlearn.robustness.worst_case import worst_answers
 
 INPUTS = BooleanCube(3, [0.5, 0.3, 0.6])
 TARGET, DECOY = Halfspace([2, 1, 1], 1.5), Halfspace([-1, 1, 2], 0.5)

@@ -15,8 +15,8 @@ from oracles import (
     World,
 )
 from sqlearn import ConjunctionLearner, Fit, NoiseBlindLearner, load_results, verify_robustness
-from sqlearn.robustness.findings import by_rate, finding
-from sqlearn.robustness.goals import Goal
+from sqlearn.experiments.robustness.findings import by_rate, finding
+from sqlearn.experiments.robustness.goals import Goal
 from tests.noise.planted import LINE, POSITIVE, Balance
 
 CUBE = World(BooleanCube(3), Conjunction([0], [2]))

@@ -214,4 +214,8 @@ def test_recording_changes_no_column_and_serves_one_trial_a_setting(tmp_path, mo
     monkeypatch.setattr("sqlearn.experiments.snapshots._examples", fail)
     for row, bare in zip(recorded, run_scenario(tmp_path / "small.toml").trials, strict=True):
         del row["seconds"], bare["seconds"]
+        assert ("_undrawn" in bare, bare.pop("_undrawn", "RuntimeError: ")) == (
+            row["trial"] == 0,
+            "RuntimeError: ",
+        )
         assert json.dumps(bare) == json.dumps({k: v for k, v in row.items() if k[0] != "_"})

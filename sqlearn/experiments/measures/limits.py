@@ -18,7 +18,7 @@ from oracles import (
 )
 from oracles.arrays import Floats, Ints, whole_number
 from oracles.interface.concentration import hoeffding_deviation
-from sqlearn.experiments.kinds import Row
+from sqlearn.experiments.rows import Row
 from sqlearn.learners.decision_list import DecisionListLearner
 from sqlearn.learners.gradient import GradientLearner
 

@@ -7,91 +7,123 @@ binomial tests decide that, and each direction gets half of the chance of being 
 import itertools
 import math
 from collections.abc import Sequence
+from typing import TypedDict
 
 import attrs
 import numpy as np
-from scipy import stats
+import scipy  # Its statistics load on first use, and a worker has none.
 
-from sqlearn.experiments.expectations import grouped
-from sqlearn.experiments.kinds import Row
-from sqlearn.experiments.scaling import against_formula
+from sqlearn.experiments.need import Need
+from sqlearn.experiments.rows import Row, grouped
+from sqlearn.experiments.scaling import power_law
+
+
+class Terms(TypedDict):
+    """What a trial was run and judged under. They are saved with it, and with its finding."""
+
+    samples: int | None
+    visible: int | None
+    _baseline: bool
+    _goal: str
+    _epsilon: float
+    _delta: float
+    _confidence: float
+    _exact: bool
 
 
 @attrs.frozen
-class Evidence:
+class RateTrials:
     """The trials at one rate. One that raised has missed the goal."""
 
     rate: float
-    rows: Sequence[Row]
     delta: float
-
-    @property
-    def successes(self) -> int:
-        return sum(bool(row.get("met")) for row in self.rows)
+    trials: int
+    successes: int
+    errors: Sequence[float]
+    excesses: Sequence[float]
+    failures: Sequence[str]
+    need: Need | None
 
     @property
     def chance_if_intolerant(self) -> float:
-        return float(stats.binom.sf(self.successes - 1, len(self.rows), 1 - self.delta))
+        return float(scipy.stats.binom.sf(self.successes - 1, self.trials, 1 - self.delta))
 
     @property
     def chance_if_tolerant(self) -> float:
-        return float(stats.binom.cdf(self.successes, len(self.rows), 1 - self.delta))
+        return float(scipy.stats.binom.cdf(self.successes, self.trials, 1 - self.delta))
 
     @property
     def typical_excess(self) -> float:
         """What all but ``delta`` of the trials stay within."""
-        return float(np.quantile([row.get("excess", 1) for row in self.rows], 1 - self.delta))
+        return float(
+            np.quantile([*self.excesses, *[1] * (self.trials - len(self.excesses))], 1 - self.delta)
+        )
 
     @property
     def factor(self) -> float:
         return 1 / (1 - 2 * self.rate) ** 2
 
-    def first(self, column: str) -> float | None:
-        return next((row[column] for row in self.rows if column in row), None)
 
-
-def by_rate(rows: Sequence[Row], delta: float) -> list[Evidence]:
+def by_rate(rows: Sequence[Row], delta: float) -> list[RateTrials]:
+    """Read saved trials, in order of rate."""
     return [
-        Evidence(rate, group, delta) for (rate,), group in sorted(grouped(rows, ["rate"]).items())
+        RateTrials(
+            rate,
+            delta,
+            trials=len(group),
+            successes=sum(bool(row.get("met")) for row in group),
+            errors=[row["error"] for row in group if "error" in row],
+            excesses=[row["excess"] for row in group if "excess" in row],
+            failures=[row["failure"] for row in group if row["failure"]],
+            need=next((_need(row) for row in group if row.get("samples_needed")), None),
+        )
+        for (rate,), group in sorted(grouped(rows, ["rate"]).items())
     ]
 
 
-def curve(points: Sequence[Evidence], confidence: float) -> list[Row]:
-    base = next((need / p.factor for p in points if (need := p.first("samples_needed"))), None)
+def _need(row: Row) -> Need:
+    return Need(row["samples_needed"], row["_samples_low"], row["_samples_high"] or math.inf)
+
+
+def curve(points: Sequence[RateTrials], confidence: float) -> list[Row]:
+    base = next((point.need.samples / point.factor for point in points if point.need), None)
     return [_curve_point(point, confidence, base) for point in points]
 
 
-def _curve_point(point: Evidence, confidence: float, base: float | None) -> Row:
-    share = stats.binomtest(point.successes, len(point.rows)).proportion_ci(confidence)
+def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Row:
+    share = scipy.stats.binomtest(point.successes, point.trials).proportion_ci(confidence)
     row: Row = {"rate": point.rate}
-    for column, name in ("error", "error"), ("excess", "_excess"):
-        band = _median([each[column] for each in point.rows if column in each], confidence)
+    for name, values in ("error", point.errors), ("_excess", point.excesses):
+        band = _median(values, confidence)
         row |= dict(zip([name, f"{name}_low", f"{name}_high"], band, strict=True))
+    need = point.need
     return row | {
-        "success": point.successes / len(point.rows),
+        "success": point.successes / point.trials,
         "_success_low": float(share.low),
         "_success_high": float(share.high),
         "_factor": point.factor,
-        **{name: point.first(name) for name in ("samples_needed", "_samples_low", "_samples_high")},
+        "samples_needed": need and need.samples,
+        "_samples_low": need and need.low,
+        "_samples_high": need.high if need and math.isfinite(need.high) else None,
         "_samples_predicted": base and base * point.factor,
     }
 
 
-def _median(values: list[float], confidence: float) -> list[float | None]:
+def _median(values: Sequence[float], confidence: float) -> list[float | None]:
     """With an interval from order statistics, where there are enough of them."""
     if not values:
         return [None] * 3
-    band = stats.quantile_test(values).confidence_interval(confidence)
+    band = scipy.stats.quantile_test(values).confidence_interval(confidence)
     return [None if math.isnan(each) else float(each) for each in (np.median(values), *band)]
 
 
-def finding(points: Sequence[Evidence], epsilon: float, confidence: float, *, exact: bool) -> Row:
+def finding(points: Sequence[RateTrials], epsilon: float, confidence: float, *, exact: bool) -> Row:
     """Unless the goal's measure is ``exact`` it flatters the learner, so nothing can pass."""
     level = (1 - confidence) / 2
     # Passes are tested in order of rate and stop at the first doubt, so they need no correction.
     passed = list(itertools.takewhile(lambda p: exact and p.chance_if_intolerant <= level, points))
     failed = [point for point in points if point.chance_if_tolerant * len(points) <= level]
-    ran = any("met" in row for point in points for row in point.rows)
+    ran = any(point.trials > len(point.failures) for point in points)
     if failed and ran:
         verdict, doubt = "not tolerant", min(p.chance_if_tolerant for p in failed) * len(points)
     elif len(passed) == len(points):
@@ -111,7 +143,7 @@ def finding(points: Sequence[Evidence], epsilon: float, confidence: float, *, ex
     }
 
 
-def _crossing(points: Sequence[Evidence], epsilon: float) -> float | None:
+def _crossing(points: Sequence[RateTrials], epsilon: float) -> float | None:
     """The rate at which the typical excess first passes epsilon, by linear interpolation."""
     if points[0].typical_excess > epsilon:
         return points[0].rate
@@ -122,28 +154,15 @@ def _crossing(points: Sequence[Evidence], epsilon: float) -> float | None:
     return None
 
 
-def _sample_exponent(points: Sequence[Evidence]) -> float | None:
-    needs = [
-        {
-            "reached": True,
-            "formula": point.factor,
-            "need": need,
-            "need_low": point.first("_samples_low"),
-            "need_high": point.first("_samples_high") or math.inf,
-        }
-        for point in points
-        if (need := point.first("samples_needed"))
-    ]
-    return against_formula(needs, [])[0]["exponent"] if needs else None
+def _sample_exponent(points: Sequence[RateTrials]) -> float | None:
+    needs = [point.need for point in points if point.need]
+    return power_law(needs, [np.log([p.factor for p in points if p.need])])[0].exponent
 
 
-def _note(points: Sequence[Evidence], verdict: str, level: float, exact: bool) -> str:
-    rows = [row for point in points for row in point.rows]
-    if failures := [row["failure"] for row in rows if row["failure"]]:
-        return f"{len(failures)} of {len(rows)} trials raised: {failures[0]}"
-    if verdict == "not tolerant" and points[0].successes < (1 - points[0].delta) * len(
-        points[0].rows
-    ):
+def _note(points: Sequence[RateTrials], verdict: str, level: float, exact: bool) -> str:
+    if failures := [failure for point in points for failure in point.failures]:
+        return f"{len(failures)} of {sum(p.trials for p in points)} trials raised: {failures[0]}"
+    if verdict == "not tolerant" and points[0].successes < (1 - points[0].delta) * points[0].trials:
         return "It misses the goal even at the lowest rate."
     if verdict != "undecided":
         return ""

@@ -1,34 +1,48 @@
 """Put learners, and example-based baselines, to each kind of noise at rising rates."""
 
-import functools
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
-from oracles import NOISE_FAMILIES, Distribution, NoiseModel, Oracle, World
+from oracles import (
+    NOISE_FAMILIES,
+    Distribution,
+    Halfspace,
+    NoiseModel,
+    NoisyOracle,
+    Oracle,
+    UniformFlips,
+    World,
+)
 from oracles.arrays import flip_rate, probability, whole_number
-from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
-from sqlearn.experiments.complexity import made_learner
-from sqlearn.experiments.expectations import grouped
-from sqlearn.experiments.kinds import Kind, Row
+from oracles.backends.sampling import MAX_SAMPLES
+from sqlearn.experiments.building import (
+    Builder,
+    ScenarioError,
+    call,
+    check_table,
+    located,
+    made_learner,
+)
 from sqlearn.experiments.names import suggestion
 from sqlearn.experiments.need import check_search
+from sqlearn.experiments.robustness.findings import Terms, by_rate, curve, finding
+from sqlearn.experiments.robustness.goals import GOALS, Goal
+from sqlearn.experiments.robustness.subjects import classifier_learner, seeded
+from sqlearn.experiments.rows import Row, grouped
+from sqlearn.experiments.search import learner_cost
+from sqlearn.experiments.sweep import Experiment, Work
+from sqlearn.experiments.trial import ScoredFit, Trial
 from sqlearn.experiments.worlds import build_learner, build_world
-from sqlearn.learners.fit import Learner
-from sqlearn.learners.wrapper import Wrapper, declared_visibility
-from sqlearn.robustness.goals import GOALS, Goal
-from sqlearn.robustness.trials import (
-    Setting,
-    baseline_trial,
-    learner_trial,
-    need_columns,
-    search_runs,
-)
+from sqlearn.learners.wrapper import declared_visibility
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.45)
 MAX_BASELINE_VALUES = 5 * 10**7
 _BASELINE_SAMPLES = 100_000
+_SEARCH_REACH = 8  # The search stays within this multiple of a trial's examples, and so its time.
 
 
 def _rates(rates: Any) -> tuple[float, ...]:
@@ -59,12 +73,12 @@ def _families(noise: Any) -> dict[str, Any]:
 
 
 @attrs.frozen(kw_only=True)
-class Robustness(Kind):
+class NoiseExperiment(Experiment):
     """`verify_robustness` describes the keys. It gives objects where a scenario gives tables."""
 
     world: object
-    learners: object
-    baselines: object = attrs.field(factory=dict)
+    learners: Row = attrs.field(validator=check_table)
+    baselines: Row = attrs.field(factory=dict, validator=check_table)
     noise: dict[str, Any] = attrs.field(default="uniform", converter=_families)
     rates: tuple[float, ...] = attrs.field(default=DEFAULT_RATES, converter=_rates)
     goal: str = "target"
@@ -90,10 +104,10 @@ class Robustness(Kind):
         if self.known and self.bound is not None:
             raise ValueError("A bound is for an unknown rate; leave out bound or known.")
         if self.find_samples:
-            check_search(self.delta, search_runs(self.delta), 1)
+            check_search(self.delta, self._search_runs, 1)
 
     def cases(self) -> list[Row]:
-        names = [*as_table(self.learners, "learners"), *as_table(self.baselines, "baselines")]
+        names = [*self.learners, *self.baselines]
         if not names or len(set(names)) < len(names):
             raise ScenarioError("Name at least one [learners.NAME], and use each name once.")
         return [
@@ -103,37 +117,43 @@ class Robustness(Kind):
             for rate in self.rates
         ]
 
-    def prepare(self, case: Row, builder: Builder) -> Callable[[], Row]:
-        world = self._world(builder)
+    def prepare(self, case: Row, builder: Builder) -> Work:
+        world, name = self._world(builder), case["learner"]
         goal = Goal(self.goal, world, self._model(case, world, builder), case["rate"])
-        setting, name = Setting(goal, self.epsilon, builder.rng), case["learner"]
-        is_baseline = name in as_table(self.baselines, "baselines")
-        run, shown = (self._baseline if is_baseline else self._learner)(name, setting, builder)
-        terms = {"_terms": self._terms(is_baseline) | shown | {"_exact": goal.is_exact}}
-        return lambda: run() | terms
+        return (self._baseline if name in self.baselines else self._learner)(name, goal, builder)
 
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
-        from sqlearn.robustness.findings import by_rate, curve, finding
-
         curves, findings, columns = [], [], ["learner", "noise", *grid]
         for key, rows in grouped(trials, columns).items():
             labels = dict(zip(columns, key, strict=True))
             # The grid may vary the terms, so they come from the trials wherever one ran.
-            ran = [row["_terms"] for row in rows if "_terms" in row]
-            is_baseline = labels["learner"] in as_table(self.baselines, "baselines")
-            terms = self._terms(is_baseline) | (ran[-1] if ran else {})
+            ran: list[Terms] = [row["_terms"] for row in rows if "_terms" in row]
+            terms = ran[-1] if ran else self._terms(labels["learner"])
             points, confidence = by_rate(rows, terms["_delta"]), terms["_confidence"]
             exact = all(each["_exact"] for each in ran)
             curves += [labels | row for row in curve(points, confidence)]
             found = finding(points, terms["_epsilon"], confidence, exact=exact)
             note = found.pop("note")  # Last, since it is long.
-            findings.append(labels | found | terms | {"note": note})
+            findings.append({**labels, **found, **terms, "note": note})
         return {"curves": curves, "findings": findings}
 
-    def _terms(self, is_baseline: bool) -> Row:
-        names = ("goal", "epsilon", "delta", "confidence")
-        hidden = {f"_{name}": getattr(self, name) for name in names}
-        return {"samples": None, "visible": None, "_baseline": is_baseline} | hidden
+    @property
+    def _search_runs(self) -> int:
+        return math.ceil(8 / self.delta)
+
+    def _terms(
+        self, name: str, exact: bool = True, samples: int | None = None, visible: int | None = None
+    ) -> Terms:
+        return Terms(
+            samples=samples,
+            visible=visible,
+            _baseline=name in self.baselines,
+            _goal=self.goal,
+            _epsilon=self.epsilon,
+            _delta=self.delta,
+            _confidence=self.confidence,
+            _exact=exact,
+        )
 
     def _world(self, builder: Builder) -> World:
         world = self.world
@@ -163,63 +183,88 @@ class Robustness(Kind):
             model.corrupt(*world.sample(8, rng=0), world, rng=0)
         return model
 
-    def _learner(
-        self, name: str, setting: Setting, builder: Builder
-    ) -> tuple[Callable[[], Row], Row]:
-        given, where = as_table(self.learners, "learners")[name], f"learners.{name}"
+    def _learner(self, name: str, goal: Goal, builder: Builder) -> Work:
+        given, where, world = self.learners[name], f"learners.{name}", goal.world
         bound = None if self.known else self.rates[-1] if self.bound is None else self.bound
 
-        def set_up(samples: int | None) -> tuple[Learner, Oracle]:
+        def trial_at(samples: int | None) -> tuple[Trial[Oracle], int | None]:
             if isinstance(given, Mapping):
                 learner = build_learner(given, builder, where, epsilon=self.epsilon)
             else:
-                offered = {"epsilon": self.epsilon, "rng": builder.rng.spawn(1)[0]}
-                learner = _seeded(made_learner(given, offered), offered["rng"])
-            return learner, setting.oracle(samples, self._visible(learner, setting), bound)
+                [rng] = builder.rng.spawn(1)
+                learner = seeded(made_learner(given, {"epsilon": self.epsilon, "rng": rng}), rng)
+            visible: Any = None if self.visible == "all" else self.visible
+            if visible == "declared":
+                visible = (n := declared_visibility(learner)) and min(n, world.inputs.dimension)
+            oracle = NoisyOracle(
+                world.inputs,
+                world.target,
+                model=goal.model,
+                bound=bound if isinstance(goal.model, UniformFlips) else None,
+                corrected=bound is None,
+                visible=visible,
+                samples=samples,
+                rng=builder.rng.spawn(1)[0],
+            )
+            return Trial(learner.learn, oracle, goal.error), visible
 
         with located(where):
-            learner, oracle = set_up(self.samples)
+            trial, visible = trial_at(self.samples)
 
-        def run() -> Row:
-            row = learner_trial(setting, learner, oracle)
-            if self.find_samples and builder.place[2] == 0:
-                row |= need_columns(setting, set_up, row["samples"], self.delta)
+        def work() -> Row:
+            scored, spent = trial.run(), trial.data.ledger.samples
+            row = self._judged(scored, goal) | {
+                "noise_rate": scored.fit.noise_rate,
+                "samples": spent,
+                "guaranteed": scored.fit.guaranteed,
+                "status": scored.fit.status,
+                "_terms": self._terms(name, goal.is_exact, self.samples, visible),
+            }
+            if self.find_samples and builder.place[-1] == 0:
+                return row | self._need(lambda size: trial_at(size)[0], spent, builder.rng)
             return row
 
-        return run, {"samples": self.samples, "visible": self._visible(learner, setting)}
+        return work
 
-    def _visible(self, learner: Learner, setting: Setting) -> Any:
-        if self.visible == "declared":
-            needed = declared_visibility(learner)
-            return needed and min(needed, setting.goal.world.inputs.dimension)
-        return None if self.visible == "all" else self.visible
+    def _need(
+        self, trial_at: Callable[[int], Trial[Oracle]], spent: int, rng: np.random.Generator
+    ) -> Row:
+        most, runs = min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES), self._search_runs
+        cost = learner_cost(trial_at, self.epsilon, delta=self.delta, runs=runs, most=most, rng=rng)
+        if cost.ledger is None:
+            return {}
+        samples, low, high = attrs.astuple(cost.need)
+        high = high if math.isfinite(high) else None
+        return {"samples_needed": samples, "_samples_low": low, "_samples_high": high}
 
-    def _baseline(
-        self, name: str, setting: Setting, builder: Builder
-    ) -> tuple[Callable[[], Row], Row]:
-        where = f"baselines.{name}"
-        classifier = builder.build(as_table(self.baselines, "baselines")[name], where)
+    def _baseline(self, name: str, goal: Goal, builder: Builder) -> Work:
+        where, world, rng = f"baselines.{name}", goal.world, builder.rng
+        classifier = builder.build(self.baselines[name], where)
         has_methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
         if isinstance(classifier, type) or not has_methods:
             raise ScenarioError(f"{where}: {classifier!r} must be a scikit-learn classifier.")
-        most = MAX_BASELINE_VALUES // setting.goal.world.inputs.dimension
+        most = MAX_BASELINE_VALUES // world.inputs.dimension
         if (samples := self.baseline_samples) is None:
             samples = min(self.samples or most, _BASELINE_SAMPLES, most)
-        samples = whole_number(samples, "baseline_samples", most=most)
-        return functools.partial(baseline_trial, setting, classifier, samples), {"samples": samples}
+        size = whole_number(samples, "baseline_samples", most=most)
+
+        def work() -> Row:
+            learn = classifier_learner(classifier, rng)
+            examples = goal.model.corrupt(*world.sample(size, rng=rng), world, rng=rng)
+            row = self._judged(Trial(learn, examples, goal.error).run(), goal)
+            return row | {"samples": size, "_terms": self._terms(name, goal.is_exact, size)}
+
+        return work
+
+    def _judged(self, scored: ScoredFit, goal: Goal) -> Row:
+        hypothesis, excess = scored.fit.hypothesis, scored.error
+        error = excess if goal.name == "target" else goal.world.error(hypothesis)
+        row = {"error": error, "excess": excess, "met": excess <= self.epsilon}
+        if isinstance(hypothesis, Halfspace):
+            return row | {"_hypothesis": [*hypothesis.weights, hypothesis.threshold]}
+        return row
 
 
 def _is_same(first: Distribution, second: Distribution) -> bool:
     """Only the library's own distributions are known to compare by value."""
     return type(first).__module__.startswith("oracles.") and first == second
-
-
-def _seeded(learner: Any, rng: object) -> Any:
-    """A library learner that was given no seed takes the trial's, so that sweeps repeat."""
-    if isinstance(learner, Wrapper):
-        return attrs.evolve(learner, learner=_seeded(learner.learner, rng))
-    unseeded = attrs.has(type(learner)) and getattr(learner, "rng", True) is None
-    return attrs.evolve(learner, rng=rng) if unseeded else learner
-
-
-KIND = Robustness

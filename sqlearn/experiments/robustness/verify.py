@@ -1,20 +1,18 @@
 """Is a learner noise-tolerant, to which noise, and at what cost?"""
 
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 import attrs
-import numpy as np
 
 from oracles import NoiseModel, World
 from oracles.arrays import Seed, whole_number
+from sqlearn.experiments.dependencies import library_versions
 from sqlearn.experiments.expectations import Verdict
-from sqlearn.experiments.kinds import Row
-from sqlearn.experiments.kinds.robustness import DEFAULT_RATES
 from sqlearn.experiments.results import Results
-from sqlearn.experiments.scenario import Scenario
-from sqlearn.experiments.sweep import run_scenario
+from sqlearn.experiments.robustness.experiment import DEFAULT_RATES, NoiseExperiment
+from sqlearn.experiments.rows import Row
+from sqlearn.experiments.sweep import Record, as_jobs, as_seed, sweep
 from sqlearn.learners.fit import Learner
 
 Family = str | Callable[[float], NoiseModel]
@@ -67,41 +65,47 @@ def verify_robustness(
     classifiers, fitted to ``baseline_samples`` whole rows. docs/noise.md has the details.
     """
     name = getattr(learner, "__name__", type(learner).__name__)
-    settings = {
-        "world": world,
-        "learners": learner if isinstance(learner, Mapping) else {name: learner},
-        "baselines": baselines or {},
-        "noise": noise,
-        "rates": list(rates) if isinstance(rates, Iterable) else rates,
-        "goal": goal,
-        "epsilon": epsilon,
-        "delta": delta,
-        "confidence": confidence,
-        "samples": samples,
-        "baseline_samples": baseline_samples,
-        "visible": visible,
-        "known": known,
-        "bound": bound,
-        "find_samples": find_samples,
-    }
-    scenario = Scenario(
-        path=Path("verify_robustness"),
+    experiment = NoiseExperiment(
+        world=world,
+        learners=learner if isinstance(learner, Mapping) else {name: learner},
+        baselines=baselines or {},
+        noise=noise,
+        rates=rates,
+        goal=goal,
+        epsilon=epsilon,
+        delta=delta,
+        confidence=confidence,
+        samples=samples,
+        baseline_samples=baseline_samples,
+        visible=visible,
+        known=known,
+        bound=bound,
+        find_samples=find_samples,
+    )
+    seed, repeats = as_seed(rng), whole_number(trials, "trials")
+    tasks = experiment.tasks(seed, repeats)
+    for task in tasks[::repeats]:
+        task.work()  # Shows bad input before anything runs.
+    records = sweep(tasks, jobs=as_jobs(jobs))
+    if all(record.failure for record in records):
+        raise ValueError(f"Every trial raised {records[0].failure}")
+    rows = list(map(Record.row, records, tasks))
+    tables = experiment.tables(rows, [])
+    # Baselines are there for comparison, unless nothing else is.
+    judged = [row for row in tables["findings"] if not row["_baseline"]] or tables["findings"]
+    return Robustness(
+        name="verify_robustness",
         description="Error against the noise rate.",
         kind="robustness",
-        seed=rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63)),
-        trials=whole_number(trials, "trials"),
-        grid={},
-        expectations=(),
-        settings=settings,
-        text="",
+        seed=seed,
+        scenario="",
+        versions=library_versions(),
+        labels=list(tasks[0].labels),
+        grid=[],
+        trials=rows,
+        tables=tables,
+        verdicts=list(map(_verdict, judged)),
     )
-    results = run_scenario(scenario, jobs=jobs)
-    if all(row["failure"] for row in results.trials):
-        raise ValueError(f"Every trial raised {results.trials[0]['failure']}")
-    findings = results.tables["findings"]
-    # Baselines are there for comparison, unless nothing else is.
-    own = list(map(_verdict, [row for row in findings if not row["_baseline"]] or findings))
-    return Robustness(**attrs.asdict(attrs.evolve(results, verdicts=own), recurse=False))
 
 
 def _verdict(finding: Row) -> Verdict:

@@ -20,7 +20,7 @@ _loaded: dict[str, str] = {}
 
 
 @attrs.frozen
-class Source:
+class Dependency:
     name: str
     """The same wherever the scenario's folder is moved."""
     path: Path
@@ -28,15 +28,15 @@ class Source:
 
 
 @attrs.frozen
-class Sources:
-    files: tuple[Source, ...] = ()
-    versions: tuple[tuple[str, str], ...] = ()
+class Dependencies:
+    files: tuple[Dependency, ...]
+    versions: tuple[tuple[str, str], ...]
 
     @classmethod
-    def find(cls, folder: Path, data: Iterable[str], modules: Iterable[str]) -> "Sources":
+    def find(cls, folder: Path, data: Iterable[str], modules: Iterable[str]) -> "Dependencies":
         """Follow every import statement, from ``modules`` on, until it reaches a library."""
         files = {name: folder / name for name in data if (folder / name).is_file()}
-        libraries, waiting, seen = set(_LIBRARIES), list(modules), set()
+        libraries, waiting, seen = set[str](), list(modules), set()
         while waiting:
             if (module := waiting.pop()) in seen:
                 continue
@@ -47,28 +47,32 @@ class Sources:
                     break
                 files[f"module {name}"] = path
                 waiting += _imports(name, path)
-        versions = {name: metadata.version(name) for name in [*_LIBRARIES, *sorted(libraries)]}
         return cls(
-            tuple(Source(name, path, digest(path)) for name, path in sorted(files.items())),
-            (*versions.items(), ("python", platform.python_version())),
+            tuple(Dependency(name, path, digest(path)) for name, path in sorted(files.items())),
+            tuple(library_versions(sorted(libraries)).items()),
         )
 
 
+def library_versions(others: Iterable[str] = ()) -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in (*_LIBRARIES, *others)}
+    return versions | {"python": platform.python_version()}
+
+
 @functools.lru_cache(maxsize=1)
-def activate(sources: Sources, folder: Path) -> None:
+def activate(dependencies: Dependencies, folder: Path) -> None:
     """Make sure that this process, which may be a long-lived worker, runs just these files."""
-    for source in sources.files:
+    for file in dependencies.files:
         # A module from elsewhere may rightly have another place on a worker.
-        if not source.path.is_file() and not source.path.is_relative_to(folder):
+        if not file.path.is_file() and not file.path.is_relative_to(folder):
             continue
-        if digest(source.path) != source.digest:
-            raise OSError(f"{source.path} differs from the file that the run started with.")
-    modules = [source for source in sources.files if source.name.startswith("module ")]
-    if any(_loaded.get(source.name, source.digest) != source.digest for source in modules):
-        for source in modules:
-            sys.modules.pop(source.name.removeprefix("module "), None)
+        if digest(file.path) != file.digest:
+            raise OSError(f"{file.path} differs from the file that the run started with.")
+    modules = [file for file in dependencies.files if file.name.startswith("module ")]
+    if any(_loaded.get(file.name, file.digest) != file.digest for file in modules):
+        for file in modules:
+            sys.modules.pop(file.name.removeprefix("module "), None)
         load_module.cache_clear()
-    _loaded.update({source.name: source.digest for source in modules})
+    _loaded.update({file.name: file.digest for file in modules})
 
 
 def digest(path: Path) -> str:
