@@ -16,6 +16,7 @@ from sqlearn.analysis.features import Feature
 from sqlearn.analysis.model import summary_nodes
 from sqlearn.analysis.options import Options
 from sqlearn.learners.cell_model.auc import implied_auc
+from sqlearn.learners.cell_model.limits import dependence
 from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import TableFit
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
@@ -35,6 +36,7 @@ class Calibrated:
     tables: tuple[TableFit, ...]
     auc: float
     prevalence: float
+    dependent: tuple[tuple[int, ...], ...]
     goodness: None = None
 
 
@@ -68,7 +70,9 @@ def calibrate(
         score = _as_score(hypothesis, float(scales[steepness]), features)
     tables = tuple(_table_fit(p, a, m, fitted[rate, steepness]) for p, a, m, fitted in cells)
     auc, prevalence = implied_auc(risks[steepness], nodes.weights), nodes.weights @ risks[steepness]
-    return Calibrated(score, Estimate(float(rates[rate])), tables, auc, float(prevalence))
+    width = len(features)
+    tied = dependence(nodes.points, nodes.weights, np.eye(width), np.arange(width)).groups
+    return Calibrated(score, Estimate(float(rates[rate])), tables, auc, float(prevalence), tied)
 
 
 def _as_score(halfspace: Halfspace, scale: float, features: Sequence[Feature]) -> RiskScore:
@@ -95,4 +99,5 @@ def _table_fit(
             float(p / share) if share else None for p, share in zip(positives, shares, strict=True)
         ),
         tuple(float(rate) if mass else None for rate, mass in zip(fitted, masses, strict=True)),
+        masses=tuple(masses.tolist()),
     )

@@ -26,6 +26,9 @@ DiagnosticKind: TypeAlias = Literal[
     "outside",
     "missing code",
     "separation",
+    "shrunk",
+    "sources",
+    "reference differs",
 ]
 
 LARGEST_EXPONENT = 709.0  # math.exp raises beyond it.
@@ -66,6 +69,8 @@ class RateTable:
     """None where the cell has no rows."""
     fitted: tuple[float | None, ...]
     """None where the reference has no rows."""
+    source: str = ""
+    """Empty unless there are several."""
 
 
 @attrs.frozen

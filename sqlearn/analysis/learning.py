@@ -9,7 +9,7 @@ from oracles.interface import Oracle
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.names import listed, match_columns
 from sqlearn.analysis.options import Options
-from sqlearn.learners.cell_model.errors import FeatureMismatch
+from sqlearn.learners.cell_model.errors import FeatureMismatch, ImpossibleCounts
 from sqlearn.learners.cell_model.score import Kind
 from sqlearn.learners.fit import Fit, Learner
 from sqlearn.learners.likelihood import LikelihoodLearner
@@ -29,6 +29,9 @@ def learn(oracle: Oracle, features: Sequence[Feature], options: Options) -> Fit[
     except FeatureMismatch as error:
         message = f"{features[error.coordinate].name!r} {error.problem}"
         raise NamedMismatch(error.coordinate, message) from None
+    except ImpossibleCounts as error:
+        names = listed([features[coordinate].name for coordinate in error.coordinates])
+        raise ImpossibleCounts(error.coordinates, names) from None
 
 
 class NamedMismatch(FeatureMismatch):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats
 from oracles.backends import CountsOracle, TableOracle
 from oracles.concepts import Concept
+from oracles.distributions import Distribution
 from oracles.interface import Oracle
 from sqlearn.analysis import wording
 from sqlearn.analysis.calibration import Calibrated, calibrate
@@ -24,11 +25,14 @@ from sqlearn.analysis.reference import Reference
 from sqlearn.analysis.rule_model import RuleModel, choose_donors
 from sqlearn.analysis.tally import CountingPlan, Tally, learner_tables, one_way_tables, plan_counts
 from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
+from sqlearn.learners.cell_model.study import SAMPLE_ROWS
 from sqlearn.learners.fit import Fit
-from sqlearn.losses.error_bound import error_bound
+from sqlearn.losses.error_bound import RATES_DIFFER, REFERENCE_DIFFERS, ErrorBound, error_bound
+from sqlearn.losses.margins import margins_differ
 from sqlearn.threads import one_thread
 
 _NARROW = 50
+_NO_BOUND_ASKED = "No error bound was asked for; pass bound_error=True."
 _COVERAGE_ADVICE = (
     "A band or level that its table omits counts as empty: add its line, or if the study "
     "excluded it, drop those rows from the reference."
@@ -149,9 +153,11 @@ def _published_notes(
             yield Diagnostic("left out", tuple(axis.feature for axis in table.axes), message)
     for group in groups:
         names = tuple(dict.fromkeys(axis.feature for i in group for axis in tables[i].axes))
+        sources = list(dict.fromkeys(tables[i].source for i in group if tables[i].source))
+        where = f" from {listed(sources)}" if sources else ""
         message = (
-            f"The tables of {listed(names)} have the same totals, so they are taken to count the "
-            "same subjects."
+            f"The tables of {listed(names)}{where} have the same totals, so they are taken to "
+            "count the same subjects."
         )
         yield Diagnostic("shared rows", names, message)
 
@@ -180,15 +186,19 @@ def _fit_and_describe(
         else calibrate(evidence.oracle, fit.hypothesis, features, options)
     )
     score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
-    bound, bound_note = _bound(evidence.bound_oracle, fit.hypothesis, found.tables, options)
-    notes = _fit_notes(fit, found, reference, labels)
+    unlike = [] if options.case_control else _mismatched(found.tables, inputs)
+    bound = _bound(evidence.bound_oracle, fit.hypothesis, found.tables, unlike, options)
+    notes = [
+        *_fit_notes(fit, found, reference, labels),
+        *wording.reference_differs(unlike or bound.mismatched, features),
+    ]
     findings = Findings(
         labels=labels,
         terms=() if score is None else tuple(wording.terms(score, features, spreads)),
         intercept=0.0 if score is None else score.intercept,
         noise=found.noise,
-        error_bound=bound,
-        error_bound_note=bound_note,
+        error_bound=None if bound.withheld else float(bound),
+        error_bound_note=bound.note if options.bound_error else _NO_BOUND_ASKED,
         auc=found.auc,
         prevalence=found.prevalence,
         goodness=found.goodness,
@@ -214,22 +224,49 @@ def _fit_notes(
         yield Diagnostic("not converged", (), message)
     if found.score is not None:
         yield from wording.unfitted(found.score, features)
-        yield from wording.duplicates(reference.inputs.covariance, features, found.score)
+        yield from wording.duplicates(found.dependent, features)
+    if isinstance(found, LikelihoodFit):
+        yield from wording.open_ends(found, features)
+        yield from wording.sources(found)
     yield from wording.one_class(found.tables, features, labels)
     yield from wording.offsets(found.tables, features)
     if found.goodness is not None:
-        yield from wording.poor_fit(found.goodness, found.tables, features)
+        noisy = found.noise.value > 0 or found.noise.high is not None
+        yield from wording.poor_fit(found.goodness, found.tables, features, noisy=noisy)
+
+
+def _mismatched(tables: Sequence[TableFit], inputs: Distribution) -> list[int]:
+    """The features whose labelled rows, from all sources together, disagree with the reference."""
+    alike: dict[object, list[TableFit]] = {}
+    for table in tables:
+        if table.size and not table.offset:  # An offset table was not meant as a fair sample.
+            alike.setdefault((table.focus, table.edges), []).append(table)
+    reference_rows = inputs.effective_size if inputs.support else SAMPLE_ROWS
+    tests, unlike = sum(len(group[0].focus) for group in alike.values()), set()
+    for group in alike.values():
+        first, rows = group[0], np.sum([np.multiply(t.shares, t.size or 0) for t in group], axis=0)
+        both = np.reshape(
+            [rows / rows.sum(), first.masses], (2, *(len(e) + 1 for e in first.edges))
+        )
+        for axis, coordinate in enumerate(first.focus, start=1):
+            shares, masses = np.moveaxis(both, axis, 1).reshape(2, both.shape[axis], -1).sum(axis=2)
+            if margins_differ(shares, rows.sum(), masses, reference_rows, features=tests):
+                unlike.add(coordinate)
+    return sorted(unlike)
 
 
 def _bound(
-    oracle: Oracle, hypothesis: Concept, tables: Sequence[TableFit], options: Options
-) -> tuple[float | None, str]:
+    oracle: Oracle,
+    hypothesis: Concept,
+    tables: Sequence[TableFit],
+    mismatched: Sequence[int],
+    options: Options,
+) -> ErrorBound:
     """The bound needs every table to be a fair sample of the reference's population."""
     if not options.bound_error:
-        return None, "No error bound was asked for; pass bound_error=True."
+        return ErrorBound.none("none was asked for")
     if options.case_control:
-        return None, "There is no error bound, since cases and controls were sampled separately."
+        return ErrorBound.none("cases and controls were sampled separately")
     if any(table.offset for table in tables):
-        return None, "There is no error bound, since the sources have different label rates."
-    bound = error_bound(oracle, hypothesis)
-    return float(bound), bound.note
+        return ErrorBound.none(RATES_DIFFER)
+    return ErrorBound.none(REFERENCE_DIFFERS) if mismatched else error_bound(oracle, hypothesis)

@@ -44,6 +44,8 @@ class PublishedTable:
     """Negatives and positives, on the last axis."""
     unknown: tuple[float, float] = (0, 0)
     """The negatives and positives whose value was unknown, and so are in no cell."""
+    source: str = ""
+    """The site or study, if it is named."""
 
     def __attrs_post_init__(self) -> None:
         shape = (*map(len, self.axes), 2)
@@ -54,7 +56,8 @@ class PublishedTable:
 
     @property
     def name(self) -> str:
-        return " by ".join(repr(axis.feature) for axis in self.axes)
+        title = " by ".join(repr(axis.feature) for axis in self.axes)
+        return f"{title} from {self.source!r}" if self.source else title
 
     @property
     def totals(self) -> Floats:
@@ -83,7 +86,8 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     counts = np.zeros((*(len(row) + 1 for row in edges), 2))
     np.add.at(counts, np.ix_(*cells), table.counts)
     order = np.argsort(focus).tolist()
-    return CountTable(sorted(focus), [edges[i] for i in order], counts.transpose(*order, -1))
+    counts = counts.transpose(*order, -1)
+    return CountTable(sorted(focus), [edges[i] for i in order], counts, source=table.source)
 
 
 def _code_axis(
@@ -121,16 +125,29 @@ def _bands_as_levels(axis: Axis, occupied: Ints, feature: Feature) -> Ints:
 
 
 def same_subjects(tables: Sequence[PublishedTable]) -> list[list[int]]:
-    """Groups of tables whose totals agree more closely than separate samples would."""
+    """Groups of tables whose totals agree more closely than separate samples would.
+
+    Two sources that publish the same table count different subjects, whatever their totals.
+    """
     from scipy.special import chdtr
 
     totals = np.array([table.totals for table in tables])
     keys = [frozenset(name_key(axis.feature) for axis in table.axes) for table in tables]
+    published: dict[str, set[frozenset[str]]] = {}
+    for table, key in zip(tables, keys, strict=True):
+        published.setdefault(table.source, set()).add(key)
+
+    def may_share(first: int, second: int) -> bool:
+        one, other = tables[first].source, tables[second].source
+        if one == other:
+            return keys[first] != keys[second]
+        return published[one].isdisjoint(published[other])
+
     groups: list[list[int]] = []
     for index, total in enumerate(totals):
         for group in groups:
             close = np.abs(totals[group[0]] - total) <= np.maximum(1, TOTALS_ROUNDING * total)
-            if close.all() and all(keys[other] != keys[index] for other in group):
+            if close.all() and all(may_share(other, index) for other in group):
                 group.append(index)
                 break
         else:

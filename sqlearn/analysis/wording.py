@@ -1,7 +1,7 @@
 """A learner's results, which know only coordinates, put in terms of names and levels."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from sqlearn.analysis.features import Feature
 from sqlearn.analysis.findings import Diagnostic, RateTable, Term, TermStatus
 from sqlearn.analysis.labels import Labels
 from sqlearn.analysis.names import listed
-from sqlearn.learners.cell_model.result import GoodnessOfFit, TableFit
+from sqlearn.learners.cell_model.result import GoodnessOfFit, LikelihoodFit, TableFit
 from sqlearn.learners.cell_model.score import RiskScore
 
-DUPLICATE_CORRELATION = 1 - 1e-9
+MOST_SOURCES = 12
+UNNAMED = "(unnamed)"
 
 _UNFITTED = {
     "unobserved": "No labelled row shows {}, so no weight was fitted: it is 0.",
@@ -43,6 +44,7 @@ def rate_table(table: TableFit, features: Sequence[Feature]) -> RateTable:
         tuple(round(share * (table.size or 0), 6) for share in table.shares),
         table.observed,
         table.fitted,
+        table.source,
     )
 
 
@@ -54,17 +56,82 @@ def unfitted(score: RiskScore, features: Sequence[Feature]) -> Iterator[Diagnost
 
 
 def duplicates(
-    covariance: Floats, features: Sequence[Feature], score: RiskScore
+    groups: Iterable[tuple[int, ...]], features: Sequence[Feature]
 ) -> Iterator[Diagnostic]:
-    numbers = [i for i, e in enumerate(score.effects) if (e.kind, e.status) == ("linear", "fitted")]
-    spreads = np.sqrt(np.diag(covariance))[numbers]
-    alike = np.abs(covariance[np.ix_(numbers, numbers)]) > DUPLICATE_CORRELATION * np.outer(
-        spreads, spreads
-    )
-    for group in dict.fromkeys(tuple(np.flatnonzero(row)) for row in alike if row.sum() > 1):
-        names = tuple(features[numbers[index]].name for index in group)
-        message = f"{listed(names)} are one measurement in the reference, so they share its effect."
+    for group in groups:
+        names = tuple(features[coordinate].name for coordinate in group)
+        message = (
+            f"In the reference, one of {listed(names)} is determined by the rest, so they share an "
+            "effect and the data cannot say how. Predictions are unharmed; for weights that can be "
+            "read, leave one out."
+        )
         yield Diagnostic("duplicate", names, message)
+
+
+def open_ends(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagnostic]:
+    """Why intervals are open, or leave out their estimate."""
+    if names := tuple(features[coordinate].name for coordinate in fit.separated):
+        message = (
+            f"Some level or range of {listed(names)} has rows of one label at most (separation), "
+            "so the data set no limit to the effect on one side. The interval is open there, and "
+            "the weight shown is only a finite stand-in."
+        )
+        yield Diagnostic("separation", names, message)
+    explained = {*fit.separated, *itertools.chain(*fit.dependent)}
+    sharp, shrunk = [], []
+    for coordinate, effect in enumerate(fit.score.effects):
+        ends = [(w.low, w.value, w.high) for w in effect.weights]
+        lows, values, highs = np.array(ends, dtype=np.float64).T
+        if coordinate in explained:
+            continue
+        if np.isinf([lows, highs]).any():
+            sharp.append(features[coordinate].name)
+        elif ((values < lows) | (values > highs)).any():
+            shrunk.append(features[coordinate].name)
+    if sharp:
+        message = (
+            "The counts cannot rule out a rule that separates the labels perfectly, and such a "
+            f"rule has infinite weights. So the intervals of {listed(sharp)} are open-ended. The "
+            "weights' ratios, and so the boundary, are better known than their size."
+        )
+        yield Diagnostic("separation", tuple(sharp), message)
+    if shrunk:
+        message = (
+            f"A weight of {listed(shrunk)} lies outside its interval. Weights are shrunk to "
+            "predict well, and intervals less so: for the size of the effect, read the interval."
+        )
+        yield Diagnostic("shrunk", tuple(shrunk), message)
+
+
+def sources(fit: LikelihoodFit) -> Iterator[Diagnostic]:
+    intercepts = {table.source: table.intercept for table in fit.tables}
+    if len(intercepts) > 1:
+        ranked = sorted(intercepts.items(), key=lambda pair: -abs(pair[1]))
+        each = [f"{name or UNNAMED!r} {shift:+.2f}" for name, shift in ranked[:MOST_SOURCES]]
+        message = (
+            f"Each of the {len(ranked)} sources has its own intercept, so effects are measured "
+            f"within sources. In log odds against their mean: {', '.join(each)}"
+            f"{' and smaller ones' * (len(ranked) > len(each))}. Predictions use the overall rate."
+        )
+        yield Diagnostic("sources", (), message)
+    if fit.left_out:
+        message = (
+            f"The rows from {listed([name or UNNAMED for name in fit.left_out])} have one label "
+            "only, so they say nothing of effects within a source."
+        )
+        yield Diagnostic("sources", (), message)
+
+
+def reference_differs(
+    coordinates: Sequence[int], features: Sequence[Feature]
+) -> Iterator[Diagnostic]:
+    if names := tuple(features[coordinate].name for coordinate in coordinates):
+        message = (
+            f"The values of {listed(names)} are spread differently in the labelled rows and in the "
+            "reference, beyond chance. The weights may be biased by more than their intervals "
+            "allow. Check that both describe one population, and that gaps do not depend on values."
+        )
+        yield Diagnostic("reference differs", names, message)
 
 
 def one_class(
@@ -85,7 +152,7 @@ def one_class(
 def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator[Diagnostic]:
     shifted = sorted((table for table in tables if table.offset), key=lambda t: -abs(t.offset))
     if shifted:
-        each = (f"{' by '.join(map(repr, _names(t, features)))} {t.offset:+.2f}" for t in shifted)
+        each = (f"{_title(table, features)} {table.offset:+.2f}" for table in shifted)
         message = (
             "The sources' label rates differ beyond chance, so each was given its own offset in "
             f"log odds: {', '.join(each)}. Predictions use the pooled rate."
@@ -95,16 +162,22 @@ def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator
 
 
 def poor_fit(
-    goodness: GoodnessOfFit, tables: Sequence[TableFit], features: Sequence[Feature]
+    goodness: GoodnessOfFit, tables: Sequence[TableFit], features: Sequence[Feature], *, noisy: bool
 ) -> Iterator[Diagnostic]:
     if goodness.poor:
-        names = _names(max(tables, key=_misfit), features)
+        worst = max(tables, key=_misfit)
+        causes = ["a curved effect (try --banded, or banded= in Python)"]
+        if not noisy:
+            causes.append("flipped labels (--noise uniform, or noise='uniform')")
+        if worst.source:
+            causes.append("effects that vary between sources")
         message = (
             f"No linear rule explains the counts (chi-squared {goodness.statistic:.0f} on "
-            f"{goodness.degrees_of_freedom:.0f} degrees of freedom), so the intervals are too "
-            f"narrow. The fit is worst for {listed(names)}; if the effect is curved, try bands."
+            f"{goodness.degrees_of_freedom:.0f} degrees of freedom), so the intervals may be too "
+            f"narrow. The fit is worst for {_title(worst, features)}. The cause may be "
+            f"{', '.join(causes)}, or a reference that differs from the labelled rows' population."
         )
-        yield Diagnostic("poor fit", names, message)
+        yield Diagnostic("poor fit", _names(worst, features), message)
 
 
 def _misfit(table: TableFit) -> float:
@@ -114,6 +187,11 @@ def _misfit(table: TableFit) -> float:
         for share, observed, fitted in cells
         if observed is not None and fitted is not None
     )
+
+
+def _title(table: TableFit, features: Sequence[Feature]) -> str:
+    title = " by ".join(map(repr, _names(table, features)))
+    return f"{title} from {table.source!r}" if table.source else title
 
 
 def _names(table: TableFit, features: Sequence[Feature]) -> tuple[str, ...]:

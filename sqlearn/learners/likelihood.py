@@ -1,4 +1,4 @@
-"""A linear rule and its flip rate, by maximum likelihood on one round of cell counts."""
+"""A linear rule, and any flip rate declared, by maximum likelihood on one round of cell counts."""
 
 from typing import ClassVar
 
@@ -7,14 +7,26 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed, flip_rate, probability, sorted_coordinates
 from oracles.interface import Clean, Oracle, UniformUpTo
-from sqlearn.learners.cell_model.checks import check_cohort, check_features, check_labels
+from sqlearn.learners.cell_model.checks import (
+    check_cohort,
+    check_features,
+    check_labels,
+    check_possible,
+    rate_allowances,
+)
 from sqlearn.learners.cell_model.counts import Counts, ask_counts
 from sqlearn.learners.cell_model.fitting import Estimation, Problem
 from sqlearn.learners.cell_model.layout import cell_edges
 from sqlearn.learners.cell_model.model import CellModel, Space
 from sqlearn.learners.cell_model.result import LikelihoodFit
-from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets, with_both_labels
+from sqlearn.learners.cell_model.sampling import (
+    anchor_rate,
+    informative_tables,
+    log_odds_offsets,
+    with_both_labels,
+)
 from sqlearn.learners.cell_model.score import Kind
+from sqlearn.learners.cell_model.sources import Sources
 from sqlearn.learners.cell_model.study import Study, build_study
 from sqlearn.learners.cell_model.summary import constant_fit, summarise
 
@@ -70,8 +82,8 @@ class LikelihoodLearner:
     epsilon: float | None = attrs.field(default=None, converter=_epsilon)
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
     noise: str | None = attrs.field(default=None, converter=noise_kind)
-    """With "uniform", fit one flip rate. None takes the labels as they are, unless the oracle declares
-    noise: a curved effect looks like flips, and a rate fitted to it inflates every weight."""
+    """With "uniform", one flip rate is fitted. None takes the labels as they are, unless the oracle
+    declares noise: a curved effect looks like flips, and a rate fitted to it inflates weights."""
     noise_rate: float | None = attrs.field(default=None, converter=_noise_rate)
     """Fixes the flip rate, unless the oracle discloses one."""
     categorical: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
@@ -104,22 +116,40 @@ class LikelihoodLearner:
 
     def learn(self, oracle: Oracle) -> LikelihoodFit:
         kinds = self._kinds(oracle.inputs.dimension)
-        counts = ask_counts(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
-        check_labels(counts, case_control=self.prevalence is not None)
-        steps = self._steps(oracle, kinds)
-        study = build_study(oracle.inputs, counts, kinds, steps, self.matched, self.rng)
-        flips = self._flips(oracle, counts)
+        answered = ask_counts(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
+        case_control = self.prevalence is not None
+        check_labels(answered, case_control=case_control)
+        steps, counts = self._steps(oracle, kinds), informative_tables(answered)
+
+        def laid_out(tables: Counts) -> Study:
+            return build_study(oracle.inputs, tables, kinds, steps, self.matched, self.rng)
+
+        study, flips = laid_out(counts), self._flips(oracle, counts)
         if counts.only_label is not None:
             return constant_fit(study, counts, *flips[:2])
-        label_rate = self.prevalence or anchor_rate(counts)
-        if self.prevalence is None:
-            check_cohort(study)
-        check_features(study, label_rate)
+        # Each source may have its own mix of people. Together they must match the reference.
+        whole = laid_out(answered.pooled()) if answered.several_sources else study
+        overall_rate = self.prevalence or anchor_rate(answered.pooled())
+        label_rate = (
+            overall_rate if counts.several_sources else self.prevalence or anchor_rate(counts)
+        )
+        if not case_control:
+            check_cohort(whole)
+        check_features(whole, overall_rate)
 
         lean = DECLARED_NOISE_LEAN if isinstance(oracle.noise, UniformUpTo) else 0.0
-        estimation = _estimate(study, label_rate, flips, lean)
-        risk = self.prevalence and (self.prevalence - flips[0] - flips[2]) / (1 - 2 * flips[0])
-        return summarise(study, counts, estimation, label_rate, risk)
+        estimation = _estimate(study, label_rate, flips, lean, case_control=case_control)
+        # The fit is itself a labelling, so only counts that are far from it can be impossible.
+        gaps = np.abs(study.counts.rates - estimation.solution.prediction.rates)
+        if not counts.exact and (gaps > rate_allowances(study)).any():
+            check_possible(whole, overall_rate)
+        risk = None
+        if case_control or answered.several_sources:
+            rate = estimation.solution.parameters[-1]
+            risk = float(np.clip((overall_rate - rate - flips[2]) / (1 - 2 * rate), 1e-9, 1 - 1e-9))
+        fit = summarise(study, counts, estimation, label_rate, risk)
+        left_out = set(answered.sources) - set(counts.sources) if any(counts.sources) else ()
+        return attrs.evolve(fit, left_out=tuple(sorted(left_out)))
 
     def _kinds(self, dimension: int) -> list[Kind]:
         if (last := max((*self.categorical, *self.banded, *self.matched), default=0)) >= dimension:
@@ -153,12 +183,21 @@ class LikelihoodLearner:
 
 
 def _estimate(
-    study: Study, label_rate: float, flips: tuple[float, float, float], lean: float
+    study: Study,
+    label_rate: float,
+    flips: tuple[float, float, float],
+    lean: float,
+    *,
+    case_control: bool,
 ) -> Estimation:
     lowest, highest, skew = flips
+    lacking = ~study.counts.has_both_labels
     counts = with_both_labels(study.counts, study.averages.masses, label_rate, study.least_noise)
     study = attrs.evolve(study, counts=counts)
-    odds_ratios = np.exp(log_odds_offsets(counts, label_rate))[counts.table_of_cell]
+    offsets, sources = log_odds_offsets(counts, label_rate), None
+    if counts.several_sources:
+        offsets *= lacking  # The others' shifts are fitted.
+        sources = Sources.of(counts, tilt=case_control).over(study.population)
     space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
-    model = CellModel(study.averages, space, odds_ratios, skew)
+    model = CellModel(study.averages, space, np.exp(offsets)[counts.table_of_cell], skew, sources)
     return Problem(study, model, label_rate).estimate()

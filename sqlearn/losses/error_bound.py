@@ -21,6 +21,7 @@ from oracles.distributions import Distribution
 from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
 from oracles.interface.inputs.nodes import Nodes
 from sqlearn.learners.cell_model.score import RiskScore
+from sqlearn.losses.margins import FALSE_ALARM, margins_differ
 
 CELLS = 128
 CELL_TOLERANCE = 2e-5  # What an exact or open-ended oracle is asked for.
@@ -28,20 +29,40 @@ DIRECT_TOLERANCE = 2e-3
 INTEGRATION_SHARE = 0.01  # Of delta, for numerical integration over a formula.
 FORMULA_SIZE = 2**21  # The rows that such integration is worth, when choosing g.
 
+REFERENCE_DIFFERS = "the labelled rows and the reference are not spread alike"
+RATES_DIFFER = "the sources have different label rates"
+
 _SHIFTS, _SLOPES = (
     axis.ravel() for axis in np.meshgrid(np.linspace(-1, 1, 9), [0, *np.geomspace(0.25, 256, 31)])
 )
 
 
 class ErrorBound(float):
-    """A float that also says which labels it is about."""
+    """A float that also says which labels it is about. Where no bound is earned, it is 1."""
 
     about_true_labels: bool = False
+    guessing: float = 0.5
+    """The error of always giving the commoner label."""
+    withheld: str = ""
+    """Why there is no bound, if there is none."""
+    mismatched: tuple[int, ...] = ()
+    """The coordinates whose values in the labelled rows disagree with the inputs."""
+
+    @classmethod
+    def none(cls, reason: str, mismatched: tuple[int, ...] = ()) -> "ErrorBound":
+        bound = cls(1.0)
+        bound.withheld, bound.mismatched = reason, mismatched
+        return bound
 
     @property
     def note(self) -> str:
+        if self.withheld:
+            return f"There is no error bound, since {self.withheld}."
         labels = "true labels" if self.about_true_labels else "observed labels, noise included"
-        return f"Bounds disagreement with the {labels}."
+        note = f"Bounds disagreement with the {labels}."
+        if self >= self.guessing:
+            note += " It is no better than guessing the commoner label."
+        return note
 
 
 def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> ErrorBound:
@@ -52,6 +73,9 @@ def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> Err
         against observed labels. The margin covers the sampling error of the labelled rows and of
         a reference table, for all weights at once (Scheffe's method), so the hypothesis may have
         been fitted on both. That margin is a normal approximation plus Bernstein's range term.
+
+        The rows must be a fair sample of the inputs. Where their counts show otherwise, the result
+        is 1 and its ``withheld`` says why.
 
     Cost
         One round of one-coordinate cell queries, which a spent budget and published counts
@@ -67,10 +91,9 @@ def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> Err
     ):
         query = Query(lambda x, y: hypothesis.predict(x) != y, tolerance=DIRECT_TOLERANCE)
         [answer] = oracle.ask([query], strict=False)
-        value = answer.value + answer.tolerance
+        bound = ErrorBound(np.clip(answer.value + answer.tolerance, 0, 1))
     else:
-        value = _from_cells(oracle, hypothesis, delta)
-    bound = ErrorBound(np.clip(value, 0, 1))
+        bound = _from_cells(oracle, hypothesis, delta)
     bound.about_true_labels = isinstance(oracle.noise, Clean)
     return bound
 
@@ -80,15 +103,21 @@ def bound_edges(inputs: Distribution, coordinate: int) -> Floats:
     return inputs.quantile_edges(coordinate, CELLS)
 
 
-def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> float:
+def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> ErrorBound:
     from scipy.special import chdtri
 
     inputs, nodes = oracle.inputs, oracle.inputs.nodes()
     h = binary_labels(hypothesis.predict(nodes.points), "the hypothesis's prediction") == 1
     if not (queries := _queries(oracle)):
-        return 1.0
+        return ErrorBound.none("no labelled row shows a feature")
     margin, terms = _coarsen(_Additive.of(hypothesis, nodes, h), queries, nodes)
-    labelled = _LabelledMean.of(oracle.ask(queries, strict=False), margin, terms, nodes)
+    answers = oracle.ask(queries, strict=False)
+    reference_rows = len(nodes.weights) if inputs.support is None else inputs.effective_size
+    if mismatched := _mismatched(answers, margin, reference_rows):
+        return ErrorBound.none(REFERENCE_DIFFERS, mismatched)
+    if _rates_differ(answers):
+        return ErrorBound.none(RATES_DIFFER)
+    labelled = _LabelledMean.of(answers, margin, terms, nodes)
     radius = math.sqrt(chdtri(margin.parameters + 2, delta * (1 - INTEGRATION_SHARE)))
 
     def bounds(shifts: Floats, slopes: Floats, sample: _Sample, size: float) -> tuple[Floats, ...]:
@@ -114,7 +143,42 @@ def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> float:
 
         answer = inputs.expect(integrand, tolerance=5e-3, delta=delta * INTEGRATION_SHARE)
         unlabelled = answer.value + answer.tolerance
-    return float(unlabelled + rest)
+    if unlabelled + rest < -1e-9:  # No error is negative, so an assumption has failed.
+        return ErrorBound.none("no labelling of the reference could give these counts")
+    bound = ErrorBound(np.clip(unlabelled + rest, 0, 1))
+    bound.guessing = min(labelled.rate, 1 - labelled.rate)
+    return bound
+
+
+def _mismatched(
+    answers: Round[CellAnswer], margin: "_CoarseMargin", reference_rows: float
+) -> tuple[int, ...]:
+    return tuple(
+        query.focus[0]
+        for query, answer, masses in zip(margin.queries, answers, margin.masses, strict=True)
+        if margins_differ(
+            answer.frequencies.sum(axis=1),
+            answer.effective_size,
+            masses,
+            reference_rows,
+            features=len(margin.queries),
+            tolerance=2 * answer.tolerance if math.isinf(answer.effective_size) else 0.0,
+        )
+    )
+
+
+def _rates_differ(answers: Round[CellAnswer]) -> bool:
+    """Whether some feature's rows have another share of positives than the rest, beyond chance."""
+    from scipy.special import ndtri
+
+    sizes = np.array([answer.effective_size for answer in answers])
+    if not np.isfinite(sizes).all():
+        return False
+    rates = np.array([answer.frequencies[:, 1].sum() for answer in answers])
+    pooled = np.clip(rates @ sizes / sizes.sum(), 0, 1)
+    sigmas = -ndtri(FALSE_ALARM / (2 * len(sizes)))
+    allowed = sigmas * np.sqrt(pooled * (1 - pooled) / sizes) + sigmas**2 / (3 * sizes)
+    return bool((np.abs(rates - pooled) > allowed).any())
 
 
 def _queries(oracle: Oracle) -> list[CellQuery]:
@@ -168,6 +232,8 @@ class _CoarseMargin:
 
     queries: list[CellQuery]
     steps: list[Floats]
+    masses: list[Floats]
+    """The share of the inputs in each cell."""
     centre: float
     parameters: int
 
@@ -185,15 +251,16 @@ def _coarsen(
     centre = nodes.weights @ additive.margins
     varies = additive.margins.min() < additive.margins.max()
     scale = math.sqrt(nodes.weights @ (additive.margins - centre) ** 2) if varies else math.inf
-    steps, terms = [], np.empty((len(queries), len(nodes.weights)))
+    steps, shares, terms = [], [], np.empty((len(queries), len(nodes.weights)))
     for query, row in zip(queries, terms, strict=True):
         column, size = nodes.points[:, query.focus], query.partition.size
         cells, term = query.partition.locate(column), additive.term(query.focus[0], column[:, 0])
         masses = np.bincount(cells, nodes.weights, size)
         sums = np.bincount(cells, nodes.weights * (term - nodes.weights @ term), size)
         steps.append(sums / np.where(masses > 0, masses, 1) / scale)
+        shares.append(np.asarray(masses, dtype=np.float64))
         row[:] = steps[-1][cells]
-    return _CoarseMargin(queries, steps, float(centre / scale), additive.parameters), terms
+    return _CoarseMargin(queries, steps, shares, float(centre / scale), additive.parameters), terms
 
 
 @attrs.frozen(eq=False)

@@ -19,7 +19,7 @@ MAX_DETAILED_TABLES = 16
 _WORST_TABLES = 6
 _FOREST_ROWS = 50
 _OVERVIEW_TABLES = 10 * OVERVIEW_COLUMNS
-_WARNINGS = ("poor fit", "not converged", "one class")
+_WARNINGS = ("poor fit", "not converged", "one class", "separation", "reference differs")
 
 
 def write_analysis_report(path: str | Path, findings: Findings) -> None:

@@ -1,5 +1,7 @@
 """A fitted analysis in words and figures, the same on the terminal and on the page."""
 
+import math
+
 from sqlearn.analysis.findings import Findings, Term
 from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import printable
@@ -33,7 +35,11 @@ def key_figures(findings: Findings) -> list[tuple[str, str, str]]:
     """A name, a value and a remark for each."""
     noise, bound = _interval(findings.noise, ".1%"), findings.error_bound
     figures = [
-        ("Label noise", f"{findings.noise.value:.1%}", f"95% interval {noise}" if noise else ""),
+        (
+            "Label noise",
+            f"{findings.noise.value:.1%}",
+            f"95% interval {noise}" if noise else "",
+        ),
         ("Error bound", "none" if bound is None else f"{bound:.1%}", findings.error_bound_note),
         ("AUC", f"{findings.auc:.3f}", "if the model is right"),
         ("Prevalence", f"{findings.prevalence:.2%}", "if the model is right"),
@@ -58,4 +64,12 @@ def _weight_row(term: Term) -> tuple[str, ...]:
 def _interval(estimate: Estimate, style: str = ".4g") -> str:
     if estimate.low is None or estimate.high is None:
         return ""
-    return f"{estimate.low:{style}} to {estimate.high:{style}}"
+    return interval_text(estimate.low, estimate.high, style)
+
+
+def interval_text(low: float, high: float, style: str) -> str:
+    if math.isinf(low):
+        return "unbounded" if math.isinf(high) else f"{high:{style}} or less"
+    if math.isinf(high):
+        return f"{low:{style}} or more" if low else "unbounded"
+    return f"{low:{style}} to {high:{style}}"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from oracles.arrays import Floats
 from sqlearn.analysis.findings import Findings, Term
-from sqlearn.reports.analysis_text import NOT_FITTED, term_name
+from sqlearn.reports.analysis_text import NOT_FITTED, interval_text, term_name
 from sqlearn.reports.figures import COLOURS, GREY, INK, Style, log_ticks
 from sqlearn.reports.text import label
 
@@ -81,7 +81,9 @@ def _name_rows(ax: Axes, terms: Sequence[Term], steps: Floats, log_odds: Floats)
         else:
             with np.errstate(over="ignore"):
                 value, low, high = np.exp(log_odds[place])
-            remark = f"{value:.3g}" + ("" if np.isnan(low) else f" ({low:.3g} to {high:.3g})")
+            remark = f"{value:.3g}" + (
+                "" if np.isnan(low) else f" ({interval_text(low, high, '.3g')})"
+            )
             name, colour = name if term.level else f"{name}, per {steps[place]:g}", INK
         ax.text(-0.02, place, name, ha="right", color=colour, **beside)
         ax.text(1.02, place, remark, color=colour, **beside)

@@ -20,10 +20,13 @@ _SLANTED_NAMES = 8
 _NAMED_LEVELS = 20
 
 
-def plot_rates(ax: Axes, findings: Findings, *features: str) -> None:
-    """The share of positive labels in each cell of a feature, or of a pair, against the model's."""
+def plot_rates(ax: Axes, findings: Findings, *features: str, source: str | None = None) -> None:
+    """The share of positive labels in each cell of a feature, or of a pair, against the model's.
+
+    Among several sources, the default is the first that has such a table.
+    """
     for table in findings.rates:
-        if table.features == features:
+        if table.features == features and source in (None, table.source):
             return plot_rate_table(ax, table)
     known = ", ".join(map(table_name, findings.rates[:20]))
     raise ValueError(f"No table has the features {features!r}; name one of: {known}.")
@@ -73,7 +76,8 @@ def misfit(table: RateTable) -> float:
 
 
 def table_name(table: RateTable) -> str:
-    return " & ".join(table.features)
+    name = " & ".join(table.features)
+    return f"{name} ({table.source})" if table.source else name
 
 
 def _name_cells(ax: Axes, cells: Sequence[str]) -> None:

@@ -27,6 +27,8 @@ class Counts:
     """The rows that each two tables both count. None if the lines do not say."""
     labels: Labels | None = None
     notes: tuple[Diagnostic, ...] = ()
+    name: str = ""
+    """Of the file. Among several files, it is the source of the tables that name none."""
 
 
 def published_tables(
@@ -43,7 +45,9 @@ def published_tables(
     return assemble(parse_lines(placed, Notation()), categorical, Notation())
 
 
-def assemble(lines: Sequence[Line], categorical: Collection[str], notation: Notation) -> Counts:
+def assemble(
+    lines: Sequence[Line], categorical: Collection[str], notation: Notation, name: str = ""
+) -> Counts:
     groups: dict[tuple[str, ...], list[Line]] = {}
     for line in lines:
         if line.shared is None:
@@ -52,9 +56,12 @@ def assemble(lines: Sequence[Line], categorical: Collection[str], notation: Nota
     notes: list[Diagnostic] = []
     levelled = set(map(name_key, categorical))
     tables = {key: _table(group, levelled, notation, notes) for key, group in groups.items()}
+    spellings = {key[0]: group[0].source for key, group in groups.items()}
+    tables = {key: attrs.evolve(t, source=spellings[key[0]]) for key, t in tables.items()}
+    notes += _whole_percentages(list(tables.values()))
     named = [Labels(*line.labels) for line in lines if any(line.labels)]
     shared = _shared_rows([line for line in lines if line.shared is not None], tables)
-    return Counts(tuple(tables.values()), shared, agreed_labels(named), tuple(notes))
+    return Counts(tuple(tables.values()), shared, agreed_labels(named), tuple(notes), name)
 
 
 def require_few_tables(tables: int) -> None:
@@ -85,6 +92,7 @@ def _table(
 ) -> PublishedTable:
     features = tuple(side.feature for side in lines[0].sides)
     title = " by ".join(map(repr, features))
+    title += f" from {lines[0].source!r}" if lines[0].source else ""
     _require_few_cells(len(lines), lines[0])
     known, unknown = _without_unknown(_without_totals(lines))
     if not any(any(line.counts) for line in known):
@@ -107,7 +115,9 @@ def _table(
     if blanks := sum(line.has_blank_count for line in known):
         message = f"The table of {title} has a blank count on {blanks} line(s); it was read as 0."
         notes.append(Diagnostic("reading", features, message))
-    return PublishedTable(axes, _filled(axes, zip(*positions, strict=True), known), unknown)
+    return PublishedTable(
+        axes, _filled(axes, zip(*positions, strict=True), known), unknown, lines[0].source
+    )
 
 
 def _are_shares(counts: Floats, unknown: tuple[float, float]) -> bool:
@@ -116,6 +126,35 @@ def _are_shares(counts: Floats, unknown: tuple[float, float]) -> bool:
     return bool((counts % 1).any()) and any(
         np.allclose(total, whole, rtol=TOTALS_ROUNDING) for total in sums for whole in (1, 100)
     )
+
+
+def _whole_percentages(tables: Sequence[PublishedTable]) -> list[Diagnostic]:
+    """A note on each source whose tables all add up to 100: by column, by line or in all.
+
+    They are not refused, since a study may well have 100 cases and 100 controls.
+    """
+
+    def hundreds(sums: Floats, terms: float) -> bool:
+        return bool((np.abs(sums - 100) <= min(terms // 2, 2)).all())
+
+    def cells(table: PublishedTable) -> Floats:
+        return table.counts.reshape(-1, 2)
+
+    def adds_up(table: PublishedTable) -> bool:
+        rows = cells(table)
+        sums = (table.totals, rows.sum(axis=0), rows.sum(keepdims=True))
+        return any(hundreds(each, len(rows)) for each in sums) or hundreds(rows.sum(axis=1), 0)
+
+    counted = {table.source for table in tables if len(cells(table)) > 1 and not adds_up(table)}
+    if not (suspects := [t for t in tables if len(cells(t)) > 1 and t.source not in counted]):
+        return []
+    message = (
+        f"The numbers for {', '.join(table.name for table in suspects[:5])} add up to 100, as "
+        "percentages do. They were read as counts of rows. If they are percentages, the intervals "
+        "and the intercept are wrong: multiply them by the size of each group."
+    )
+    features = dict.fromkeys(axis.feature for table in suspects for axis in table.axes)
+    return [Diagnostic("reading", tuple(features), message)]
 
 
 def _without_totals(lines: list[Line]) -> list[Line]:

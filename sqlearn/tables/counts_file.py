@@ -43,7 +43,9 @@ def read_counts(
 ) -> Counts:
     """A ``level`` such as "50-59" is a band, unless its feature is among the ``categorical``."""
     tables = [open_table(Path(path), COLUMNS) for path in paths]
-    return pooled([assemble(read_lines(t, codes), categorical, t.notation()) for t in tables])
+    return pooled(
+        [assemble(read_lines(t, codes), categorical, t.notation(), t.path.name) for t in tables]
+    )
 
 
 @attrs.frozen

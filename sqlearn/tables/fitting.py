@@ -126,7 +126,8 @@ def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Anal
     # Whether "50-59" is a band or a level depends on what the reference holds.
     categorical = [*job.roles.categorical, *table.text_columns(among(counted, table.names))]
     parts = [
-        assemble(part, categorical, f.notation()) for part, f in zip(lines, files, strict=True)
+        assemble(part, categorical, f.notation(), f.path.name)
+        for part, f in zip(lines, files, strict=True)
     ]
     _, levelled = named_features(t for part in parts for t in part.tables)
     roles = attrs.evolve(job.roles, categorical=(*job.roles.categorical, *levelled))

@@ -4,11 +4,13 @@ import json
 import math
 from pathlib import Path
 
+import attrs
 import cattrs
 from cattrs.preconf.json import make_converter
 
 from sqlearn.analysis.model import Model
 from sqlearn.analysis.names import name_key
+from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import write_text
 
 FORMAT = "sqlearn-model"
@@ -16,6 +18,13 @@ VERSION = 1
 MAX_MODEL_BYTES = 2**25
 
 _converter = make_converter(forbid_extra_keys=True)
+
+
+@_converter.register_unstructure_hook
+def _estimate(estimate: Estimate) -> dict[str, float | str | None]:
+    """JSON has no infinity, so an open end is the text "inf" or "-inf", which `float` reads."""
+    fields = attrs.asdict(estimate)
+    return {key: str(end) if end and math.isinf(end) else end for key, end in fields.items()}
 
 
 def write_model(path: Path, model: Model) -> None:

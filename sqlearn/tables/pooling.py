@@ -40,8 +40,8 @@ def _axis(feature: Feature, edges: Floats) -> Axis:
 
 def pooled(parts: Sequence[Counts]) -> Counts:
     """A part that declares its shared rows is taken to share none with the other parts."""
-    tables = tuple(table for part in parts for table in part.tables)
-    require_few_tables(len(tables))
+    require_few_tables(sum(len(part.tables) for part in parts))
+    tables = parts[0].tables if len(parts) == 1 else _with_sources(parts)
     labels = agreed_labels([part.labels for part in parts if part.labels is not None])
     notes = tuple(note for part in parts for note in part.notes)
     if all(part.shared_rows is None for part in parts):
@@ -58,6 +58,27 @@ def pooled(parts: Sequence[Counts]) -> Counts:
     return Counts(tables, shared, labels, notes)
 
 
+def _with_sources(parts: Sequence[Counts]) -> tuple[PublishedTable, ...]:
+    """Each file is a source, unless its lines name one or it counts another file's subjects."""
+    given = [part.name or "labelled rows" for part in parts]
+    names = [f"{n} ({i})" if given.count(n) > 1 else n for i, n in enumerate(given, start=1)]
+    spellings = {name_key(t.source): t.source for part in parts for t in part.tables}
+    tables, unsure = [], []
+    for part, name in zip(parts, names, strict=True):
+        for table in part.tables:
+            tables.append(attrs.evolve(table, source=spellings[name_key(table.source)] or name))
+            if part.shared_rows is None and not table.source:
+                unsure.append(tables[-1])
+    merged = {name: name for name in names}
+    for group in same_subjects(unsure) if unsure else ():
+        alike = {merged[unsure[index].source] for index in group}
+        first = min(alike, key=names.index)
+        merged = {name: first if source in alike else source for name, source in merged.items()}
+    if len({merged.get(table.source, table.source) for table in tables}) == 1:
+        return tuple(attrs.evolve(table, source="") for table in tables)
+    return tuple(attrs.evolve(t, source=merged.get(t.source, t.source)) for t in tables)
+
+
 def restricted(counts: Counts, features: Iterable[str]) -> Counts:
     """One file's tables on these features. A two-way table may be summed over its other one."""
     keys = set(map(name_key, features))
@@ -69,7 +90,7 @@ def restricted(counts: Counts, features: Iterable[str]) -> Counts:
             kept[index] = table
         elif any(wanted) and name_key((axis := table.axes[wanted[-1]]).feature) not in one_way:
             margin = table.counts.sum(axis=wanted.index(False))
-            kept[index] = PublishedTable([axis], margin, table.unknown)
+            kept[index] = attrs.evolve(table, axes=[axis], counts=margin)
     shared = counts.shared_rows
     return attrs.evolve(
         counts,

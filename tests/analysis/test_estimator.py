@@ -341,6 +341,7 @@ def test_a_rule_of_any_shape_predicts_incomplete_rows():
     x = inputs(len(Y), 0)
     y = Corner().predict(x) ^ draw_labels(np.full(len(Y), 0.1), 7)
     model = FragmentClassifier(REFERENCE, learner=Corner(), noise="uniform").fit(X, y)
+    assert FragmentClassifier(REFERENCE, learner=Corner()).fit(X, y).noise_rate_ == 0
     assert (model.predict(ROWS) == Corner().predict(ROWS)).all()
     assert model.noise_rate_ == pytest.approx(0.1, abs=0.03)
     partial = [[-1, np.nan, np.nan], [np.nan, np.nan, np.nan], [1, 1, np.nan]]

@@ -53,7 +53,8 @@ def test_a_sharp_rule_and_its_flip_rate_are_found_on_other_shapes(draw):
     rng = np.random.default_rng(0)
     x = draw(60_000, 3, rng)
     target = Halfspace(WEIGHTS, np.quantile(x @ WEIGHTS, 0.6))
-    fit = learn(fragments(x, rng), flipped(target.predict(x), 0.2, rng), draw(20_000, 3, rng))
+    seen, y = fragments(x, rng), flipped(target.predict(x), 0.2, rng)
+    fit = learn(seen, y, draw(20_000, 3, rng), noise="uniform")
     assert np.mean(fit.hypothesis.predict(x) != target.predict(x)) < 0.03
     assert fit.noise_rate == pytest.approx(0.2, abs=0.03)
 
@@ -70,7 +71,7 @@ def test_the_references_noise_is_not_taken_for_overlap():
     tables = [CountTable(a.focus, a.edges, 1e8 * s) for a, s in zip(axes, shares, strict=True)]
     for _ in range(20):
         oracle = CountsOracle(tables, reference=inputs.sample(20_000, rng=rng))
-        noise = LikelihoodLearner().learn(oracle).noise
+        noise = LikelihoodLearner(noise="uniform").learn(oracle).noise
         covered += noise.low <= 0.1 <= noise.high
     assert covered >= 9
 
@@ -79,7 +80,7 @@ def test_binary_features_cannot_tell_noise_from_overlap_and_the_interval_says_so
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=(120_000, 5)).astype(float)
     y = logistic_labels(x[:100_000] @ [2, -2, 1, 1, -1] - 0.5, rng, 0.15)
-    noise = learn(fragments(x[:100_000], rng), y, x[100_000:]).noise
+    noise = learn(fragments(x[:100_000], rng), y, x[100_000:], noise="uniform").noise
     assert noise.low == 0
     assert noise.high > 0.2
 
@@ -137,9 +138,9 @@ def test_a_case_control_study_of_one_label_is_refused():
 def test_a_floor_under_a_rare_outcome_needs_evidence():
     """Each clean trial gets a floor with chance 1e-3, so two in twenty do with chance 2e-4."""
     rng, log_odds = np.random.default_rng(0), X @ WEIGHTS - 4.5
-    rates = [learn(y=logistic_labels(log_odds, rng)).noise_rate for _ in range(20)]
+    rates = [learn(y=logistic_labels(log_odds, rng), noise="uniform").noise_rate for _ in range(20)]
     assert np.count_nonzero(rates) < 2
-    noisy = learn(y=logistic_labels(2 * log_odds + 3, rng, 0.05))
+    noisy = learn(y=logistic_labels(2 * log_odds + 3, rng, 0.05), noise="uniform")
     assert noisy.noise_rate == pytest.approx(0.05, abs=0.015)
 
 

@@ -108,7 +108,7 @@ def test_a_constant_hypothesis_is_bounded_by_the_other_label(threshold, wrong):
     assert bound == pytest.approx(error(constant), abs=2e-3), wrong
 
 
-def test_a_small_reference_and_a_hypothesis_fitted_on_it_do_not_break_the_bound():
+def test_a_small_reference_and_a_hypothesis_fitted_on_it_do_not_break_the_bound(monkeypatch):
     """On bits the inequality is tight, so that only the margin for sampling keeps it true."""
     bits, trials = Atoms([[0, 0], [0, 1], [1, 0], [1, 1]]), 60
     rules = Halfspace([1, 0], 0.5), Halfspace([0, 1], 0.5)  # Each errs on a quarter.
@@ -123,6 +123,7 @@ def test_a_small_reference_and_a_hypothesis_fitted_on_it_do_not_break_the_bound(
 
     allowed = most_failures(trials, 0.05, 1e-6)
     assert failures(Empirical) <= allowed
+    monkeypatch.setattr("sqlearn.losses.error_bound.margins_differ", lambda *_, **__: False)
     assert failures(Atoms) > allowed, "taking the reference as exact must be caught"
 
 

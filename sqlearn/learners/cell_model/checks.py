@@ -7,9 +7,15 @@ from scipy.special import logit
 
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.errors import FeatureMismatch, OversampledCases
-from sqlearn.learners.cell_model.sampling import rates_differ, table_rates
-from sqlearn.learners.cell_model.study import Study
+from sqlearn.learners.cell_model.errors import FeatureMismatch, ImpossibleCounts, OversampledCases
+from sqlearn.learners.cell_model.model import tilted
+from sqlearn.learners.cell_model.sampling import (
+    log_odds_offsets,
+    one_label,
+    rates_differ,
+    table_rates,
+)
+from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
 
 FALSE_REFUSAL = 1e-6
 """For each check, when fragments and reference do come from one population."""
@@ -17,6 +23,8 @@ PLAIN_MISMATCH = 0.25
 """The share of a table's rows that must be in the wrong cells; a shift of 0.64 SD moves as many."""
 PLAIN_OVERSAMPLING = math.log(1.5)
 """In the log odds of the label."""
+PLAIN_CONTRADICTION = 0.05
+"""In a cell's label rate. A reference that is slightly off is noted, and not refused."""
 _SIGMAS = 4.9  # Two-sided, for FALSE_REFUSAL.
 
 
@@ -106,3 +114,39 @@ def check_cohort(study: Study) -> None:
         variance = np.sum(each * (counts.overlap / np.outer(root, root) + 1 / reference_rows))
         if along**2 > _SIGMAS**2 * variance:
             raise OversampledCases(pooled, implied)
+
+
+def rate_allowances(study: Study) -> Floats:
+    """How far each cell's label rate may be from a true labelling's on the thinned reference."""
+    counts = study.counts
+    reference_rows = min(study.reference_rows, SAMPLE_ROWS) * study.sample.masses
+    noise = 1 / np.maximum(counts.totals, 1e-9) + 1 / np.maximum(reference_rows, 1e-9)
+    hoeffding = np.sqrt(noise * math.log(2 * len(noise) / FALSE_REFUSAL) / 2)
+    return np.asarray(PLAIN_CONTRADICTION + hoeffding)
+
+
+def check_possible(study: Study, rate: float) -> None:
+    """Refuse counts that no labelling gives, by a linear program over each row's risk."""
+    from scipy.optimize import linprog
+    from scipy.sparse import block_array
+
+    counts, tables = study.counts, study.counts.table_of_cell
+    allowed = rate_allowances(study)
+    tilts = np.exp(-log_odds_offsets(counts, rate))[tables]
+    lows, highs = (tilted(np.clip(counts.rates + gap, 0, 1), tilts) for gap in (-allowed, allowed))
+    cells = np.flatnonzero((allowed < 1) & ~one_label(counts)[tables])
+    if not len(cells):
+        return
+    means, ones = study.sample.averaging()[cells], np.ones((len(cells), 1))
+    # The last variable is how much further the worst cell must be allowed to stray.
+    result = linprog(
+        np.append(np.zeros(means.shape[1]), 1),
+        A_ub=block_array([[means, -ones], [-means, -ones]]),
+        b_ub=np.r_[highs[cells], -lows[cells]],
+        bounds=(0, 1),
+    )
+    if result.success and result.fun > 1e-6:
+        binding = np.tile(tables[cells], 2)[result.ineqlin.marginals < -1e-9]
+        raise ImpossibleCounts(
+            tuple(sorted({c for t in binding for c in counts.partitions[t].focus}))
+        )

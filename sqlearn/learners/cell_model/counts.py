@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Bools, Floats, Ints
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, UnanswerableQuery
 from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cell_model.layout import MAX_CELLS, cell_edges, table_foci
@@ -31,6 +31,17 @@ class Counts:
     exact: bool
     disclosed_flips: tuple[float, float] | None
     """The flip rates of negatives and of positives in these counts, if the oracle knows them."""
+    sources: tuple[str, ...]
+    """The name of each table's source."""
+
+    @property
+    def has_both_labels(self) -> Bools:
+        """For each table."""
+        return np.asarray((self.by_table(self.negatives) > 0) & (self.by_table(self.positives) > 0))
+
+    @property
+    def several_sources(self) -> bool:
+        return len(set(self.sources)) > 1
 
     @functools.cached_property
     def starts(self) -> Ints:
@@ -73,6 +84,36 @@ class Counts:
     def by_table(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self.starts[:-1])
 
+    def added(self, groups: Sequence[Sequence[int]]) -> "Counts":
+        """One table for each group, whose tables have the same cells."""
+        member = np.zeros((len(groups), len(self.partitions)))
+        for row, group in zip(member, groups, strict=True):
+            row[list(group)] = np.sqrt(self.sizes[list(group)] + 1e-300)
+        member /= np.linalg.norm(member, axis=1, keepdims=True)
+        overlap = np.minimum(member @ self.overlap @ member.T, 1)
+        np.fill_diagonal(overlap, 1)
+        negatives, positives = (
+            np.concatenate([sum(rows[self.slices[t]] for t in group) for group in groups])
+            for rows in (self.negatives, self.positives)
+        )
+        return attrs.evolve(
+            self,
+            partitions=tuple(self.partitions[group[0]] for group in groups),
+            negatives=negatives,
+            positives=positives,
+            overlap=overlap,
+            sources=tuple(self.sources[group[0]] for group in groups),
+        )
+
+    def pooled(self) -> "Counts":
+        """As if from one source."""
+        if not self.several_sources:
+            return self
+        groups: dict[Partition, list[int]] = {}
+        for table, partition in enumerate(self.partitions):
+            groups.setdefault(partition, []).append(table)
+        return attrs.evolve(self.added(list(groups.values())), sources=("",) * len(groups))
+
 
 def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
     queries = _cell_queries(oracle, kinds, epsilon)
@@ -85,15 +126,19 @@ def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
     negatives, positives = np.concatenate(tables).T
     undone = answers[0].correction
     flips = None if undone is None else (float(undone[0, 1]), float(undone[1, 0]))
-    return Counts(tuple(q.partition for q in queries), negatives, positives, overlap, exact, flips)
+    partitions, sources = zip(*((q.partition, q.source or "") for q in queries), strict=True)
+    return Counts(partitions, negatives, positives, overlap, exact, flips, sources)
 
 
 def _cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list[CellQuery]:
     """Each published table at its own edges; otherwise the tables that the views call for."""
     tolerance = _tolerance(oracle, epsilon)
     views = list(itertools.islice(oracle.views, MAX_LISTED_VIEWS))
+    several = len({view.source for view in views}) > 1
     published = dict.fromkeys(
-        CellQuery(view.focus, view.edges, tolerance) for view in views if view.edges is not None
+        CellQuery(view.focus, view.edges, tolerance, source=view.source if several else None)
+        for view in views
+        if view.edges is not None
     )
     shown = [view.focus for view in views if view.edges is None]
     if len(views) == MAX_LISTED_VIEWS:
@@ -113,6 +158,8 @@ def _cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list
         raise ValueError(
             f"These tables have {cells:,} cells in all, and the limit is {MAX_CELLS:,}. "
             "Merge narrow bands or rare levels, or leave out some features."
+            + " Sources that are alike can be added up, too."
+            * several
         )
     return queries
 
@@ -131,7 +178,7 @@ def _without_recounts(queries: list[CellQuery]) -> list[CellQuery]:
         for query in queries
         if not any(
             other is not query
-            and other.focus == query.focus
+            and (other.source, other.focus) == (query.source, query.focus)
             and query.partition.refines(other.partition)
             for other in queries
         )
@@ -147,7 +194,7 @@ def _guarded(query: CellQuery, oracle: Oracle, kinds: Sequence[Kind]) -> CellQue
         np.arange(-1, len(row) + 1) + 0.5 if guard else row
         for row, guard in zip(query.edges, guarded, strict=True)
     ]
-    return CellQuery(query.focus, edges, query.tolerance)
+    return CellQuery(query.focus, edges, query.tolerance, source=query.source)
 
 
 def _table(query: CellQuery, answer: CellAnswer) -> Floats:

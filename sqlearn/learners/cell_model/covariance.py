@@ -17,6 +17,8 @@ from sqlearn.learners.cell_model.study import Study
 OFFSET_SLACK = 0.2
 """How far a table's offset may stray, in log odds. Its label totals were set by design, and holding
 the fit to them would turn any slight mismatch with the reference into a bias."""
+SOURCE_SLACK = 100.0
+"""How far the sources' intercepts may stray, in standard errors: so far that they are free."""
 VARIANCE_FLOOR = 0.3
 """The part of the mean variance within cells that is added to each: a thin or pure cell's few
 reference rows understate how much they vary."""
@@ -74,6 +76,11 @@ def working_loss(
         in_table = counts.table_of_cell[:, None] == np.arange(len(counts.partitions))
         shifts = rows @ (in_table * (OFFSET_SLACK * at.rates * (1 - at.rates))[:, None])
         matrix += shifts @ shifts.T
+    if model.sources is not None:
+        moves = rows @ model.sources.directions(model.shift_slopes(at))
+        basis, lengths, _ = np.linalg.svd(moves, full_matrices=False)
+        basis = SOURCE_SLACK * basis[:, lengths > 1e-9 * lengths[0]]
+        matrix += basis @ basis.T
     factor = np.linalg.cholesky(matrix)
     # Each cell's weight in the loss, scaled to allow for the correlations.
     weights = (rows * rows).sum(axis=0)
@@ -154,7 +161,7 @@ def apparent_share(variances: Variances, jacobian: Floats, residuals: Floats) ->
         if misfit <= 1.02 * freedom or slope == 0:
             break
         share += (misfit / freedom - 1) * misfit / slope  # Newton's method on 1 / misfit.
-    return share
+    return min(share, 1.0)  # Where cells do not vary within, only rounding could explain more.
 
 
 def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> GoodnessOfFit:

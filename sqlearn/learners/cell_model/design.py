@@ -29,6 +29,7 @@ class Feature:
     scale: float = 1.0
     edges: Floats = attrs.field(factory=lambda: np.empty(0))
     bulk: tuple[float, float] = (-np.inf, np.inf)
+    two_valued: bool = False
 
     @property
     def width(self) -> int:
@@ -38,6 +39,11 @@ class Feature:
     def is_slope(self) -> bool:
         """A matched feature has a weight for each stratum, whatever its kind."""
         return self.kind == "linear" and self.status != "matched"
+
+    @property
+    def baseline(self) -> int | None:
+        """The first level or band that the reference reaches."""
+        return None if self.kind == "linear" else int(np.argmax(self.centres > 0))
 
     def columns(self, values: Floats) -> Floats:
         if self.is_slope:
@@ -127,6 +133,5 @@ def _linear(values: Floats, weights: Floats, tail: float) -> Feature:
     unit = (np.clip(values, low, high) - low) / (high - low)  # Squares neither overflow nor vanish.
     mean = unit @ weights
     scale = np.sqrt((unit - mean) ** 2 @ weights) * (high - low)
-    return Feature(
-        "linear", "fitted", np.array([low + mean * (high - low)]), scale, bulk=(low, high)
-    )
+    centres, two_valued = np.array([low + mean * (high - low)]), not (unit % 1).any()
+    return Feature("linear", "fitted", centres, scale, bulk=(low, high), two_valued=two_valued)

@@ -14,6 +14,23 @@ class FeatureMismatch(ValueError):
         return f"Feature {self.coordinate} {self.problem}"
 
 
+class ImpossibleCounts(ValueError):
+    """No labelling of the reference, by any rule at all, comes near these features' counts."""
+
+    def __init__(self, coordinates: tuple[int, ...], names: str = "") -> None:
+        super().__init__(coordinates, names)
+        self.coordinates = coordinates
+        self.names = names or f"features {', '.join(map(str, coordinates))}"
+
+    def __str__(self) -> str:
+        return (
+            f"The counts for {self.names} contradict each other: given how the features vary "
+            "together in the reference, no labelling of it could give them. Check for a table with "
+            "its two labels swapped or its bands reversed, and that the reference describes the "
+            "same population."
+        )
+
+
 class OversampledCases(ValueError):
     """The fragments match the reference only if one label was sampled more than the other."""
 

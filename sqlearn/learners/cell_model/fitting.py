@@ -8,6 +8,9 @@ from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
 from sqlearn.learners.cell_model.covariance import (
+    SOURCE_SLACK,
+    Correlations,
+    Variances,
     apparent_share,
     cell_correlations,
     goodness_of_fit,
@@ -17,7 +20,7 @@ from sqlearn.learners.cell_model.covariance import (
 )
 from sqlearn.learners.cell_model.intervals import CHI_SQUARED_95, Uncertainty, sandwich
 from sqlearn.learners.cell_model.losses import Deviance, Loss
-from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel
+from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel, gain
 from sqlearn.learners.cell_model.prior import likely_shape
 from sqlearn.learners.cell_model.result import GoodnessOfFit
 from sqlearn.learners.cell_model.solver import SETTLED, Solution, solve
@@ -28,6 +31,7 @@ FLOOR_EVIDENCE = 9.5
 """The chi-squared that a flip rate must gain where a label is rare, since there it is a floor under
 every risk. Chance gives as much once in a thousand."""
 _ROUGHLY = 1.0
+_SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
 
 
 @attrs.frozen(eq=False)
@@ -36,6 +40,7 @@ class Estimation:
     uncertainties: list[Uncertainty]
     """Of the fit with a free flip rate, and of ``solution`` if that is another."""
     goodness: GoodnessOfFit
+    model: CellModel
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -47,6 +52,8 @@ class Problem:
 
     def estimate(self) -> Estimation:
         study, counts = self.study, self.study.counts
+        if self.model.sources is not None:
+            return self._with_intercepts()
         if not study.closed_form:
             return self._refine(self._rough_fit())
         loss = Deviance(counts.rates, counts.totals * self._used)
@@ -55,6 +62,45 @@ class Problem:
         if not counts.shares_rows and not (goodness := self._goodness(loss, free, covariance)).poor:
             return self._conclude(loss, free, covariance, goodness)
         return self._refine(free)
+
+    def _with_intercepts(self) -> Estimation:
+        """Alternate between the weights and the sources' intercepts, until these stay put."""
+        problem = self._with_shifts(self._constant_rule(self.model))[0]
+        free = problem._rough_fit()
+        for rounds in range(_SOURCE_ROUNDS + 1):
+            problem, start, moved = problem._with_shifts(free.parameters)
+            free = attrs.evolve(free, prediction=problem.model.predict(start))
+            if (rounds and moved < 1) or rounds == _SOURCE_ROUNDS:
+                break
+            free = problem._least_squares(free)[0]
+        estimation = problem._refine(free)
+        solution = estimation.solution
+        settled = solution.converged and moved < SOURCE_SLACK / 10
+        return attrs.evolve(estimation, solution=attrs.evolve(solution, converged=settled))
+
+    def _with_shifts(self, parameters: Floats) -> tuple["Problem", Floats, float]:
+        """Shifts that give each source its number of positives, by Newton's method; the parameters
+        with the mean shift in their intercept; and the largest move, in standard errors."""
+        model, counts, sources = self.model, self.study.counts, self.model.sources
+        assert sources is not None
+        totals, shifts = counts.totals * self._used, sources.shifts
+        for _ in range(_SHIFT_STEPS):
+            model = model.shifted(shifts)
+            at = model.predict(parameters)
+            gaps = np.bincount(sources.of_cell, totals * (counts.rates - at.rates))
+            # The floor stops a source with fewer positives than flips give from running away.
+            slopes = np.bincount(sources.of_cell, totals * model.shift_slopes(at)) + 0.1
+            steps = np.clip(gaps / slopes, -1, 1)
+            shifts = shifts + steps
+            if (steps**2 * slopes).max() < 0.01:
+                break
+        mean, parameters = sources.shares @ shifts, parameters.copy()
+        if sources.tilt:  # The population keeps its prevalence, and the tables take the mean.
+            model = attrs.evolve(model, odds_ratios=model.odds_ratios * np.exp(mean))
+        else:
+            parameters[-2] += mean / gain(model.space.strength(parameters)[0], parameters[-1])
+        moved = np.abs(shifts - mean - sources.shifts) * np.sqrt(slopes)
+        return attrs.evolve(self, model=model.shifted(shifts - mean)), parameters, moved.max()
 
     @functools.cached_property
     def _used(self) -> Bools:
@@ -65,25 +111,34 @@ class Problem:
         counts, sample = self.study.counts, self.study.sample
         totals = counts.totals * (sample.masses > 0)
         totals /= (1 + counts.sizes / SAMPLE_ROWS)[counts.table_of_cell]
-        model = attrs.evolve(self.model, averages=sample)
+        model = self.model.over(sample)
         return self._binomial_fit(model, Deviance(counts.rates, totals), _ROUGHLY)
 
-    def _binomial_fit(self, model: CellModel, loss: Loss, settled: float) -> Solution:
-        """From a constant rule. There the flip rate has no effect of its own, so it waits."""
-        space, signal = model.space, 1 - 2 * model.space.lowest_rate
-        least = min(self.label_rate, 1 - self.label_rate) / 10
+    @property
+    def _least_risk(self) -> float:
+        return min(self.label_rate, 1 - self.label_rate) / 10
+
+    def _constant_rule(self, model: CellModel) -> Floats:
+        space, signal, least = model.space, 1 - 2 * model.space.lowest_rate, self._least_risk
         risk = (self.label_rate - space.lowest_rate - model.skew) / signal
         start = np.zeros(len(space.covariance) + 2)
         start[-2] = signal * logit(np.clip(risk, least, 1 - least)) / PROBIT_VARIANCE**0.5
+        return space.nearest(start)
+
+    def _binomial_fit(self, model: CellModel, loss: Loss, settled: float) -> Solution:
+        """From a constant rule. There the flip rate has no effect of its own, so it waits."""
+        space, start = model.space, self._constant_rule(model)
         if not space.rate_is_free:
             return solve(model, loss, start, 1.0, settled)
         clean = solve(model.without_noise(), loss, start, 1.0, _ROUGHLY)
         start = clean.parameters.copy()
         if space.lean:  # Where the counts cannot tell, stay at the sharp end of the valley.
-            start[-1] = min((1 - space.strength(start)[0] / 0.9) / 2, 8 * least)
+            start[-1] = min((1 - space.strength(start)[0] / 0.9) / 2, 8 * self._least_risk)
         return solve(model, loss, start, clean.prior.ridge, settled)
 
-    def _refine(self, free: Solution) -> Estimation:
+    def _least_squares(
+        self, free: Solution
+    ) -> tuple[Solution, Loss, Variances, Correlations, float]:
         """Two rounds of generalised least squares, since the weights depend on the fit."""
         study, counts, model = self.study, self.study.counts, self.model
         at = model.predict(free.parameters)
@@ -91,7 +146,10 @@ class Problem:
         correlations = cell_correlations(counts, study.sample, model, at)
         for settled in (_ROUGHLY, SETTLED):
             variances = working_variances(study, model, at, self._used)
-            share = apparent_share(variances, jacobian, counts.rates - at.rates)
+            absorbed = jacobian
+            if model.sources is not None:
+                absorbed = np.hstack([jacobian, model.sources.directions(model.shift_slopes(at))])
+            share = apparent_share(variances, absorbed, counts.rates - at.rates)
             # Residuals that are small by chance do not make the reference any larger.
             cautious = max(share, study.least_noise)
             loss = working_loss(study, model, at, variances, correlations, cautious)
@@ -101,6 +159,12 @@ class Problem:
             )
             free = solve(model, loss, (at, jacobian), free.prior.ridge, settled, shape)
             at, jacobian = free.prediction, free.rate_jacobian
+        return free, loss, variances, correlations, share
+
+    def _refine(self, start: Solution) -> Estimation:
+        study, model = self.study, self.model
+        free, loss, variances, correlations, share = self._least_squares(start)
+        at = free.prediction
 
         def whitened(matrix: Floats) -> Floats:
             return loss.whitened(at.rates, loss.whitened(at.rates, matrix).T)
@@ -120,11 +184,11 @@ class Problem:
         share = study.sampled / study.reference_rows
         uncertainties = [sandwich(free, model, loss, covariance, share)]
         if self._noise_is_needed(loss, free, uncertainties[0]):
-            return Estimation(free, uncertainties, goodness)
+            return Estimation(free, uncertainties, goodness, model)
         model = model.without_noise()
         clean = solve(model, loss, free.parameters, free.prior.ridge, shape=free.prior.shape)
         uncertainties.append(sandwich(clean, model, loss, covariance, share))
-        return Estimation(clean, uncertainties, goodness)
+        return Estimation(clean, uncertainties, goodness, model)
 
     def _goodness(self, loss: Loss, free: Solution, covariance: Floats) -> GoodnessOfFit:
         model, at = self.model, free.prediction

@@ -8,14 +8,16 @@ import numpy as np
 from oracles.arrays import Floats
 from sqlearn.learners.cell_model.losses import Loss
 from sqlearn.learners.cell_model.model import CellModel, Space, gain
+from sqlearn.learners.cell_model.prior import cautious_shape
 from sqlearn.learners.cell_model.solver import Solution
 
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
-"""Intervals lean on a prior twice as wide as the fit's, and alike in every direction, so that
-they also cover unusual weights."""
+"""Intervals lean on a prior twice as wide as the fit's, and wider still along collinear features,
+so that they also cover unusual weights."""
 _STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
 _LEAST_GENUINE = 0.05
+_SHARP = 300.0  # A standard deviation of the log odds that stands for infinity.
 
 
 @attrs.frozen(eq=False)
@@ -32,17 +34,32 @@ class Uncertainty:
         """The lows and highs of each row of ``contrasts @ coefficients``, and of the flip rate.
 
         Coefficients are linear in the parameters once the rate and the strength are fixed. So
-        this searches those two, and solves for the rest.
+        this searches those two, and solves for the rest. Where the region reaches the sharpest rule
+        allowed, it is that limit and not the counts that stops a weight, so its end is open.
         """
+        if self.space.sharpest < _SHARP and not self.space.is_sharp(self.fitted):
+            # The limit steadies the fit. Where the fit is clear of it, it must not cut an interval.
+            unlimited = attrs.evolve(self.space, sharpest=_SHARP)
+            return attrs.evolve(self, space=unlimited).intervals(contrasts)
         means, loadings, remaining = self._marginals(contrasts)
         rates, strengths, scores, room = self._region(means, loadings)
         middles = means[2:, None] + loadings[2:] @ scores
         gains, radii = gain(strengths, rates), np.sqrt(remaining[2:, None] * room)
-        ends = [(gains * (middles - radii)).min(axis=1), (gains * (middles + radii)).max(axis=1)]
-        # A rule sharper than the fit may be would leave this much more to noise.
         sharp = strengths >= (1 - 2 * rates) * self.space.reach - 1e-12
+        lows, highs = gains * (middles - radii), gains * (middles + radii)
+        lows[sharp & (lows < 0)], highs[sharp & (highs > 0)] = -math.inf, math.inf
+        ends = [lows.min(axis=1), highs.max(axis=1)]
+        # A rule sharper than the fit may be would leave this much more to noise.
         highest = min(np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.highest_rate)
         return np.array(ends), (float(rates.min()), float(highest))
+
+    def holding(self, contrasts: Floats) -> "Uncertainty":
+        """Given that these contrasts of the coefficients keep their fitted values."""
+        rows = contrasts @ self.space.coefficient_jacobian(self.fitted)
+        across = self.covariance @ rows.T
+        regression = across @ np.linalg.pinv(rows @ across, hermitian=True)
+        centre = self.centre - regression @ rows @ (self.centre - self.fitted)
+        return attrs.evolve(self, centre=centre, covariance=self.covariance - regression @ across.T)
 
     @property
     def evidence_of_noise(self) -> float:
@@ -112,7 +129,7 @@ def sandwich(
     """
     at, space = solution.prediction, model.space
     noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
-    ridge, shape = solution.prior.ridge / PRIOR_DISCOUNT, np.eye(len(space.covariance))
+    ridge, shape = solution.prior.ridge / PRIOR_DISCOUNT, cautious_shape(space.covariance)
     prior = attrs.evolve(solution.prior, ridge=ridge, lean=0.0, shape=shape)
     correction = noise.pull(at) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)

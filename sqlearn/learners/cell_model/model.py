@@ -17,7 +17,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.population import Averages
+from sqlearn.learners.cell_model.population import Averages, Population
+from sqlearn.learners.cell_model.sources import Sources
 
 PROBIT_VARIANCE = 8 / math.pi
 """Of the normal distribution whose distribution function is as steep as the sigmoid."""
@@ -90,14 +91,18 @@ def tilted(rates: Floats, odds_ratios: Floats) -> Floats:
     return odds_ratios * rates / (1 + (odds_ratios - 1) * rates)
 
 
+def _tilt_slopes(rates: Floats, odds_ratios: Floats) -> Floats:
+    return odds_ratios / (1 + (odds_ratios - 1) * rates) ** 2
+
+
 @attrs.frozen(eq=False)
 class Prediction:
     parameters: Floats
     coefficients: Floats
     risks: Floats
-    """Each cell's share of true positives in the population."""
+    """Each cell's share of true positives in its source."""
     population_rates: Floats
-    """Its share of observed positives there."""
+    """Its share of observed positives in the population."""
     rates: Floats
     """Its share of observed positives in its own table."""
 
@@ -110,6 +115,26 @@ class CellModel:
     """How far each cell's table oversamples positives."""
     skew: float = 0.0
     """How far the flip rate of negatives is above the mean of the two rates."""
+    sources: Sources | None = None
+
+    def over(self, population: Population) -> "CellModel":
+        sources = self.sources and self.sources.over(population)
+        return attrs.evolve(self, averages=population, sources=sources)
+
+    def shifted(self, shifts: Floats) -> "CellModel":
+        assert self.sources is not None
+        return attrs.evolve(self, sources=attrs.evolve(self.sources, shifts=shifts))
+
+    @property
+    def _own(self) -> Averages | Sources:
+        """The averages in each cell's own source."""
+        return self.averages if self.sources is None or self.sources.tilt else self.sources
+
+    @property
+    def _tilts(self) -> Floats:
+        if self.sources is None or not self.sources.tilt:
+            return self.odds_ratios
+        return np.asarray(self.odds_ratios * np.exp(self.sources.shifts)[self.sources.of_cell])
 
     def without_noise(self) -> "CellModel":
         return attrs.evolve(self, space=attrs.evolve(self.space, highest_rate=0.0))
@@ -121,17 +146,34 @@ class CellModel:
         return self.at(parameters, self.space.coefficients(parameters))
 
     def at(self, parameters: Floats, coefficients: Floats) -> Prediction:
-        risks = self.averages.risks(coefficients)
-        rates = self.flipped(risks, parameters[-1])
-        return Prediction(parameters, coefficients, risks, rates, tilted(rates, self.odds_ratios))
+        risks = self._own.risks(coefficients)
+        rates = overall = self.flipped(risks, parameters[-1])
+        if self._own is not self.averages:
+            overall = self.flipped(self.averages.risks(coefficients), parameters[-1])
+        return Prediction(parameters, coefficients, risks, overall, tilted(rates, self._tilts))
 
     def tilt_slopes(self, at: Prediction) -> Floats:
-        """The derivative of each cell's rate in its table by its rate in the population."""
-        return self.odds_ratios / (1 + (self.odds_ratios - 1) * at.population_rates) ** 2
+        """The derivative of each cell's rate in its table by its rate in the population.
+
+        A source's intercept counts as the tilt that moves the cell as far.
+        """
+        if self._own is self.averages:
+            return _tilt_slopes(at.population_rates, self._tilts)
+        return at.rates * (1 - at.rates) / (at.population_rates * (1 - at.population_rates))
 
     def jacobian(self, at: Prediction) -> Floats:
-        jacobian = self.averages.jacobian(at.coefficients)
+        jacobian = self._own.jacobian(at.coefficients)
         jacobian = jacobian @ self.space.coefficient_jacobian(at.parameters)
         jacobian *= 1 - 2 * at.parameters[-1]
         jacobian[:, -1] += 1 - 2 * at.risks
-        return np.asarray(jacobian * self.tilt_slopes(at)[:, None])
+        return np.asarray(jacobian * self._by_untilted(at)[:, None])
+
+    def shift_slopes(self, at: Prediction) -> Floats:
+        """The derivative of each cell's rate by its source's shift."""
+        if self._own is self.averages:
+            return at.rates * (1 - at.rates)
+        by_intercept = self._own.jacobian(at.coefficients)[:, -1]
+        return np.asarray(by_intercept * (1 - 2 * at.parameters[-1]) * self._by_untilted(at))
+
+    def _by_untilted(self, at: Prediction) -> Floats:
+        return _tilt_slopes(self.flipped(at.risks, at.parameters[-1]), self._tilts)

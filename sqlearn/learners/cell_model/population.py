@@ -80,6 +80,10 @@ class Population:
         """The mean of one value a row, in each cell; 0 in a cell with no rows."""
         return np.asarray(self._all_rows @ (self.weights * values) * self._inverse_masses)
 
+    def averaging(self) -> Any:
+        """The sparse matrix that `means` applies."""
+        return (self._all_rows * self.weights * self._inverse_masses[:, None]).tocsr()
+
     def deviations(self, values: Floats) -> Floats:
         """Each row's value less the mean of each of its cells."""
         return values[:, None] - self.means(values).take(self.cells)

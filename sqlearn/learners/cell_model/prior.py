@@ -90,6 +90,17 @@ def likely_shape(covariance: Floats, jacobian: Floats, residuals: Floats, at: Fl
     return np.asarray(axes / spreads(chances @ _POWERS / chances.sum()) ** 2 @ axes.T)
 
 
+def cautious_shape(covariance: Floats) -> Floats:
+    """The ridge's shape for intervals: halfway between limiting weights and limiting the score.
+
+    Fragments say little about the difference of two nearly equal features, and real tables often
+    give it a large weight. A plain ridge would report that weight as known to be small.
+    """
+    scales = np.sqrt(np.diag(covariance))
+    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
+    return np.asarray(axes * np.sqrt(np.clip(variances, 1e-6, 1)) @ axes.T)
+
+
 def _log_evidence(columns: Floats, signal: Floats) -> Floats:
     """For each of a range of ridges on ``signal = columns @ slopes + noise``, with its prior."""
     information, axes = np.linalg.eigh(columns.T @ columns)

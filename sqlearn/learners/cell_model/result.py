@@ -26,6 +26,12 @@ class TableFit:
     """The model's value for ``observed``; None where the reference has no rows."""
     offset: float = 0.0
     """This table's own log odds offset; 0 unless the tables' label rates differ beyond chance."""
+    masses: tuple[float, ...] = ()
+    """The share of the inputs in each cell."""
+    source: str = ""
+    """Empty unless there are several."""
+    intercept: float = 0.0
+    """How far this source's log odds are above the mean of the sources'."""
 
 
 @attrs.frozen
@@ -55,3 +61,9 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """The score's AUC for true labels on the inputs, if the model is right."""
     prevalence: float
     """The share of true positives among the inputs, if the model is right."""
+    separated: tuple[int, ...] = ()
+    """The features with a level, band or side that lacks a label, and so an open interval."""
+    dependent: tuple[tuple[int, ...], ...] = ()
+    """Groups of features that determine one another in the inputs."""
+    left_out: tuple[str, ...] = ()
+    """The sources that have one label only, and so say nothing of effects within a source."""

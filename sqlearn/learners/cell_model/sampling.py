@@ -30,15 +30,14 @@ def rates_differ(counts: Counts) -> bool:
     return several and bool(chdtrc(len(counts.partitions) - 1, statistic) < OFFSET_LEVEL)
 
 
-def _one_label(counts: Counts) -> Bools:
+def one_label(counts: Counts) -> Bools:
     """The tables that lack a label by design, not by chance."""
-    rarer = np.minimum(counts.by_table(counts.negatives), counts.by_table(counts.positives))
-    return np.asarray((rarer == 0) & rates_differ(counts))
+    return np.asarray(~counts.has_both_labels & rates_differ(counts))
 
 
 def anchor_rate(counts: Counts) -> float:
     """The pooled label rate. A table of one label says nothing about it."""
-    both = ~_one_label(counts)
+    both = ~one_label(counts)
     if both.all() or not both.any():
         return counts.pooled_rate
     return float(counts.by_table(counts.positives)[both].sum() / counts.sizes[both].sum())
@@ -50,10 +49,22 @@ def log_odds_offsets(counts: Counts, rate: float) -> Floats:
     return np.asarray(logit(table_rates(counts) if rates_differ(counts) else pooled) - logit(rate))
 
 
+def informative_tables(counts: Counts) -> Counts:
+    """Among several sources, a table of one label is explained by its intercept, and is dropped.
+    One that alone shows a feature stays, to be compared with the reference."""
+    if not counts.several_sources:
+        return counts
+    both = counts.has_both_labels
+    shown = {c for table in np.flatnonzero(both) for c in counts.partitions[table].focus}
+    kept = [[t] for t, p in enumerate(counts.partitions) if both[t] or not shown >= set(p.focus)]
+    # Cases from one place and controls from another can only be compared with each other.
+    return counts.added(kept) if both.any() else counts.pooled()
+
+
 def with_both_labels(counts: Counts, masses: Floats, rate: float, noise_share: float) -> Counts:
     """Complete each table of one label: the other label's rows are the rest of the population."""
     labelled = np.array([counts.negatives, counts.positives])
-    for table in np.flatnonzero(_one_label(counts) & (counts.sizes > 0)):
+    for table in np.flatnonzero(one_label(counts) & (counts.sizes > 0)):
         cells, size = counts.slices[table], counts.sizes[table]
         seen = int(counts.positives[cells].any())
         share = rate if seen else 1 - rate
@@ -66,23 +77,29 @@ def with_both_labels(counts: Counts, masses: Floats, rate: float, noise_share: f
 
 def with_matched_table(counts: Counts, partition: Partition, shares: Floats) -> Counts:
     """Add the table that matching implies: the same label rate in every band."""
-    totals = shares * counts.sizes.max()
+    largest = counts.sizes.argmax()
+    totals, rate = shares * counts.sizes[largest], counts.pooled_rate
     overlap = np.pad(counts.overlap, (0, 1))
-    overlap[-1] = overlap[:, -1] = overlap[counts.sizes.argmax()]
+    overlap[-1] = overlap[:, -1] = overlap[largest]
     overlap[-1, -1] = 1
     return attrs.evolve(
         counts,
         partitions=(*counts.partitions, partition),
-        negatives=np.append(counts.negatives, totals * (1 - counts.pooled_rate)),
-        positives=np.append(counts.positives, totals * counts.pooled_rate),
+        negatives=np.append(counts.negatives, totals * (1 - rate)),
+        positives=np.append(counts.positives, totals * rate),
         overlap=overlap,
+        sources=(*counts.sources, counts.sources[largest]),
     )
 
 
 def as_matched(population: Population, counts: Counts, matched: tuple[int, ...]) -> Population:
     """Reweight the rows until the matched features are distributed as in the study."""
     tables = [t for t, p in enumerate(counts.partitions) if set(p.focus) <= set(matched)]
-    wanted = counts.totals / np.maximum(counts.sizes, 1e-300)[counts.table_of_cell]
+    wanted = np.zeros(len(counts.totals))
+    for table in tables:  # Several sources may have counted the same cells.
+        alike = [t for t in tables if counts.partitions[t] == counts.partitions[table]]
+        totals = np.sum([counts.totals[counts.slices[t]] for t in alike], axis=0)
+        wanted[counts.slices[table]] = totals / max(totals.sum(), 1e-300)
     weights = population.weights
     for table in tables * (_RAKING_SWEEPS if len(tables) > 1 else 1):
         cells = population.cells[:, table]

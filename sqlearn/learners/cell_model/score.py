@@ -15,7 +15,10 @@ EffectStatus: TypeAlias = Literal["fitted", "unobserved", "constant", "matched"]
 
 @attrs.frozen
 class Estimate:
-    """A value and its 95% interval. A value that was fixed, not estimated, has no interval."""
+    """A value and its 95% interval. A value that was fixed, not estimated, has no interval.
+
+    An end that the data do not bound is infinite.
+    """
 
     value: float
     low: float | None = None

@@ -120,6 +120,7 @@ def build_study(
 
 def _plain_gaussian(inputs: Distribution, counts: Counts) -> Gaussian | None:
     one_way = all(len(partition.focus) == 1 for partition in counts.partitions)
+    one_way &= not counts.several_sources
     if one_way and isinstance(inputs, Gaussian) and np.diag(inputs.covariance).all():
         return inputs
     return None
