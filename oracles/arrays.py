@@ -13,6 +13,8 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
+MAX_CLASSES = 1_000
+
 by_value = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 
 
@@ -79,15 +81,17 @@ def flip_rate(value: Any, name: str) -> float:
     return float(value)
 
 
-def binary_labels(labels: ArrayLike, name: str = "y") -> Ints:
+def class_labels(labels: ArrayLike, classes: int = 2, name: str = "y") -> Ints:
+    """One of 0 to ``classes - 1`` for each row."""
     array = np.asarray(labels)
     if array.ndim != 1:
         raise ValueError(f"{name} has shape {array.shape}, but must be one label for each row.")
-    positive = array == 1
-    stray = ~(positive | (array == 0))
-    if stray.any():
+    if array.dtype.kind in "biu" and 0 <= array.min(initial=0) <= array.max(initial=0) < classes:
+        return array.astype(np.int64)
+    if (stray := ~np.isin(array, np.arange(classes)) | (array.dtype.kind in "SU")).any():
+        allowed = {1: "0", 2: "0 or 1"}.get(classes, f"0 to {classes - 1}")
         raise ValueError(
-            f"{name} holds the label {array[stray].tolist()[0]!r}; labels must be 0 or 1. "
-            "Recode them, for example with y == positive_label."
+            f"{name} holds the label {array[stray].tolist()[0]!r}; labels must be {allowed}. "
+            "Recode them, for example with np.unique(y, return_inverse=True)[1]."
         )
-    return np.asarray(positive, dtype=np.int64)
+    return array.astype(np.int64)

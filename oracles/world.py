@@ -4,10 +4,10 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints, Seed
-from oracles.concepts import Concept, Halfspace
+from oracles.concepts import UNLABELLED, Concept, Halfspace, LinearClassifier
 from oracles.distributions import Distribution
 from oracles.interface import Answer, Term
-from oracles.interface.concept import predicted
+from oracles.interface.concept import classes_of, predicted
 
 
 def random_halfspace(inputs: Distribution, *, rng: Seed = None) -> Halfspace:
@@ -30,7 +30,7 @@ class World:
     """The truth behind a simulated oracle. Experiments may look at it; learners never do."""
 
     inputs: Distribution
-    target: Concept
+    target: Concept = UNLABELLED
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.inputs, Distribution):
@@ -39,11 +39,16 @@ class World:
             )
         if not isinstance(self.target, Concept):
             raise ValueError(f"target={self.target!r} must have a predict method.")
-        if isinstance(self.target, Halfspace) and self.target.dimension != self.inputs.dimension:
+        target, dimension = self.target, self.inputs.dimension
+        if isinstance(target, Halfspace | LinearClassifier) and target.dimension != dimension:
             raise ValueError(
-                f"The target has {self.target.dimension} weights, but the inputs have "
-                f"{self.inputs.dimension} coordinates; give one weight for each."
+                f"The target has {target.dimension} weights, but the inputs have "
+                f"{dimension} coordinates; give one weight for each."
             )
+
+    @property
+    def classes(self) -> int:
+        return classes_of(self.target)
 
     def labels(self, x: Floats) -> Ints:
         return predicted(self.target, x)

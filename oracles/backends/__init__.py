@@ -4,6 +4,7 @@ from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
 from oracles.backends.exact import ExactOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
+from oracles.backends.stream import StreamOracle
 from oracles.backends.table import TableOracle
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "ExactOracle",
     "NoisyOracle",
     "SampleOracle",
+    "StreamOracle",
     "TableOracle",
 ]

@@ -1,6 +1,5 @@
 """Answers that keep the promise, and are otherwise as unhelpful as they can be."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,17 +15,18 @@ from oracles.interface import (
     CellAnswer,
     CellQuery,
     Oracle,
+    OracleWrapper,
     Request,
     Round,
 )
-from oracles.noise.correction import flipped
+from oracles.interface.queries import flipped
 
 STRATEGIES = ("round", "no signal", "decoy", "high", "low", "random")
 _TRUTH_SHARE = 1 / 8  # Of each tolerance, the aim for the wrapped oracle's own error.
 _MARGIN = 1 - 1e-6  # Of the slack that is used, so that rounding cannot make an answer illegal.
 
 
-class AdversarialOracle(Oracle):
+class AdversarialOracle(OracleWrapper):
     """Moves each answer of an exact ``oracle``, noisy or not, as far as its tolerance allows.
 
     ========== ===============================================================================
@@ -52,16 +52,16 @@ class AdversarialOracle(Oracle):
         pushes: Sequence[Floats] = (),
         rng: Seed = None,
     ) -> None:
-        if not (isinstance(oracle, Oracle) and math.isinf(oracle.remaining)):
+        if not (isinstance(oracle, Oracle) and oracle.can_refine):
             raise ValueError(f"oracle={oracle!r} must be one with no budget: an ExactOracle.")
         if strategy not in STRATEGIES:
             raise ValueError(f"strategy={strategy!r} must be one of {', '.join(STRATEGIES)}.")
         if (strategy == "decoy") != (decoy is not None):
             raise ValueError('strategy="decoy" and decoy=, the target to pull toward, go together.')
-        super().__init__(oracle.inputs, views=oracle.views, noise=oracle.noise, delta=oracle.delta)
+        super().__init__(oracle)
         if not (decoy is None or isinstance(decoy, Oracle)):
             decoy = ExactOracle(oracle.inputs, decoy)
-        self._truth, self._strategy, self._decoy = oracle, strategy, decoy
+        self._strategy, self._decoy = strategy, decoy
         self._tolerance, self._rng = probability(tolerance, "tolerance"), np.random.default_rng(rng)
         self._planned = [np.clip(push, -1, 1) for push in pushes]
         self.pushes: list[Floats] = []
@@ -72,7 +72,7 @@ class AdversarialOracle(Oracle):
             attrs.evolve(query, tolerance=tolerance * _TRUTH_SHARE)
             for query, tolerance in zip(request.queries, allowed, strict=True)
         ]
-        truths = self._truth.ask(finer, strict=False)
+        truths = self._oracle.ask(finer, strict=False)
         parts = zip(finer, truths, self._lures(finer, truths), allowed, strict=True)
         return Round([self._distort(*part) for part in parts], truths.samples)
 
@@ -82,15 +82,13 @@ class AdversarialOracle(Oracle):
             return [answer.value for answer in self._decoy.ask(queries, strict=False)]
         if self._strategy != "no signal":
             return [None] * len(queries)
-        return [
-            (truth.value + self._mirrored(query, truth)) / 2
-            for query, truth in zip(queries, truths, strict=True)
-        ]
+        return [self._without_signal(*pair) for pair in zip(queries, truths, strict=True)]
 
-    def _mirrored(self, query: AnyQuery, truth: Answer) -> Any:
+    def _without_signal(self, query: AnyQuery, truth: Answer) -> Any:
         if isinstance(query, CellQuery):
-            return truth.value[..., ::-1]
-        return self._truth.ask([flipped(query)], strict=False)[0].value
+            return truth.value.mean(axis=-1, keepdims=True)
+        others = [flipped(query, self.classes, steps) for steps in range(1, self.classes)]
+        return np.mean([a.value for a in (truth, *self._oracle.ask(others, strict=False))], axis=0)
 
     def _distort(self, query: AnyQuery, truth: Answer, lure: Any, allowed: float) -> Answer:
         tolerance = max(allowed, truth.tolerance)
@@ -98,10 +96,10 @@ class AdversarialOracle(Oracle):
         push = self._push(np.asarray(truth.value), lure, slack or 1)
         self.pushes.append(push)
         # The truth is within the bounds, so clipping only brings the value nearer to it.
-        bounds = (0, 1) if isinstance(query, CellQuery) else query.bounds
-        value = np.clip(truth.value + slack * push, *bounds)
+        low, high = query.bounds
+        value = np.clip(truth.value + slack * push, low, high)
         # The examples whose sampling error would be as large; the truth's own size says "exact".
-        size = 1 / (value.size * (tolerance / (bounds[1] - bounds[0])) ** 2)
+        size = 1 / (value.size * (tolerance / np.max(high - low)) ** 2)
         if not isinstance(truth, CellAnswer):
             return Answer(value, tolerance, truth.samples, effective_size=size)
         observed = value if truth.correction is None else value @ truth.correction

@@ -1,16 +1,19 @@
 """The examples that one round spends, and the statistics taken from them."""
 
 import abc
+import functools
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Floats, Ints
-from oracles.interface import Answer, Focus, Partition, Term, UnanswerableQuery
-from oracles.interface.concentration import bernstein_deviation, hoeffding_deviation
-from oracles.interface.inputs.nodes import rows_at_once
+from oracles.arrays import Floats
+from oracles.backends.blocks import Block
+from oracles.backends.sums import Sums, sum_terms
+from oracles.interface import Focus, Partition, Term, UnanswerableQuery
 
 
 @attrs.frozen(eq=False)
@@ -20,17 +23,17 @@ class Counted:
     counts: Floats
     bias: float = 0.0
     """A limit on the error of any cell's probability."""
-    worth: float = math.inf
+    precision: float = math.inf
     """The effective size of those probabilities."""
 
     def __add__(self, other: "Counted") -> "Counted":
-        return Counted(
-            self.counts + other.counts, max(self.bias, other.bias), min(self.worth, other.worth)
-        )
+        bias, precision = max(self.bias, other.bias), min(self.precision, other.precision)
+        return Counted(self.counts + other.counts, bias, precision)
 
 
 class Batch(abc.ABC):
     size: int
+    classes: int
 
     @abc.abstractmethod
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
@@ -41,37 +44,12 @@ class Batch(abc.ABC):
         """How many examples count toward both of two foci."""
 
 
-@attrs.frozen(eq=False)
-class Block:
-    """Some rows. ``visible`` has a row for each coordinate and a column for each example."""
-
-    x: Floats
-    y: Ints
-    visible: Bools
-
-    def __getitem__(self, rows: slice) -> "Block":
-        return Block(self.x[rows], self.y[rows], self.visible[:, rows])
-
-    def fragments(self, focus: Focus) -> tuple[Ints, Floats, Ints]:
-        """The rows that show ``focus``: their places, their values there, and their labels."""
-        rows = np.flatnonzero(showing(self.visible, focus))
-        return rows, self.x[rows[:, None], np.array(focus, dtype=int)], self.y[rows]
-
-
-def showing(visible: Bools, focus: Focus) -> Bools:
-    return visible[focus[0]] if len(focus) == 1 else np.asarray(visible[list(focus)].all(axis=0))
-
-
-def shared_columns(visible: Bools, foci: Sequence[Focus]) -> Floats:
-    """How many examples show both of two foci, counted on packed bits."""
-    packed = np.array([np.packbits(showing(visible, focus)) for focus in foci])
-    packed = np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64)
-    alone = np.bitwise_count(packed).sum(axis=1, dtype=np.float64)
-    if alone.sum() == np.bitwise_count(np.bitwise_or.reduce(packed)).sum():
-        return np.diag(alone)
-    return np.array(
-        [np.bitwise_count(row & packed).sum(axis=1) for row in packed], dtype=np.float64
-    )
+def added(lists: Iterable[list[Any]]) -> list[Any]:
+    """The sum of several lists, place by place; empty if there are none."""
+    total: list[Any] = []
+    for each in lists:
+        total = list(map(operator.add, total, each)) if total else each
+    return total
 
 
 class Rows(Batch):
@@ -81,25 +59,45 @@ class Rows(Batch):
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
         """Every example that shows one of ``foci``, and perhaps others."""
 
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        totals = [np.zeros((*partition.shape, 2)) for partition in partitions]
-        for block in self.blocks([partition.focus for partition in partitions]):
-            for partition, total in zip(partitions, totals, strict=True):
-                total += partition.count(*block.fragments(partition.focus)[1:])
-        return [Counted(total) for total in totals]
+    def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
+        """One pass: the blocks' summaries, `added`. Override it to spread the work."""
+        return added(map(summarise, self.blocks(foci)))
 
-    def estimate(self, queries: Sequence[Sequence[Term]], delta: float) -> list[Answer]:
-        """For each list of terms, the average of their means, each missing with ``delta``."""
-        foci = list(dict.fromkeys(term.focus for terms in queries for term in terms))
-        seen = dict(zip(foci, np.diag(self.overlap(foci)), strict=True))
-        for focus, rows in seen.items():
-            if rows == 0:
-                raise no_rows_show(focus, self.size)
-        means = [_RunningMean(terms, [seen[term.focus] for term in terms]) for terms in queries]
-        for block in self.blocks(foci):
-            for mean in means:
-                mean.add(block)
-        return [mean.answer(self.size, delta) for mean in means]
+    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+        summarise = functools.partial(count_block, partitions, self.classes)
+        counts = self.total(summarise, [partition.focus for partition in partitions])
+        empty = (np.zeros((*partition.shape, self.classes)) for partition in partitions)
+        return list(map(Counted, counts or empty))
+
+
+def count_block(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
+    shown = (block.showing(partition.focus) for partition in partitions)
+    return [p.count(s.x, s.y, s.weights, classes) for p, s in zip(partitions, shown, strict=True)]
+
+
+def sum_queries(pool: Sequence[Rows], queries: Sequence[Sequence[Term]]) -> list[Sums]:
+    """For each list of terms, the sums behind the average of their means."""
+    size = sum(batch.size for batch in pool)
+    foci = list(dict.fromkeys(term.focus for terms in queries for term in terms))
+    seen = dict.fromkeys(foci, 1.0)
+    if any(len(terms) > 1 for terms in queries):
+        rows = np.sum([batch.overlap(foci).diagonal() for batch in pool], axis=0)
+        seen.update(zip(foci, rows, strict=True))
+    if unseen := [focus for focus in foci if not seen[focus]]:
+        raise no_rows_show(unseen[0], size)
+    weights = [[seen[terms[0].focus] / seen[term.focus] for term in terms] for terms in queries]
+    summarise = functools.partial(_sum_block, queries, weights)
+    totals = added(filter(None, (batch.total(summarise, foci) for batch in pool)))
+    for terms, sums in zip(queries, totals or [Sums()] * len(queries), strict=True):
+        if not sums.rows:
+            raise no_rows_show(terms[0].focus, size)
+    return totals
+
+
+def _sum_block(
+    queries: Sequence[Sequence[Term]], weights: Sequence[Sequence[float]], block: Block
+) -> list[Sums]:
+    return [sum_terms(terms, each, block) for terms, each in zip(queries, weights, strict=True)]
 
 
 def no_rows_show(focus: Focus, size: int) -> UnanswerableQuery:
@@ -107,56 +105,3 @@ def no_rows_show(focus: Focus, size: int) -> UnanswerableQuery:
         f"None of the {size:,} examples available to this round shows focus={focus}. "
         "Spend a larger share, or supply more examples."
     )
-
-
-class _RunningMean:
-    """The average of several terms' means, as a sum of one independent part for each row.
-
-    A row adds to each term that it shows, in inverse proportion to the rows showing that term.
-    Which rows show what is independent of their values, so those weights count as fixed.
-    """
-
-    def __init__(self, terms: Sequence[Term], rows: Sequence[float]) -> None:
-        self.terms = terms
-        self.weights = [1 / (len(terms) * count) for count in rows]
-        low, high = terms[0].bounds
-        self.width, self.origin = high - low, min(max(0.0, low), high)
-        self.total = self.squares = np.zeros(())
-        self.rows, self.heaviest, self.squared_weight = 0, 0.0, 0.0
-
-    def add(self, block: Block) -> None:
-        start = 0
-        while start < len(block.y):
-            stop = start + rows_at_once(self.total.size if self.rows else None)
-            self._add(block[start:stop])
-            start = stop
-
-    def _add(self, block: Block) -> None:
-        parts, weights = None, np.zeros(len(block.y))
-        for term, weight in zip(self.terms, self.weights, strict=True):
-            rows, x, y = block.fragments(term.focus)
-            if not len(rows):
-                continue
-            values = term(x, y) - self.origin
-            values *= weight
-            weights[rows] += weight
-            if parts is None and len(rows) == len(block.y):
-                parts = values
-            else:
-                parts = np.zeros((len(block.y), *values.shape[1:])) if parts is None else parts
-                parts[rows] += values
-        if parts is not None:
-            self.total = self.total + np.ones(len(parts)) @ parts
-            self.squares = self.squares + np.einsum("r...,r...->...", parts, parts)
-            self.rows += int(np.count_nonzero(weights))
-            self.heaviest = max(self.heaviest, weights.max())
-            self.squared_weight += float(weights @ weights)
-
-    def answer(self, samples: int, delta: float) -> Answer:
-        each, effective = delta / (2 * self.total.size), 1 / self.squared_weight
-        variance = self.rows * self.squares - self.total**2
-        tolerance = min(
-            hoeffding_deviation(self.width, effective, each),
-            bernstein_deviation(variance, self.width * self.rows * self.heaviest, self.rows, each),
-        )
-        return Answer(self.total + self.origin, tolerance, samples, effective_size=effective)

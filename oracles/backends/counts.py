@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, by_value, frozen_floats
-from oracles.backends.table import as_inputs
+from oracles.backends.arguments import as_inputs, declared_noise
 from oracles.distributions import Distribution
 from oracles.interface import (
     DEFAULT_DELTA,
@@ -22,8 +22,6 @@ from oracles.interface import (
     Request,
     Round,
     UnanswerableQuery,
-    UniformUpTo,
-    Unmodelled,
     View,
 )
 from oracles.interface.concentration import hoeffding_deviation
@@ -36,7 +34,7 @@ def _counts(counts: ArrayLike) -> Floats:
 
 @attrs.frozen
 class CountTable:
-    """Negatives and positives in each cell: ``counts`` has shape ``(*cells, 2)``."""
+    """The rows of each label in each cell: ``counts`` has shape ``(*cells, classes)``."""
 
     focus: Focus = attrs.field(converter=as_focus)
     edges: tuple[Floats, ...] = attrs.field(converter=as_edges, eq=edges_key)
@@ -50,11 +48,11 @@ class CountTable:
         return Partition(self.focus, self.edges)
 
     def __attrs_post_init__(self) -> None:
-        if self.counts.shape != (*self.partition.shape, 2):
+        if self.counts.shape[:-1] != self.partition.shape:
             raise ValueError(
                 f"counts has shape {self.counts.shape}, but these edges need "
                 f"{(*self.partition.shape, 2)}: a (negatives, positives) pair for each cell, "
-                "including the two unbounded ones."
+                "including the two unbounded ones, or a count for each of more classes."
             )
         if self.counts.min() < 0 or self.rows == 0:
             raise ValueError(f"The counts for focus={self.focus} must not be negative or all zero.")
@@ -94,13 +92,23 @@ class CountsOracle(Oracle):
                 raise ValueError(f"shared_rows must have {len(sizes)} rows and columns.")
             np.fill_diagonal(self._shared, sizes)
         self._rows = round(sizes.sum() if self._shared is None else _distinct_rows(self._shared))
-        noise = Unmodelled() if bound is None else UniformUpTo(bound)
+        classes, *others = {table.counts.shape[-1] for table in self._tables}
+        if others:
+            raise ValueError(
+                f"Some tables count {classes} classes and some {others[0]}. Give each a column "
+                "for every class."
+            )
         views = [View(table.focus, table.edges, table.source) for table in self._tables]
-        super().__init__(inputs, views=views, noise=noise, delta=delta)
+        super().__init__(
+            inputs, views=views, noise=declared_noise(bound), classes=classes, delta=delta
+        )
 
     @property
     def remaining(self) -> float:
         return self._rows - self.ledger.samples
+
+    def can_answer(self, query: AnyQuery) -> bool:
+        return isinstance(query, CellQuery) and bool(self._candidates(query))
 
     def answer_round(self, request: Request) -> Round[Answer]:
         used = np.zeros((len(request.queries), len(self._tables)))
@@ -117,11 +125,7 @@ class CountsOracle(Oracle):
         """The tables of one focus, since a one-way and a two-way table may count the same rows."""
         if not isinstance(query, CellQuery):
             raise UnanswerableQuery("Counts hold no rows to run a function on; ask a CellQuery.")
-        by_focus: dict[Focus, list[int]] = {}
-        for index, table in enumerate(self._tables):
-            if query.source in (None, table.source) and table.partition.refines(query.partition):
-                by_focus.setdefault(table.focus, []).append(index)
-        if not by_focus:
+        if not (by_focus := self._candidates(query)):
             raise UnanswerableQuery(
                 f"No table was counted at the edges asked for on focus={query.focus}. "
                 "Choose among the published edges, which oracle.views lists."
@@ -130,6 +134,13 @@ class CountsOracle(Oracle):
             by_focus, key=lambda f: (len(f), -sum(self._tables[i].rows for i in by_focus[f]))
         )
         return query.partition, by_focus[best]
+
+    def _candidates(self, query: CellQuery) -> dict[Focus, list[int]]:
+        by_focus: dict[Focus, list[int]] = {}
+        for index, table in enumerate(self._tables):
+            if query.source in (None, table.source) and table.partition.refines(query.partition):
+                by_focus.setdefault(table.focus, []).append(index)
+        return by_focus
 
     def _answer(self, partition: Partition, tables: list[CountTable]) -> CellAnswer:
         counts = np.sum(
@@ -144,8 +155,8 @@ class CountsOracle(Oracle):
         )
 
     def _uniform_error(self, table: CountTable) -> float:
-        boxes = 2 * math.prod(cells * (cells + 1) // 2 for cells in table.partition.shape)
-        return hoeffding_deviation(1, table.rows, self.delta / (len(self._tables) * boxes))
+        boxes = self.classes * math.prod(n * (n + 1) // 2 for n in table.partition.shape)
+        return float(hoeffding_deviation(1, table.rows, self.delta / (len(self._tables) * boxes)))
 
 
 def _distinct_rows(shared: Floats) -> float:

@@ -3,7 +3,7 @@
 import attrs
 
 from oracles.backends.visibility import subsets
-from oracles.concepts import Concept
+from oracles.concepts import UNLABELLED, Concept
 from oracles.distributions import Distribution
 from oracles.interface import DEFAULT_DELTA, Answer, CellAnswer, CellQuery, Query, SimpleOracle
 from oracles.noise import NoiseModel
@@ -25,7 +25,7 @@ class ExactOracle(SimpleOracle):
     def __init__(
         self,
         inputs: Distribution,
-        target: Concept,
+        target: Concept = UNLABELLED,
         *,
         rate: float | None = None,
         model: NoiseModel | None = None,
@@ -35,12 +35,18 @@ class ExactOracle(SimpleOracle):
         delta: float = DEFAULT_DELTA,
     ) -> None:
         self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
-        self._noise = disclose(rate, model, bound, corrected)
+        self._noise = disclose(rate, model, bound, corrected, self._world.classes)
         views = subsets(inputs, visible)
-        super().__init__(self._world.inputs, views=views, noise=self._noise.declared, delta=delta)
+        super().__init__(
+            self._world.inputs,
+            views=views,
+            noise=self._noise.declared,
+            classes=self._world.classes,
+            delta=delta,
+        )
 
     def answer(self, query: Query, delta: float) -> Answer:
-        [term] = query.terms(self.inputs.dimension)
+        [term] = query.terms(self.dimension)
         if self._noise.correction.undone is not None:  # Undone exactly, it leaves the clean mean.
             return self._world.expect(term, tolerance=query.tolerance, delta=delta)
         return self._noise.model.expect(self._world, term, tolerance=query.tolerance, delta=delta)

@@ -11,9 +11,17 @@ from oracles.backends.batches import Batch
 from oracles.backends.sampling import MAX_SAMPLES, SamplingOracle
 from oracles.backends.simulated import DrawnAtoms, DrawnCounts, DrawnRows
 from oracles.backends.visibility import subsets
-from oracles.concepts import Concept
+from oracles.concepts import UNLABELLED, Concept
 from oracles.distributions import Distribution, Nodes
-from oracles.interface import DEFAULT_DELTA, CellQuery, Focus, Request, UnanswerableQuery
+from oracles.interface import (
+    DEFAULT_DELTA,
+    Answer,
+    CellQuery,
+    Focus,
+    Request,
+    Round,
+    UnanswerableQuery,
+)
 from oracles.noise import NoiseModel
 from oracles.noise.disclosure import disclose
 from oracles.world import World
@@ -51,7 +59,7 @@ class NoisyOracle(SamplingOracle):
         if rate is None and model is None:
             raise ValueError("Give a flip rate (rate=) or a noise model (model=).")
         self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
-        noise = disclose(rate, model, bound, corrected)
+        noise = disclose(rate, model, bound, corrected, self._world.classes)
         self._model, self._subsets = noise.model, subsets(inputs, visible)
         self._rng = np.random.default_rng(rng)
         super().__init__(
@@ -68,8 +76,8 @@ class NoisyOracle(SamplingOracle):
     def _chances(self, foci: Sequence[Focus]) -> Floats:
         return self._subsets.chances(foci)
 
-    def _examples_needed(self, request: Request) -> float:
-        needed = super()._examples_needed(request)
+    def _examples_needed(self, request: Request, pilot: Round[Answer] | None = None) -> float:
+        needed = super()._examples_needed(request, pilot)
         if self._finite_law(request) is not None:
             return needed
         shares = self._allotment(request, needed)
@@ -97,15 +105,15 @@ class NoisyOracle(SamplingOracle):
 
     def _finite_law(self, request: Request) -> tuple[Nodes, Floats] | None:
         """The support and the flips, if one multinomial over them can answer the whole round."""
-        whole = self._subsets.visible == self.inputs.dimension
+        whole = self._subsets.visible == self.dimension
         if not (whole and all(isinstance(query, CellQuery) for query in request.queries)):
             return None
-        support, transition = self.inputs.support, self._model.transition
+        support, transition = self.inputs.support, self._model.transition_among(self.classes)
         return None if support is None or transition is None else (support, transition)
 
     def _most_examples(self, request: Request) -> float:
         """1-RFA examples that show a coordinate which nobody asked about are never drawn."""
-        dimension = self.inputs.dimension
+        dimension = self.dimension
         foci = {term.focus for query in request.queries for term in query.terms(dimension)}
         skips = self._subsets.visible == 1 and () not in foci
         return MAX_DRAWN_ROWS * (dimension / len(foci) if skips else 1)
@@ -120,12 +128,12 @@ class NoisyOracle(SamplingOracle):
         if len(asked) < len(request.queries):
             return None
         foci = {frozenset(query.focus) for query in asked}
-        if math.isfinite(self.remaining):  # Later rounds may reuse these for any coordinate.
-            foci |= {frozenset([coordinate]) for coordinate in range(self.inputs.dimension)}
+        if not self.can_refine:  # Later rounds may reuse these for any coordinate.
+            foci |= {frozenset([coordinate]) for coordinate in range(self.dimension)}
         wide = [focus for focus in foci if len(focus) > 1]
         largest = sorted(tuple(sorted(f)) for f in foci if not any(f < other for other in wide))
         rivals = self._subsets.most_shown(largest)
-        if rivals > 1 and size * self.inputs.dimension <= MAX_SHARED_VALUES:
+        if rivals > 1 and size * self.dimension <= MAX_SHARED_VALUES:
             return None
         return {focus: self._subsets.chance(len(focus)) / rivals for focus in largest}
 
@@ -136,7 +144,7 @@ class SampleOracle(NoisyOracle):
     def __init__(
         self,
         inputs: Distribution,
-        target: Concept,
+        target: Concept = UNLABELLED,
         *,
         visible: int | None = None,
         samples: int | None = None,

@@ -1,16 +1,19 @@
-"""What all example-based oracles share: sizing a round, spending it, and reusing it for cells."""
+"""What all example-based oracles share: sizing a round, spending it, and answering from it."""
 
 import abc
 import contextlib
 import functools
 import math
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
+import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.backends.batches import Batch, Counted, Rows, no_rows_show
+from oracles.backends.batches import Batch, Counted, Rows, no_rows_show, sum_queries
+from oracles.backends.confidence import Confidence, Need
+from oracles.backends.reuse import Binding, Spent, is_interval
 from oracles.distributions import Distribution
 from oracles.interface import (
     Answer,
@@ -18,46 +21,49 @@ from oracles.interface import (
     CellAnswer,
     CellQuery,
     Focus,
+    Member,
     Noise,
     Oracle,
     Partition,
+    QueryFamily,
     Request,
     Round,
     Term,
     UnanswerableQuery,
-    Views,
+    View,
 )
-from oracles.interface.concentration import deviation, hoeffding_deviation, rows_needed
+from oracles.interface.concentration import deviations, hoeffding_deviation
 from oracles.noise import Correction
 
 MAX_SAMPLES = 10**18
 INTEGRATION_SHARE = 0.1  # Of a cell query's tolerance, left for error in simulated probabilities.
+PROBE_ROWS = 16
+_WORTH_A_PILOT = 2**15  # Rows that the worst variance would need.
+_LARGEST_PILOT = 2**18
+_PILOT_MARGIN = 4  # Over the root of the pilot's rows, this is about 8 standard errors.
 
 
 class SamplingOracle(Oracle):
     """Each round rests on fresh examples, which keeps the promise under adaptive queries.
 
-    On a budget, one-coordinate cells are counted on every example spent so far, under one
-    Dvoretzky-Kiefer-Wolfowitz (DKW) bound that holds for all intervals at once. They still spend
-    the examples that they see first: a later query could exploit what they revealed.
+    On a budget, one-coordinate cells and families also use examples that are `Spent`. They still
+    spend those that they see first: a later query could exploit what they revealed.
     """
 
     def __init__(
         self,
         inputs: Distribution,
         *,
-        views: Views,
+        views: Iterable[View],
         noise: Noise,
         correction: Correction,
         budget: float,
         delta: float,
     ) -> None:
-        super().__init__(inputs, views=views, noise=noise, delta=delta)
-        self._correction = correction
-        self._budget = budget
-        self._spent: list[Batch] = []
-        self._first_answers: dict[Partition, CellAnswer] = {}
-        self._holding_back = False
+        classes = len(correction.transition)
+        super().__init__(inputs, views=views, noise=noise, classes=classes, delta=delta)
+        self._correction, self._spent = correction, Spent()
+        self._confidence = Confidence(self.delta, self.dimension, budget)
 
     @abc.abstractmethod
     def _chances(self, foci: Sequence[Focus]) -> Floats:
@@ -65,170 +71,252 @@ class SamplingOracle(Oracle):
 
     @abc.abstractmethod
     def _take(self, size: int, request: Request) -> Batch:
-        """The next examples. They count as spent only if the round is answered."""
+        """The next examples, or more if they cannot be divided. Only `_spend` spends them."""
+
+    def _spend(self, batch: Batch) -> None:
+        self._spent.batches.append(batch)
+
+    @functools.cached_property
+    def _probe(self) -> Floats:
+        """A few whole points, on which to try a function."""
+        return self.inputs.sample(PROBE_ROWS, rng=0)
 
     @property
     def remaining(self) -> float:
-        return self._budget - self.ledger.samples
+        return self._confidence.budget - self.ledger.samples
+
+    def can_answer(self, query: AnyQuery) -> bool:
+        return bool(self.remaining or self._spent.pool(query)) and super().can_answer(query)
 
     def answer_round(self, request: Request) -> Round[Answer]:
+        if self.can_refine:
+            return self._open_ended(request)
+        bindings, before = self._bindings(request), self.ledger.samples
         if self._may_be_free(request):
             if self.remaining == 0:
-                return self._checked_round(self._answer_from(self._spent, None, request), request)
+                return self._checked_round(self._answers(request, None, bindings), request)
             with contextlib.suppress(UnanswerableQuery):  # The spent examples may lack a focus.
-                free = self._answer_from(self._spent, None, request)
-                if not request.shortfall(free):
+                if not request.shortfall(free := self._answers(request, None, bindings)):
                     return free
         batch = self._take(self._size(request), request)
-        answers = self._checked_round(
-            self._answer_from([*self._spent, batch], batch, request), request
-        )
-        if math.isfinite(self._budget):
-            self._spent.append(batch)
-            self._holding_back = self._holding_back or request.share is not None
-            self._first_answers = {
-                query.partition: answer
-                for query, answer in zip(request.queries, answers, strict=True)
-                if isinstance(query, CellQuery) and isinstance(answer, CellAnswer)
-            }
+        answers = self._answers(request, batch, bindings)
+        if self.ledger.samples > before:  # A function read inputs that are made of these rows.
+            return self.answer_round(request)
+        self._checked_round(answers, request)
+        self._bind(batch, request, answers, bindings)
         return answers
 
-    def _is_reusable(self, query: AnyQuery) -> bool:
-        is_interval = isinstance(query, CellQuery) and len(query.focus) == 1
-        return is_interval and math.isfinite(self._budget)
+    def _bindings(self, request: Request) -> dict[QueryFamily, Binding]:
+        """Of the round's families. A new one takes the part of ``delta`` of its first member."""
+        bindings: dict[QueryFamily, Binding] = {}
+        for query in request.queries:
+            if not isinstance(query, Member) or query.family in bindings:
+                continue
+            if (binding := self._spent.bindings.get(query.family)) is None:
+                [term] = query.terms(self.dimension)
+                binding = Binding(self._confidence.of_query(request), term, self._probe_of(term))
+            binding.require_unchanged()
+            bindings[query.family] = binding
+        return bindings
+
+    def _bind(
+        self,
+        batch: Batch,
+        request: Request,
+        answers: Round[Answer],
+        bindings: dict[QueryFamily, Binding],
+    ) -> None:
+        spent, limited = self._spent, request.share is not None or request.most < self.remaining
+        self._spend(batch)
+        for binding in bindings.values():
+            binding.batches.append(batch)
+        spent.bindings.update(bindings)
+        spent.holding_back = spent.holding_back or limited
+        spent.latest = {
+            query.partition: answer
+            for query, answer in zip(request.queries, answers, strict=True)
+            if isinstance(query, CellQuery) and isinstance(answer, CellAnswer)
+        }
 
     def _may_be_free(self, request: Request) -> bool:
-        if not (self._spent and all(map(self._is_reusable, request.queries))):
+        if not all(map(self._spent.pool, request.queries)):
             return False
-        # The best available is every example, unless a share has set the rest aside.
-        wants_all = any(q.tolerance is None for q in request.queries) and not self._holding_back
+        # The best available is every example, unless the rest have been set aside.
+        wants_all = _wants_best(request) and not self._spent.holding_back
         return self.remaining == 0 or (request.share is None and not wants_all)
 
     def _size(self, request: Request) -> int:
-        wants_all = any(query.tolerance is None for query in request.queries)
         if self.remaining == 0:
             raise UnanswerableQuery(
-                f"All {self.ledger.samples:,} examples are spent, and only one-coordinate cell "
-                "queries may reuse them. Keep some back with ask(..., share=), or use a new oracle."
+                f"All {self.ledger.samples:,} examples are spent. Only one-coordinate cells, and "
+                "the families of the round that spent them, may use them again. Ask through a "
+                "QueryFamily, keep some back with ask(..., rounds=), or use a new oracle."
             )
-        if math.isinf(self.remaining):
-            if wants_all:
-                raise UnanswerableQuery(
-                    "This oracle draws as many examples as a tolerance needs, so it has no best "
-                    "available answer. Give every query a tolerance, or the oracle a budget "
-                    "(samples=)."
-                )
-        elif request.share is not None or wants_all:
-            whole = request.share in (None, 1)  # A float cannot hold every large integer.
-            return int(self.remaining if whole else max(self.remaining * (request.share or 1), 1))
-        return math.ceil(min(self._examples_needed(request), self.remaining, MAX_SAMPLES))
+        if request.share is None and not _wants_best(request):
+            size = math.ceil(min(self._examples_needed(request), self.remaining))
+        elif request.share in (None, 1):  # A float cannot hold every large integer.
+            size = int(self.remaining)
+        else:
+            size = int(max(self.remaining * (request.share or 1), 1))
+        return int(min(size, request.most))
 
-    def _examples_needed(self, request: Request) -> float:
-        needs = []
-        for query in (query for query in request.queries if query.tolerance):
-            chances = self._chances([term.focus for term in self._terms(query)])
-            alone = np.diag(chances)
-            dilution = float(np.mean(chances / np.outer(alone, alone)))
-            spent = self.ledger.samples if self._is_reusable(query) else 0
-            needs.append(
-                max(self._rows_needed(query, request) * dilution - spent, 64 / alone.min())
+    def _open_ended(self, request: Request) -> Round[Answer]:
+        """A pilot finds the variance. Its examples answer nothing, so it needs no ``delta``."""
+        if _wants_best(request):
+            raise UnanswerableQuery(
+                "This oracle draws as many examples as a tolerance needs, so it has no best "
+                "available answer. Give every query a tolerance, or the oracle a budget "
+                "(samples=)."
             )
+
+        def draw(size: float) -> Round[Answer]:
+            batch = self._take(math.ceil(min(size, request.most, MAX_SAMPLES)), request)
+            return self._answers(request, batch, {})
+
+        worst = size = self._examples_needed(request)
+        wasted = 0
+        if pilot := self._pilot_size(request, worst):
+            with contextlib.suppress(UnanswerableQuery):  # It may be too small to show a focus.
+                rough = draw(pilot)
+                size, wasted = self._examples_needed(request, rough), rough.samples
+        answers = draw(size)
+        if size < min(worst, request.most) and request.shortfall(answers):
+            answers, wasted = draw(worst), wasted + answers.samples
+        self._checked_round(answers, request)
+        if not wasted:
+            return answers
+        counted = [attrs.evolve(answer, samples=answer.samples + wasted) for answer in answers]
+        return attrs.evolve(answers, answers=counted, samples=answers.samples + wasted)
+
+    def _pilot_size(self, request: Request, worst: float) -> float:
+        """Zero if a pilot is not worth its while. Counting cells takes no longer with more
+        examples, so there a tolerance that is only an aim gets enough for any variance."""
+        if not request.strict and all(isinstance(q, CellQuery) for q in request.queries):
+            return 0
+        dilution = max(map(self._dilution, request.queries))
+        if not _WORTH_A_PILOT <= min(worst, request.most) / dilution < math.inf:
+            return 0
+        rows = min(worst, request.most) / dilution
+        return min(rows / 16, 32 * math.sqrt(rows), _LARGEST_PILOT) * dilution
+
+    def _examples_needed(self, request: Request, pilot: Round[Answer] | None = None) -> float:
+        needs = []
+        for index, query in enumerate(request.queries):
+            if query.tolerance is None:
+                continue
+            need, deviation = self._need(query, query.tolerance, request), None
+            if pilot is not None:
+                rows = pilot[index].effective_size
+                deviation = math.sqrt(pilot[index].variance.max() * rows)
+                deviation += _PILOT_MARGIN * need.width / math.sqrt(rows)
+            rarest = np.diag(self._term_chances(query)).min()
+            examples = need.rows(deviation) * self._dilution(query) - self._spent.size(query)
+            needs.append(max(examples, 64 / rarest))
         return float(max(needs))
 
-    def _rows_needed(self, query: AnyQuery, request: Request) -> float:
-        """Enough for the worst variance, with room for bad luck in what examples show."""
-        tolerance, terms = query.tolerance or 0.0, self._terms(query)
-        width, entries = terms[0].bounds[1] - terms[0].bounds[0], self._entries(query, terms[0])
-        delta = self._delta_each(request) / (2 * entries)
-        if isinstance(query, CellQuery):
-            width, tolerance = self._correction.gain, tolerance * (1 - INTEGRATION_SHARE)
-        if self._is_reusable(query):
-            width, delta = 2 * width, self._interval_delta(planned=not self._spent)
-        rows = rows_needed(width, tolerance, delta)
-        return rows + 8 * math.sqrt(rows) + 64 * len(terms)
+    def _term_chances(self, query: AnyQuery) -> Floats:
+        return self._chances([term.focus for term in query.terms(self.dimension)])
 
-    def _entries(self, query: AnyQuery, term: Term) -> int:
+    def _dilution(self, query: AnyQuery) -> float:
+        """The examples that it takes to get one row's worth of this query."""
+        chances = self._term_chances(query)
+        return float(np.mean(chances / np.outer(np.diag(chances), np.diag(chances))))
+
+    def _need(self, query: AnyQuery, tolerance: float, request: Request) -> Need:
+        delta, gain = self._confidence.of_query(request), self._correction.gain
         if isinstance(query, CellQuery):
-            return 2 * query.partition.size
-        probe = self.inputs.sample(2, rng=0)[:, term.focus]
-        return int(term(probe, np.arange(2)).size // 2)
+            tolerance *= 1 - INTEGRATION_SHARE
+            if is_interval(query) and not self.can_refine:
+                # The bound on all intervals, which is not divided between two inequalities.
+                delta = 2 * self._confidence.of_intervals(planned=not self._spent.batches)
+                return Need(2 * gain, tolerance, delta, 1)
+            return Need(gain, tolerance, delta, self.classes * query.partition.size)
+        terms, log_choices = self._terms(query), 0.0
+        if isinstance(query, Member) and not self.can_refine:
+            log_choices = self._log_choices(query.family)
+            delta = getattr(self._spent.bindings.get(query.family), "delta", delta)
+        entries = math.prod(terms[0].values(*self._probe_of(terms[0])).shape[1:])
+        return Need(terms[0].width, tolerance, delta, max(entries, 1), log_choices, len(terms))
+
+    def _log_choices(self, family: QueryFamily) -> float:
+        return family.log_members(self.classes) + self._confidence.log_totals()
+
+    def _probe_of(self, term: Term) -> tuple[Floats, np.ndarray]:
+        x = self._probe if term.gaps else self._probe[:, term.focus]
+        return x, np.arange(len(x)) % self.classes
 
     def _terms(self, query: AnyQuery) -> list[Term]:
-        return [self._correction.term(term) for term in query.terms(self.inputs.dimension)]
+        return [self._correction.term(term) for term in query.terms(self.dimension)]
 
-    def _delta_each(self, request: Request) -> float:
-        """Half of ``delta`` goes to the rounds, and half to the DKW bound."""
-        return request.delta / (2 * len(request.queries))
-
-    def _interval_delta(self, *, planned: bool) -> float:
-        """No answer can sway the first batch or the whole table; other totals could be any."""
-        return self.delta / (6 * self.inputs.dimension * (1 if planned else self._budget))
-
-    def _answer_from(
-        self, pool: Sequence[Batch], fresh: Batch | None, request: Request
+    def _answers(
+        self, request: Request, fresh: Batch | None, bindings: dict[QueryFamily, Binding]
     ) -> Round[Answer]:
-        queries, delta = request.queries, self._delta_each(request)
-        answers: dict[int, Answer] = {}
+        queries, delta = request.queries, self._confidence.of_query(request)
+        pools = [(*self._spent.pool(query), *filter(None, [fresh])) for query in queries]
         cells = {i: q.partition for i, q in enumerate(queries) if isinstance(q, CellQuery)}
-        reused = {i: cells.pop(i) for i in list(cells) if self._is_reusable(queries[i])}
-        plain = [i for i, query in enumerate(queries) if not isinstance(query, CellQuery)]
-        if fresh is not None and cells:
-            # All of a round's partitions together, so that a simulation draws once.
-            counts = fresh.count([*cells.values(), *reused.values()])
-            for index, counted in zip(cells, counts, strict=False):
-                answers[index] = self._cell_answer(cells[index], counted, fresh.size, delta, None)
-        if reused:
-            answers.update(
-                zip(reused, self._intervals(list(reused.values()), pool, fresh, delta), strict=True)
-            )
-        if isinstance(fresh, Rows) and plain:
-            estimates = fresh.estimate([self._terms(queries[i]) for i in plain], delta)
-            answers.update(zip(plain, estimates, strict=True))
+        answers: dict[int, Answer] = dict(self._cells(cells, pools, fresh, delta))
+        functions = [index for index in range(len(queries)) if index not in cells]
+        for pool in dict.fromkeys(pools[index] for index in functions):
+            chosen = [index for index in functions if pools[index] == pool]
+            terms = [self._terms(queries[index]) for index in chosen]
+            totals = sum_queries(cast(Sequence[Rows], pool), terms)
+            for index, (term, *_), sums in zip(chosen, terms, totals, strict=True):
+                query, bound = queries[index], (delta, 0.0)
+                if isinstance(query, Member) and bindings:
+                    bound = bindings[query.family].delta, self._log_choices(query.family)
+                answers[index] = sums.answer(term, sum(batch.size for batch in pool), *bound)
         ordered = [answers[index] for index in range(len(queries))]
-        shared = functools.partial(self._shared_rows, queries, ordered, list(pool), fresh)
+        shared = functools.partial(self._shared_rows, queries, ordered, pools)
         return Round(ordered, fresh.size if fresh else 0, shared)
 
-    def _intervals(
-        self, partitions: list[Partition], pool: Sequence[Batch], fresh: Batch | None, delta: float
-    ) -> list[CellAnswer]:
-        if fresh is None and all(partition in self._first_answers for partition in partitions):
-            first = [self._first_answers[partition] for partition in partitions]
-            if all(answer.samples == self.ledger.samples for answer in first):
-                return first
-        samples = sum(batch.size for batch in pool)
-        whole = samples == self._budget and all(isinstance(batch, Rows) for batch in pool)
-        uniform = self._interval_delta(planned=whole or len(pool) == 1)
-        unseen = delta if fresh is not None and len(pool) == 1 else None
-        by_partition = zip(*(batch.count(partitions) for batch in pool), strict=True)
-        return [
-            self._cell_answer(p, functools.reduce(operator.add, counts), samples, unseen, uniform)
-            for p, counts in zip(partitions, by_partition, strict=True)
-        ]
+    def _cells(
+        self,
+        partitions: dict[int, Partition],
+        pools: Sequence[Sequence[Batch]],
+        fresh: Batch | None,
+        delta: float,
+    ) -> dict[int, CellAnswer]:
+        known = [self._spent.latest.get(partition) for partition in partitions.values()]
+        if fresh is None and all(a and a.samples == self.ledger.samples for a in known):
+            return dict(zip(partitions, cast(list[CellAnswer], known), strict=True))
+        counts: dict[int, Counted] = {}
+        for batch in dict.fromkeys(batch for index in partitions for batch in pools[index]):
+            # All of a round's partitions together, so that a simulation draws once.
+            served = [index for index in partitions if batch in pools[index]]
+            found = batch.count([partitions[index] for index in served])
+            for index, new in zip(served, found, strict=True):
+                counts[index] = counts[index] + new if index in counts else new
+        return {
+            index: self._cell_answer(partition, counts[index], pools[index], fresh, delta)
+            for index, partition in partitions.items()
+        }
 
     def _cell_answer(
         self,
         partition: Partition,
         counted: Counted,
-        samples: int,
-        fresh_delta: float | None,
-        uniform_delta: float | None,
+        pool: Sequence[Batch],
+        fresh: Batch | None,
+        delta: float,
     ) -> CellAnswer:
         """The tighter of a bound for fresh examples and the DKW bound, of those that apply."""
-        rows, correction = float(counted.counts.sum()), self._correction
+        rows, samples = float(counted.counts.sum()), sum(batch.size for batch in pool)
         if rows == 0:
             raise no_rows_show(partition.focus, samples)
-        frequencies, errors = counted.counts / rows, []
-        if fresh_delta is not None:
-            variance = correction.cell_variance(frequencies)
-            errors.append(deviation(variance, correction.gain, rows, fresh_delta))
-        if uniform_delta is not None:
-            # Laying the two labels end to end makes each cell an interval, with two ends.
-            errors.append(hoeffding_deviation(2 * correction.gain, rows, uniform_delta))
+        frequencies, correction = counted.counts / rows, self._correction
+        error: Floats | float = math.inf
+        if len(pool) == 1 and fresh is not None:
+            error = deviations(correction.cell_variance(frequencies), correction.gain, rows, delta)
+        if len(partition.focus) == 1 and not self.can_refine:
+            whole = samples == self.all_examples and all(isinstance(batch, Rows) for batch in pool)
+            uniform = self._confidence.of_intervals(planned=whole or len(pool) == 1)
+            # Laying the labels end to end makes each cell an interval, with two ends.
+            error = np.minimum(error, hoeffding_deviation(2 * correction.gain, rows, uniform))
         return CellAnswer(
             correction.cells(frequencies),
-            min(errors) + correction.gain * counted.bias,
+            error + correction.gain * counted.bias,
             samples,
-            effective_size=rows / (1 + rows / counted.worth),
+            effective_size=rows / (1 + rows / counted.precision),
             frequencies=frequencies,
             correction=correction.undone,
         )
@@ -237,15 +325,14 @@ class SamplingOracle(Oracle):
         self,
         queries: Sequence[AnyQuery],
         answers: Sequence[Answer],
-        pool: Sequence[Batch],
-        fresh: Batch | None,
+        pools: Sequence[Sequence[Batch]],
     ) -> Floats:
-        terms = [query.terms(self.inputs.dimension) for query in queries]
+        terms = [query.terms(self.dimension) for query in queries]
         foci = [listed[0].focus for listed in terms]
-        reused = np.array([self._is_reusable(query) for query in queries])
         shared = np.zeros((len(foci), len(foci)))
-        for batch in pool:
-            shared += batch.overlap(foci) * (1 if batch is fresh else np.outer(reused, reused))
+        for batch in dict.fromkeys(batch for pool in pools for batch in pool):
+            uses = np.array([batch in pool for pool in pools])
+            shared += batch.overlap(foci) * np.outer(uses, uses)
         # A query with several foci may share all of its rows with any other.
         mixed = np.array([len(listed) > 1 for listed in terms])
         sizes = np.array([answer.effective_size for answer in answers])
@@ -268,3 +355,7 @@ class SamplingOracle(Oracle):
             f"tolerance={asked:.3g} is out of reach: {cause}. "
             "Ask for a wider tolerance, or pass strict=False to take the best available."
         )
+
+
+def _wants_best(request: Request) -> bool:
+    return any(query.tolerance is None for query in request.queries)

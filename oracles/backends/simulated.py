@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints
-from oracles.backends.batches import Batch, Block, Counted, Rows, shared_columns
+from oracles.backends.batches import Batch, Counted, Rows
+from oracles.backends.blocks import Block, shared_columns
 from oracles.backends.visibility import Subsets
 from oracles.interface import Focus, Partition
 from oracles.interface.inputs.nodes import BLOCK_ROWS, Nodes
@@ -14,6 +15,7 @@ from oracles.noise import NoiseModel
 from oracles.world import World
 
 _MAX_BLOCK_VALUES = 2**22
+_KEPT_VALUES = 2**24
 _INTEGRATION_ERROR = 0.2  # Aimed for, in units of the sampling error 1 / sqrt(rows).
 
 
@@ -24,6 +26,8 @@ class DrawnRows(Rows):
         self, world: World, model: NoiseModel, views: Subsets, size: int, rng: np.random.Generator
     ) -> None:
         self.size, self._world, self._model, self._views = size, world, model, views
+        self.classes, self._passes = world.classes, 0
+        self._kept: list[Block] = []
         self._seed = int(rng.integers(2**63))
         # Grouping 1-RFA examples by their coordinate lets a round skip those it does not need.
         groups = views.dimension if views.visible == 1 else 1
@@ -38,6 +42,13 @@ class DrawnRows(Rows):
         return np.asarray(sum(shared_columns(visible, foci) for visible, _ in self._parts(foci)))
 
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
+        self._passes += 1
+        # A family reads them in every round, so a modest batch is kept once it is read again.
+        if self._passes == 2 and self.size * self._views.dimension <= _KEPT_VALUES:
+            self._kept = list(self._drawn([()]))
+        return iter(self._kept) if self._kept else self._drawn(foci)
+
+    def _drawn(self, foci: Sequence[Focus]) -> Iterator[Block]:
         for visible, rng in self._parts(foci):
             world, columns = self._world, None
             if self._views.visible == 1 and self._model.transition is not None:
@@ -68,18 +79,19 @@ class DrawnAtoms(Batch):
     def __init__(
         self, world: World, support: Nodes, transition: Floats, size: int, rng: np.random.Generator
     ) -> None:
-        self.size, self._points = size, support.points
+        self.size, self.classes, self._points = size, world.classes, support.points
         law = support.weights[:, None] * transition[world.labels(support.points)]
-        self._counts = rng.multinomial(size, law.ravel() / law.sum()).reshape(-1, 2)
+        self._counts = rng.multinomial(size, law.ravel() / law.sum()).astype(np.float64)
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         return np.full((len(foci), len(foci)), float(self.size))
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        labels, counts = np.tile([0, 1], len(self._points)), self._counts.ravel().astype(np.float64)
-        columns = (np.repeat(self._points[:, p.focus], 2, axis=0) for p in partitions)
+        labels = np.tile(np.arange(self.classes), len(self._points))
+        columns = (np.repeat(self._points[:, p.focus], self.classes, axis=0) for p in partitions)
         return [
-            Counted(p.count(x, labels, counts)) for p, x in zip(partitions, columns, strict=True)
+            Counted(partition.count(x, labels, self._counts, self.classes))
+            for partition, x in zip(partitions, columns, strict=True)
         ]
 
 
@@ -99,6 +111,7 @@ class DrawnCounts(Batch):
         rng: np.random.Generator,
     ) -> None:
         self.size, self._world, self._model, self._rng = size, world, model, rng
+        self.classes = world.classes
         sizes = rng.multinomial(size, [*shares.values(), max(1 - sum(shares.values()), 0)])
         self._sizes = dict(zip(shares, sizes[:-1].tolist(), strict=True))
         self._drawn: dict[Focus, tuple[Partition, Counted]] = {}
@@ -108,7 +121,7 @@ class DrawnCounts(Batch):
         return np.asarray((shows * list(self._sizes.values())) @ shows.T)
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        totals = [Counted(np.zeros((*partition.shape, 2))) for partition in partitions]
+        totals = [Counted(np.zeros((*partition.shape, self.classes))) for partition in partitions]
         for focus in self._sizes:
             served = [i for i, p in enumerate(partitions) if set(p.focus).issubset(focus)]
             if served:
@@ -116,7 +129,7 @@ class DrawnCounts(Batch):
                 for index in served:
                     merged = fine.merge(counted.counts, partitions[index])
                     bias = counted.bias * np.bincount(fine.parents(partitions[index])).max()
-                    totals[index] += Counted(merged, bias, counted.worth)
+                    totals[index] += Counted(merged, bias, counted.precision)
         return totals
 
     def _refine(self, focus: Focus, wanted: Sequence[Partition]) -> tuple[Partition, Counted]:
@@ -128,12 +141,14 @@ class DrawnCounts(Batch):
         law = self._model.cells(self._world, fine, tolerance=aim)
         if known is None:
             totals, bias = np.array([size]), 0.0
-            parents: Ints = np.zeros(2 * fine.size, dtype=np.int64)
+            parents: Ints = np.zeros(self.classes * fine.size, dtype=np.int64)
         else:
             coarse, earlier = known
             totals, bias = earlier.counts.ravel().astype(np.int64), earlier.bias
-            parents = (2 * fine.parents(coarse)[:, None] + np.arange(2)).ravel()
-        counts = _split(totals, parents, law.value.ravel(), self._rng).reshape(*fine.shape, 2)
+            parents = (
+                self.classes * fine.parents(coarse)[:, None] + np.arange(self.classes)
+            ).ravel()
+        counts = _split(totals, parents, law.value.ravel(), self._rng).reshape(*fine.shape, -1)
         self._drawn[focus] = fine, Counted(counts, bias + law.tolerance, law.effective_size)
         return self._drawn[focus]
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, array_field, by_value, frozen_floats
 from oracles.interface import ROUNDING, Answer, Partition
-from oracles.interface.concentration import deviation
+from oracles.interface.concentration import deviations
 from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 from oracles.interface.inputs.integration import INTEGRATION_DELTA
 from oracles.interface.inputs.nodes import Moments, Nodes
@@ -109,7 +109,7 @@ class Empirical(Atoms):
         delta: float = INTEGRATION_DELTA,
     ) -> Answer:
         seen, rows = tally(self.support), self.effective_size
-        error = deviation(seen.variance, seen.width, rows, delta)
+        error = deviations(seen.variance, seen.width, rows, delta).max()
         return Answer(seen.mean, error + ROUNDING, effective_size=rows)
 
     def _positive_given(

@@ -1,11 +1,16 @@
 """All that a learner may know of an oracle."""
 
 from oracles.interface.answers import ROUNDING, Answer, CellAnswer, Ledger, Round
+from oracles.interface.conditional import conditional_mean
 from oracles.interface.declarations import Clean, Noise, UniformUpTo, Unmodelled, View, Views
 from oracles.interface.errors import UnanswerableQuery
-from oracles.interface.oracle import DEFAULT_DELTA, Oracle, Request, SimpleOracle
+from oracles.interface.families import Member, QueryFamily
+from oracles.interface.oracle import DEFAULT_DELTA, Oracle, Request
 from oracles.interface.partition import Partition
 from oracles.interface.queries import AnyQuery, CellQuery, Focus, FragmentQuery, Query, Term
+from oracles.interface.simple import SimpleOracle
+from oracles.interface.values import Outer
+from oracles.interface.wrapper import OracleWrapper
 
 __all__ = [
     "DEFAULT_DELTA",
@@ -18,10 +23,14 @@ __all__ = [
     "Focus",
     "FragmentQuery",
     "Ledger",
+    "Member",
     "Noise",
     "Oracle",
+    "OracleWrapper",
+    "Outer",
     "Partition",
     "Query",
+    "QueryFamily",
     "Request",
     "Round",
     "SimpleOracle",
@@ -31,4 +40,5 @@ __all__ = [
     "Unmodelled",
     "View",
     "Views",
+    "conditional_mean",
 ]

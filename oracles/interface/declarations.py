@@ -4,7 +4,7 @@ import abc
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -66,6 +66,8 @@ class ListedViews(Views):
 class Clean:
     """Answers are about true labels: there is no noise, or known noise has been undone."""
 
+    bound: ClassVar[float] = 0.0
+
 
 def _bound(value: float) -> float:
     return flip_rate(value, "bound")
@@ -82,5 +84,8 @@ class UniformUpTo:
 class Unmodelled:
     """Answers are about observed examples, and nothing is promised about their noise."""
 
+    bound: ClassVar[None] = None
+
 
 Noise: TypeAlias = Clean | UniformUpTo | Unmodelled
+"""Each has a ``bound``: the highest flip rate left in the answers, or None if none is promised."""

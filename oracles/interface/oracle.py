@@ -1,19 +1,21 @@
-"""The abstract oracle: it validates, shares out ``delta`` and keeps the ledger."""
+"""The abstract oracle: it validates, shares out ``delta``, plans a budget and keeps the ledger."""
 
 import abc
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, overload
+from typing import Any, overload
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, probability
-from oracles.interface.answers import Answer, CellAnswer, Ledger, Round, weighted_sum
+from oracles.arrays import MAX_CLASSES, Floats, probability, whole_number
+from oracles.interface.answers import Answer, CellAnswer, Ledger, Round
+from oracles.interface.budgets import plan_round
 from oracles.interface.declarations import Clean, ListedViews, Noise, View, Views
 from oracles.interface.errors import UnanswerableQuery
+from oracles.interface.families import QueryFamily
 from oracles.interface.inputs.distribution import Distribution
-from oracles.interface.queries import AnyQuery, CellQuery, Focus, Query
+from oracles.interface.queries import AnyQuery, CellQuery, Focus
 
 DEFAULT_DELTA = 0.01
 
@@ -26,7 +28,10 @@ class Request:
     delta: float
     """The probability with which any answer of this round may miss its tolerance."""
     share: float | None
+    """The part of what is left of a budget to spend, whatever the tolerances need."""
     strict: bool
+    most: float = math.inf
+    """The most examples to spend."""
 
     def shortfall(self, answers: Iterable[Answer]) -> tuple[float, float] | None:
         """The tolerances asked for and reached, for the first answer that falls short."""
@@ -34,6 +39,10 @@ class Request:
             if query.tolerance is not None and not answer.tolerance <= query.tolerance:
                 return query.tolerance, answer.tolerance
         return None
+
+    def put_to(self, oracle: "Oracle") -> Round[Answer]:
+        """For a wrapper: ask the same of the oracle inside it."""
+        return oracle.ask(self.queries, share=self.share, most=self.most, strict=self.strict)
 
 
 class Oracle(abc.ABC):
@@ -51,13 +60,16 @@ class Oracle(abc.ABC):
         *,
         views: Iterable[View] | None = None,
         noise: Noise | None = None,
+        classes: int = 2,
         delta: float = DEFAULT_DELTA,
     ) -> None:
-        """By default, whole examples are visible and labels are clean."""
-        self.inputs = inputs
-        listed = [View(range(inputs.dimension))] if views is None else views
+        """By default, whole examples are visible, with clean labels of two classes. Examples
+        without a label have one class."""
+        self.inputs, self.dimension = inputs, inputs.dimension
+        listed = [View(range(self.dimension))] if views is None else views
         self.views = listed if isinstance(listed, Views) else ListedViews(listed)
         self.noise: Noise = noise or Clean()
+        self.classes = whole_number(classes, "classes", most=MAX_CLASSES)
         self.delta = probability(delta, "delta")
         self.ledger = Ledger()
         self._attempts = 0
@@ -71,38 +83,81 @@ class Oracle(abc.ABC):
         """Examples not yet spent; infinite if the oracle is exact or open-ended."""
         return math.inf
 
+    @property
+    def all_examples(self) -> float:
+        """Its whole budget, spent or not."""
+        return self.remaining + self.ledger.samples
+
+    @property
+    def can_refine(self) -> bool:
+        """Whether it has no budget to run out of, so that any answer can be asked more finely."""
+        return math.isinf(self.remaining)
+
     def can_see(self, focus: Iterable[int]) -> bool:
         return self.views.shows(focus)
+
+    def can_answer(self, query: AnyQuery) -> bool:
+        """Whether this could be asked now, at some tolerance. Finding out costs nothing."""
+        return all(self.can_see(term.focus) for term in query.terms(self.dimension))
 
     def edges(self, coordinate: int) -> Floats | None:
         """The edges that all published counts of this coordinate share; None if any will do."""
         return self.views.edges(coordinate)
 
+    def require_two_classes(self, who: str) -> None:
+        if self.classes != 2:
+            found = "no labels" if self.classes == 1 else f"{self.classes} classes"
+            raise ValueError(
+                f"{who} is for two classes, but this oracle has {found}. Give it labels of 0 "
+                "and 1, for example y == k for one class against the rest."
+            )
+
     @overload
     def ask(
-        self, queries: Sequence[CellQuery], *, share: float | None = ..., strict: bool = ...
+        self,
+        queries: Sequence[CellQuery],
+        *,
+        rounds: int | None = ...,
+        share: float | None = ...,
+        most: float = ...,
+        strict: bool = ...,
     ) -> Round[CellAnswer]: ...
     @overload
     def ask(
-        self, queries: Sequence[AnyQuery], *, share: float | None = ..., strict: bool = ...
+        self,
+        queries: Sequence[AnyQuery],
+        *,
+        rounds: int | None = ...,
+        share: float | None = ...,
+        most: float = ...,
+        strict: bool = ...,
     ) -> Round[Answer]: ...
     def ask(
-        self, queries: Sequence[AnyQuery], *, share: float | None = None, strict: bool = True
+        self,
+        queries: Sequence[AnyQuery],
+        *,
+        rounds: int | None = None,
+        share: float | None = None,
+        most: float = math.inf,
+        strict: bool = True,
     ) -> Round[Any]:
         """Answer one round, or raise `UnanswerableQuery` and spend nothing.
 
-        On a budget, ``share`` spends that part of what is left. With ``strict=False`` a
-        tolerance is an aim, and an answer that falls short is returned with the one it reached.
+        ``rounds`` is how many the learner has still to ask, this one included. A budget is then
+        divided evenly among them, and an oracle without one goes by the tolerances. ``share``
+        spends just that part of what is left of a budget, and ``most`` is a limit in examples.
+
+        With ``strict=False`` a tolerance is an aim, and an answer that falls short is returned
+        with the one it reached.
         """
         checked = self._checked(queries)
-        if share is not None and not 0 < share <= 1:
-            raise ValueError(f"share={share!r} must lie in (0, 1].")
+        share, most = plan_round(checked, self.remaining, rounds, share, most)
         if not checked:
             return Round(())
         # The slices sum to delta. A refusal tells one bit about the rows, so it takes one too.
         self._attempts += 1
         delta = self.delta / (self._attempts * (self._attempts + 1))
-        request = Request(checked, delta, share, strict)
+        request = Request(checked, delta, share, strict, most)
         answers = self.answer_round(request)
         if strict and (shortfall := request.shortfall(answers)):
             raise UnanswerableQuery(
@@ -117,15 +172,17 @@ class Oracle(abc.ABC):
             raise TypeError("ask takes a list of queries; write ask([query]).")
         listed = tuple(queries)
         for query in listed:
+            if isinstance(query, QueryFamily):
+                raise TypeError("A family is asked at its parameters; write ask([family.at(w)]).")
             if not isinstance(query, AnyQuery):
                 raise TypeError(f"{query!r} is not a Query, FragmentQuery or CellQuery.")
-        dimension = self.inputs.dimension
-        for focus in dict.fromkeys(t.focus for query in listed for t in query.terms(dimension)):
+        foci = (term.focus for query in listed for term in query.terms(self.dimension))
+        for focus in dict.fromkeys(foci):
             self._check_focus(focus)
         return listed
 
     def _check_focus(self, focus: Focus) -> None:
-        last = self.inputs.dimension - 1
+        last = self.dimension - 1
         if max(focus, default=0) > last:
             raise UnanswerableQuery(f"focus={focus} is out of range: coordinates are 0 to {last}.")
         if not self.can_see(focus):
@@ -143,52 +200,3 @@ class Oracle(abc.ABC):
             values=self.ledger.values + sum(np.size(answer.value) for answer in answers),
             smallest_tolerance=min(self.ledger.smallest_tolerance, *tolerances),
         )
-
-
-class SimpleOracle(Oracle):
-    """An oracle that answers one plain `Query` at a time; the other kinds reduce to that."""
-
-    finest_aim: ClassVar[float] = 0.003
-    """Where a tolerance is only an aim, `answer` is asked for no less than this. Learners aim far
-    lower where that is free, and drawing rows for such an aim would take hours."""
-
-    @abc.abstractmethod
-    def answer(self, query: Query, delta: float) -> Answer:
-        """The query's mean, with every entry within tolerance except with probability delta."""
-
-    def answer_cells(self, query: CellQuery, delta: float) -> CellAnswer:
-        """Override this where cells can be answered faster than their indicator functions."""
-        flat = self._answer_terms(query, delta)
-        value = np.reshape(flat.value, (*query.partition.shape, 2))
-        return CellAnswer(
-            value,
-            flat.tolerance,
-            flat.samples,
-            effective_size=flat.effective_size,
-            frequencies=value,
-        )
-
-    def answer_round(self, request: Request) -> Round[Answer]:
-        delta = request.delta / len(request.queries)
-        floor = 0.0 if request.strict else self.finest_aim
-        queries = [
-            attrs.evolve(q, tolerance=floor) if q.tolerance and q.tolerance < floor else q
-            for q in request.queries
-        ]
-        answers = [
-            self.answer_cells(q, delta)
-            if isinstance(q, CellQuery)
-            else self._answer_terms(q, delta)
-            for q in queries
-        ]
-        return Round(answers, sum(answer.samples for answer in answers))
-
-    def _answer_terms(self, query: AnyQuery, delta: float) -> Answer:
-        terms = query.terms(self.inputs.dimension)
-        parts = [
-            self.answer(Query(term, term.focus, query.tolerance, term.bounds), delta / len(terms))
-            for term in terms
-        ]
-        mean = weighted_sum(parts, [1 / len(terms)] * len(terms))
-        # Rounding must not lift a mean of tolerances above the largest.
-        return attrs.evolve(mean, tolerance=min(mean.tolerance, max(p.tolerance for p in parts)))

@@ -80,10 +80,10 @@ class Partition:
             cells = cells * (len(row) + 1) + _edges_reached(row, x[:, column])
         return cells
 
-    def count(self, x: Floats, y: Ints, weights: Floats | None = None) -> Floats:
+    def count(self, x: Floats, y: Ints, weights: Floats | None = None, classes: int = 2) -> Floats:
         """Rows, or their weight, in each (cell, label)."""
-        counts = np.bincount(2 * self.locate(x) + y, weights, minlength=2 * self.size)
-        return counts.reshape(*self.shape, 2).astype(np.float64)
+        counts = np.bincount(classes * self.locate(x) + y, weights, classes * self.size)
+        return counts.reshape(*self.shape, classes).astype(np.float64)
 
     def refined(self, others: Sequence["Partition"]) -> "Partition":
         """This partition, also cut at the others' edges on its own coordinates."""
@@ -111,6 +111,6 @@ class Partition:
         """Add (cell, label) ``counts`` up into the cells of ``coarse``, which this refines."""
         if coarse == self:
             return counts
-        merged = np.zeros((coarse.size, 2))
-        np.add.at(merged, self.parents(coarse), counts.reshape(-1, 2))
-        return merged.reshape(*coarse.shape, 2)
+        merged = np.zeros((coarse.size, counts.shape[-1]))
+        np.add.at(merged, self.parents(coarse), counts.reshape(self.size, -1))
+        return merged.reshape(*coarse.shape, -1)

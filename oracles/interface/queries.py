@@ -1,37 +1,44 @@
 """What a learner may ask."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints
 from oracles.interface.partition import Partition, as_edges, as_focus, edges_key
+from oracles.interface.values import (
+    Bounds,
+    Outer,
+    as_bounds,
+    bounds_key,
+    evaluate,
+    require_within,
+    shortened,
+)
 
 Focus: TypeAlias = tuple[int, ...]
 QueryFunction: TypeAlias = Callable[[Floats, Ints], ArrayLike]
 
 
-def _tolerance(value: float | None) -> float | None:
+def _positive(value: float | None, name: str, otherwise: str) -> float | None:
     if value is not None and not (isinstance(value, int | float | np.number) and value > 0):
-        raise ValueError(f"tolerance={value!r} must be positive, or None for the best available.")
+        raise ValueError(f"{name}={value!r} must be positive, or None {otherwise}.")
     return None if value is None else float(value)
 
 
-def _bounds(bounds: Iterable[float]) -> tuple[float, float]:
-    low, high = (float(end) for end in bounds)
-    if not -math.inf < low < high < math.inf:
-        raise ValueError(
-            f"bounds={bounds!r} must be finite with low < high; clip an unbounded function."
-        )
-    return low, high
+def _tolerance(value: float | None) -> float | None:
+    return _positive(value, "tolerance", "for the best available")
 
 
-def _optional_focus(focus: Iterable[int] | None) -> Focus | None:
+def optional_norm(value: float | None) -> float | None:
+    return _positive(value, "norm", "to leave lengths alone")
+
+
+def optional_focus(focus: Iterable[int] | None) -> Focus | None:
     return None if focus is None else as_focus(focus)
 
 
@@ -44,38 +51,10 @@ def _optional_foci(foci: Iterable[Iterable[int]] | None) -> tuple[Focus, ...] | 
     return listed
 
 
-def evaluate(
-    function: Callable[..., ArrayLike], *arrays: NDArray[Any], bounds: tuple[float, float] | None
-) -> Floats:
-    """One value or one vector for each row of ``arrays``, inside ``bounds`` up to rounding."""
-
-    def on_first(count: int) -> Floats:
-        # Copies, since the function may change its arguments, and others read the same rows.
-        return np.asarray(function(*(each[:count].copy() for each in arrays)), dtype=np.float64)
-
-    rows = len(arrays[0])
-    array = on_first(rows)
-    if array.ndim == 0:
-        array = np.full(rows, array)
-    # A column times a flat array, as in (x > 0) * y, broadcasts to an entry for each pair of rows.
-    pairwise = rows > 1 and array.shape == (rows, rows) and on_first(1).size == 1
-    if pairwise or array.ndim > 2 or len(array) != rows:
-        raise ValueError(
-            f"The function returned shape {array.shape} for {rows} rows; it must return one value "
-            "or one vector for each row. x has a column for each coordinate: write x[:, 0] for one."
-        )
-    least, most = array.min(initial=np.inf), array.max(initial=-np.inf)
-    if array.size and not (np.isfinite(least) and np.isfinite(most)):
-        raise ValueError("The function returned NaN or infinity; every value must be finite.")
-    if bounds is not None:
-        slack = 1e-9 * (bounds[1] - bounds[0])
-        if least < bounds[0] - slack or most > bounds[1] + slack:
-            stray = least if least < bounds[0] - slack else most
-            raise ValueError(
-                f"The function returned {stray:.6g}, outside bounds={bounds}. "
-                "Clip it, or state wider bounds."
-            )
-    return array
+def bounds_field() -> Any:
+    """By default 0 to 1, or all that the ``norm`` allows."""
+    default = attrs.Factory(lambda q: (-q.norm, q.norm) if q.norm else (0, 1), takes_self=True)
+    return attrs.field(default=default, converter=as_bounds, eq=bounds_key)
 
 
 @attrs.frozen
@@ -84,28 +63,53 @@ class Term:
 
     function: QueryFunction
     focus: Focus
-    bounds: tuple[float, float]
+    bounds: Bounds = attrs.field(eq=bounds_key)
+    norm: float | None = None
+    gaps: bool = False
+    """Whether the function gets whole rows, with NaN where hidden. The focus is then empty."""
 
     def __call__(self, x: Floats, y: Ints) -> Floats:
-        return evaluate(self.function, x, y, bounds=self.bounds)
+        return np.asarray(self.values(x, y))
+
+    def values(self, x: Floats, y: Ints) -> Floats | Outer:
+        """As a call gives them, but with an `Outer` left in its factors."""
+        values = evaluate(self.function, x, y)
+        if self.norm is not None:
+            values = shortened(values, self.norm)
+        require_within(values, self.bounds)
+        return values
+
+    @property
+    def width(self) -> float:
+        """Of the widest entry."""
+        return float(np.max(self.bounds[1] - self.bounds[0]))
 
 
 @attrs.frozen
 class Query:
-    """The mean of ``function(x, y)``, one value or vector for each row, within ``bounds``.
+    """The mean of ``function(x, y)``: one number, vector or matrix for each row, within ``bounds``.
 
     ``x`` holds the ``focus`` columns only, in that order; ``focus=None`` is the whole example.
-    ``y`` holds 0 and 1. Each row's value must depend on that row alone.
+    ``y`` holds 0 to ``oracle.classes - 1``. Each row's value must depend on that row alone.
     """
 
+    norm: float | None = attrs.field(default=None, converter=optional_norm, kw_only=True)
+    """A value that is longer than this, in Euclidean length, is scaled down to it."""
+    gaps: bool = attrs.field(default=False, kw_only=True)
+    """Average over every example as the oracle shows it: ``x`` has NaN where a value is hidden."""
     function: QueryFunction = attrs.field(validator=attrs.validators.is_callable())
-    focus: Focus | None = attrs.field(default=None, converter=_optional_focus)
+    focus: Focus | None = attrs.field(default=None, converter=optional_focus)
     tolerance: float | None = attrs.field(default=None, converter=_tolerance)
-    bounds: tuple[float, float] = attrs.field(default=(0.0, 1.0), converter=_bounds)
+    bounds: Bounds = bounds_field()
 
-    def terms(self, dimension: int) -> list[Term]:
-        focus = tuple(range(dimension)) if self.focus is None else self.focus
-        return [Term(self.function, focus, self.bounds)]
+    def __attrs_post_init__(self) -> None:
+        if self.gaps and self.focus is not None:
+            raise ValueError(f"With gaps=True, x has every column; leave out focus={self.focus}.")
+
+    def terms(self, dimension: int, classes: int = 2) -> list[Term]:
+        whole = () if self.gaps else tuple(range(dimension))
+        focus = whole if self.focus is None else self.focus
+        return [Term(self.function, focus, self.bounds, self.norm, self.gaps)]
 
 
 @attrs.frozen
@@ -116,23 +120,24 @@ class FragmentQuery:
     asks for a loss, or a sum over coordinates, at the price of one query.
     """
 
+    norm: float | None = attrs.field(default=None, converter=optional_norm, kw_only=True)
     function: Callable[[Focus, Floats, Ints], ArrayLike] = attrs.field(
         validator=attrs.validators.is_callable()
     )
     foci: tuple[Focus, ...] | None = attrs.field(default=None, converter=_optional_foci)
     tolerance: float | None = attrs.field(default=None, converter=_tolerance)
-    bounds: tuple[float, float] = attrs.field(default=(0.0, 1.0), converter=_bounds)
+    bounds: Bounds = bounds_field()
 
-    def terms(self, dimension: int) -> list[Term]:
+    def terms(self, dimension: int, classes: int = 2) -> list[Term]:
         foci = self.foci or [(coordinate,) for coordinate in range(dimension)]
-        return [Term(functools.partial(self.function, f), f, self.bounds) for f in foci]
+        return [Term(functools.partial(self.function, f), f, self.bounds, self.norm) for f in foci]
 
 
 @attrs.frozen
 class CellQuery:
     """The probability of each (cell, label), with one list of ``edges`` for each coordinate.
 
-    The answer's value has shape ``(*partition.shape, 2)``, and the last index is the label.
+    The answer's value has shape ``(*partition.shape, oracle.classes)``.
     """
 
     focus: Focus = attrs.field(converter=as_focus)
@@ -146,11 +151,26 @@ class CellQuery:
     def _partition(self) -> Partition:
         return Partition(self.focus, self.edges)
 
-    def terms(self, dimension: int) -> list[Term]:
-        return [Term(self._indicators, self.focus, (0.0, 1.0))]
+    @property
+    def bounds(self) -> Bounds:
+        return 0.0, 1.0
 
-    def _indicators(self, x: Floats, y: Ints) -> Any:
-        return (2 * self.partition.locate(x) + y)[:, None] == np.arange(2 * self.partition.size)
+    def terms(self, dimension: int, classes: int = 2) -> list[Term]:
+        return [Term(functools.partial(self._indicators, classes), self.focus, self.bounds)]
+
+    def _indicators(self, classes: int, x: Floats, y: Ints) -> Any:
+        slots = classes * self.partition.locate(x) + y
+        return slots[:, None] == np.arange(classes * self.partition.size)
 
 
 AnyQuery: TypeAlias = Query | FragmentQuery | CellQuery
+Functional = TypeVar("Functional", bound=Query | FragmentQuery)
+
+
+def flipped(query: Functional, classes: int = 2, steps: int = 1) -> Functional:
+    """The same query, with every label moved on by ``steps``: for two classes, reversed."""
+    function: Callable[..., Any] = query.function
+    changes: dict[str, Any] = {
+        "function": lambda *row: function(*row[:-1], (row[-1] + steps) % classes)
+    }
+    return attrs.evolve(query, **changes)

@@ -3,7 +3,7 @@
 from oracles.noise.attributes import AttributeNoise
 from oracles.noise.correction import Correction
 from oracles.noise.families import NOISE_FAMILIES
-from oracles.noise.flips import ClassFlips, Flips, MassartNoise, UniformFlips
+from oracles.noise.flips import ClassFlips, Flips, MassartNoise, TransitionFlips, UniformFlips
 from oracles.noise.malicious import MaliciousExamples
 from oracles.noise.margins import BoundaryFlips, OverlappingClasses, TsybakovNoise, gaussian_classes
 from oracles.noise.model import NoiseModel
@@ -19,6 +19,7 @@ __all__ = [
     "MassartNoise",
     "NoiseModel",
     "OverlappingClasses",
+    "TransitionFlips",
     "TsybakovNoise",
     "UniformFlips",
     "gaussian_classes",

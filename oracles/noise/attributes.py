@@ -37,7 +37,7 @@ class AttributeNoise(NoiseModel):
 
         def tally(nodes: Nodes) -> Moments:
             x, y = self._observe(world, partition.focus, nodes.points)
-            return Moments.of_events(partition.count(x, y, nodes.weights))
+            return Moments.of_events(partition.count(x, y, nodes.weights, world.classes))
 
         return _randomness(world, partition.focus).integrate(tally, tolerance)
 
@@ -69,12 +69,12 @@ class AttributeNoise(NoiseModel):
 
     def _sum_over_grid(self, world: World, term: Term, values: list[Floats]) -> Answer:
         law = self._summed_cells(world, Partition(term.focus, [row[1:] for row in values]), None)
-        *columns, y = (grid.ravel() for grid in np.meshgrid(*values, [0, 1], indexing="ij"))
+        grids = np.meshgrid(*values, np.arange(world.classes), indexing="ij")
+        *columns, y = (grid.ravel() for grid in grids)
         x, weights = np.column_stack(columns), law.value.ravel()
         seen = weights > 0
-        return Answer(
-            weights[seen] @ term(x[seen], y[seen]), law.tolerance * max(map(abs, term.bounds))
-        )
+        mean = np.tensordot(weights[seen], term(x[seen], y[seen]), 1)
+        return Answer(mean, law.tolerance * np.abs(term.bounds).max())
 
     def _observe(self, world: World, focus: Focus, u: Floats) -> tuple[Floats, Ints]:
         """The observed fragments that points of `_randomness` stand for."""

@@ -1,33 +1,30 @@
 """The one query transform that undoes known label noise (Kearns, 1998)."""
 
-from collections.abc import Callable
-from typing import Any
-
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from oracles.interface import FragmentQuery, Query, Term
+from oracles.interface import Term
+from oracles.interface.values import as_bounds
 
 
-def flipped(query: Query | FragmentQuery) -> Query | FragmentQuery:
-    """The same query, with every label reversed."""
-    function: Callable[..., Any] = query.function
-    changes: dict[str, Any] = {"function": lambda *row: function(*row[:-1], 1 - row[-1])}
-    return attrs.evolve(query, **changes)
+def is_identity(matrix: Floats) -> bool:
+    return bool(np.trace(matrix) == len(matrix))
 
 
 def relabelled(term: Term, matrix: Floats) -> Term:
-    """Replace the value at each label by that label's row of ``matrix`` times both values."""
+    """Replace the value at each label by that label's row of ``matrix`` times all the values."""
 
     def function(x: Floats, y: Ints) -> Floats:
         # Transposing lets one weight for each row multiply vector values too.
-        at_zero, at_one = term(x, np.zeros_like(y)).T, term(x, np.ones_like(y)).T
-        return np.asarray(matrix[y, 0] * at_zero + matrix[y, 1] * at_one).T
+        parts = (matrix[y, k] * term(x, np.full_like(y, k)).T for k in range(len(matrix)))
+        return np.asarray(sum(parts)).T
 
-    extremes = matrix[:, :, None] * np.array(term.bounds)
-    bounds = extremes.min(axis=2).sum(axis=1).min(), extremes.max(axis=2).sum(axis=1).max()
-    return Term(function, term.focus, (float(bounds[0]), float(bounds[1])))
+    low, high = term.bounds
+    ups, downs = np.maximum(matrix, 0).sum(axis=1), np.minimum(matrix, 0).sum(axis=1)
+    lows = np.multiply.outer(ups, low) + np.multiply.outer(downs, high)
+    highs = np.multiply.outer(ups, high) + np.multiply.outer(downs, low)
+    return Term(function, term.focus, as_bounds([lows.min(0), highs.max(0)]), gaps=term.gaps)
 
 
 @attrs.frozen(eq=False)
@@ -43,12 +40,21 @@ class Correction:
 
     @inverse.default
     def _inverse(self) -> Floats:
+        if np.linalg.matrix_rank(self.transition) < len(self.transition):
+            raise ValueError(
+                f"The transition {self.transition.tolist()} makes some classes look alike, so it "
+                "cannot be undone. Pass corrected=False."
+            )
         return np.asarray(np.linalg.inv(self.transition), dtype=np.float64)
+
+    @classmethod
+    def none(cls, classes: int) -> "Correction":
+        return cls(np.eye(classes))
 
     @property
     def undone(self) -> Floats | None:
         """The transition, or None if no label is ever flipped."""
-        return None if np.trace(self.transition) == 2 else self.transition
+        return None if is_identity(self.transition) else self.transition
 
     @property
     def gain(self) -> float:
@@ -64,6 +70,3 @@ class Correction:
     def cell_variance(self, frequencies: Floats) -> Floats:
         """The variance that one example adds to each entry of `cells`."""
         return np.asarray(frequencies @ self.inverse**2 - self.cells(frequencies) ** 2)
-
-
-NO_CORRECTION = Correction(np.eye(2))

@@ -3,7 +3,7 @@
 import attrs
 
 from oracles.interface import Clean, Noise, UniformUpTo, Unmodelled
-from oracles.noise.correction import NO_CORRECTION, Correction
+from oracles.noise.correction import Correction
 from oracles.noise.flips import UniformFlips
 from oracles.noise.model import NoiseModel
 
@@ -16,13 +16,14 @@ class Disclosure:
 
 
 def disclose(
-    rate: float | None, model: NoiseModel | None, bound: float | None, corrected: bool
+    rate: float | None, model: NoiseModel | None, bound: float | None, corrected: bool, classes: int
 ) -> Disclosure:
     """Undo the noise where that is possible and wanted; never claim clean answers otherwise."""
     if model is None:
         model = UniformFlips(rate or 0.0)
     elif rate is not None or not isinstance(model, NoiseModel):
         raise ValueError(f"Give either rate={rate!r} or a noise model (model={model!r}).")
+    transition, as_observed = model.transition_among(classes), Correction.none(classes)
     if bound is not None:
         declared = UniformUpTo(bound)
         if not (isinstance(model, UniformFlips) and model.rate <= bound):
@@ -30,7 +31,7 @@ def disclose(
                 f"bound={bound!r} promises uniform flips at no more than that rate, but the noise "
                 f"is {model!r}. Raise the bound, or leave it out."
             )
-        return Disclosure(model, declared, NO_CORRECTION)
-    if corrected and model.transition is not None:
-        return Disclosure(model, Clean(), Correction(model.transition))
-    return Disclosure(model, Unmodelled(), NO_CORRECTION)
+        return Disclosure(model, declared, as_observed)
+    if corrected and transition is not None:
+        return Disclosure(model, Clean(), Correction(transition))
+    return Disclosure(model, Unmodelled(), as_observed)

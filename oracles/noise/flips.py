@@ -3,55 +3,78 @@
 import abc
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, Seed
+from oracles.arrays import Floats, Ints, Seed, array_field
 from oracles.interface import Answer, Focus, Partition, Term
 from oracles.interface.inputs.nodes import Moments, Nodes
-from oracles.noise.correction import relabelled
+from oracles.noise.correction import is_identity, relabelled
 from oracles.noise.model import NoiseModel, rate_field
 from oracles.world import World
 
 FlipRates: TypeAlias = Callable[[Floats, Ints], Floats]
 
 
+def _to_any_other(classes: int) -> Floats:
+    if classes < 2:
+        raise ValueError("These examples have no label to flip; give the world a target.")
+    return (1 - np.eye(classes)) / (classes - 1)
+
+
 class Flips(NoiseModel):
-    """Flips each label independently. A subclass gives `flip_rates`, and nothing else."""
+    """Flips each label independently. A subclass gives `flip_rates`, and nothing else.
+
+    Among more than two classes, a flipped label becomes each of the others equally often.
+    """
 
     @abc.abstractmethod
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         """The chance that each example's true label ``y`` is flipped."""
 
     def corrupt(self, x: Floats, y: Ints, world: World, *, rng: Seed) -> tuple[Floats, Ints]:
-        return x, y ^ (np.random.default_rng(rng).random(len(y)) < self.flip_rates(x, y, world))
+        rng = np.random.default_rng(rng)
+        flipped = rng.random(len(y)) < self.flip_rates(x, y, world)
+        if world.classes == 2 or not flipped.any():
+            return x, y ^ flipped
+        observed = y.copy()
+        observed[flipped] = rng.multinomial(1, self._destinations(world)[y[flipped]]).argmax(axis=1)
+        return x, observed
 
     def cells(self, world: World, partition: Partition, *, tolerance: float | None) -> Answer:
         stage, columns, flip_rates = self._stage(world, partition.focus)
 
         def tally(nodes: Nodes) -> Moments:
-            y = stage.labels(nodes.points)
+            x, y = nodes.points[:, columns], stage.labels(nodes.points)
             flipped = nodes.weights * flip_rates(nodes.points, y)
-            slots = 2 * partition.locate(nodes.points[:, columns]) + y
-            table = np.bincount(slots, nodes.weights - flipped, 2 * partition.size)
-            table += np.bincount(slots ^ 1, flipped, 2 * partition.size)
-            return Moments.of_events(table.reshape(*partition.shape, 2).astype(np.float64))
+            slots, size = world.classes * partition.locate(x) + y, world.classes * partition.size
+            kept, moved = (
+                np.bincount(slots, weights, size).reshape(*partition.shape, -1)
+                for weights in (nodes.weights - flipped, flipped)
+            )
+            return Moments.of_events(kept + moved @ self._destinations(world))
 
         integrate = functools.partial(stage.inputs.integrate, tally)
         return self._integrated_cells(world, partition, integrate, tolerance)
 
     def expect(self, world: World, term: Term, *, tolerance: float | None, delta: float) -> Answer:
         stage, columns, flip_rates = self._stage(world, term.focus)
+        others = range(1, len(self._destinations(world)))
 
         def averaged(x: Floats) -> Any:
             y, shown = stage.labels(x), x[:, columns]
-            kept, flipped = term(shown, y).T, term(shown, 1 - y).T
+            kept = term(shown, y).T
+            flipped = sum(term(shown, (y + k) % world.classes).T for k in others) / len(others)
             return (kept + flip_rates(x, y) * (flipped - kept)).T
 
         return stage.inputs.expect(averaged, bounds=term.bounds, tolerance=tolerance, delta=delta)
+
+    def _destinations(self, world: World) -> Floats:
+        """P(observed label | true label), given that it was flipped."""
+        return _to_any_other(world.classes)
 
     def _stage(self, world: World, focus: Focus) -> tuple[World, list[int], FlipRates]:
         """The world to integrate over, the focus's columns in it, and the flip rates there."""
@@ -67,33 +90,66 @@ class _TransitionFlips(Flips):
 
     @property
     def target_is_optimal(self) -> bool:
-        return bool(self.transition.diagonal().min() >= 0.5)
+        return bool((self.transition.diagonal() == self.transition.max(axis=1)).all())
 
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
-        return np.fliplr(self.transition).diagonal()[y]
+        return np.asarray(self._flips(world).sum(axis=1)[y])
 
     def cells(self, world: World, partition: Partition, *, tolerance: float | None) -> Answer:
-        gain = self.transition.sum(axis=0).max()
+        transition = self._transition(world)
+        gain = transition.sum(axis=0).max()
         aim = tolerance and tolerance / gain
         clean = world.inputs.label_cells(world.target, partition, tolerance=aim)
-        return attrs.evolve(
-            clean, value=clean.value @ self.transition, tolerance=clean.tolerance * gain
-        )
+        return attrs.evolve(clean, value=clean.value @ transition, tolerance=clean.tolerance * gain)
 
     def expect(self, world: World, term: Term, *, tolerance: float | None, delta: float) -> Answer:
-        averaged = term if np.trace(self.transition) == 2 else relabelled(term, self.transition)
+        transition = self._transition(world)
+        averaged = term if is_identity(transition) else relabelled(term, transition)
         return world.expect(averaged, tolerance=tolerance, delta=delta)
+
+    def _transition(self, world: World) -> Floats:
+        return cast(Floats, self.transition_among(world.classes))
+
+    def _flips(self, world: World) -> Floats:
+        return self._transition(world) * (1 - np.eye(world.classes))
+
+    def _destinations(self, world: World) -> Floats:
+        flips = self._flips(world)
+        return np.asarray(flips / np.maximum(flips.sum(axis=1, keepdims=True), 1e-300))
 
 
 @attrs.frozen
 class UniformFlips(_TransitionFlips):
-    """Flips each label with probability ``rate``."""
+    """Flips each label with probability ``rate``, among any number of classes."""
 
     rate: float = rate_field()
 
     @property
     def transition(self) -> Floats:
-        return np.array([[1 - self.rate, self.rate], [self.rate, 1 - self.rate]])
+        return self.transition_among(2)
+
+    def transition_among(self, classes: int) -> Floats:
+        kept = (1 - self.rate) * np.eye(classes)
+        return kept + self.rate * _to_any_other(classes) if self.rate else kept
+
+
+@attrs.frozen
+class TransitionFlips(_TransitionFlips):
+    """``matrix[true, observed]`` is the chance of each observed label, so each row sums to 1."""
+
+    matrix: Floats = array_field("matrix", ndim=2)
+
+    def __attrs_post_init__(self) -> None:
+        square = self.matrix.shape[0] == self.matrix.shape[1] > 1
+        if not (square and self.matrix.min() >= 0 and np.allclose(self.matrix.sum(axis=1), 1)):
+            raise ValueError(
+                f"matrix={self.matrix.tolist()} must have a row and a column for each class, and "
+                "each row must be probabilities that sum to 1. Transpose it if its columns do."
+            )
+
+    @property
+    def transition(self) -> Floats:
+        return np.asarray(self.matrix / self.matrix.sum(axis=1, keepdims=True))
 
 
 @attrs.frozen

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, Seed, binary_labels, frozen_floats
+from oracles.arrays import Floats, Ints, Seed, class_labels, frozen_floats
 from oracles.interface import Answer, Partition, Term
 from oracles.interface.answers import weighted_sum
 from oracles.interface.inputs.nodes import Moments, Nodes
@@ -40,7 +40,8 @@ class MaliciousExamples(NoiseModel):
     def cells(self, world: World, partition: Partition, *, tolerance: float | None) -> Answer:
         def tally(nodes: Nodes) -> Moments:
             x, y = self._forge(nodes.points, world)
-            return Moments.of_events(partition.count(x[:, partition.focus], y, nodes.weights))
+            table = partition.count(x[:, partition.focus], y, nodes.weights, world.classes)
+            return Moments.of_events(table)
 
         clean = world.inputs.label_cells(world.target, partition, tolerance=tolerance)
         integrate = functools.partial(world.inputs.integrate, tally)
@@ -66,11 +67,11 @@ class MaliciousExamples(NoiseModel):
     def _forge(self, x: Floats, world: World) -> tuple[Floats, Ints]:
         if self.attack is None:
             far = world.inputs.mean + _LEVERAGE * (x - world.inputs.mean)
-            return far, 1 - world.labels(far)
+            return far, (world.labels(far) + 1) % world.classes
         # A copy, since the points may be a distribution's own.
         points, labels = self.attack(x.copy(), world.labels(x))
         forged = frozen_floats(points, "the attack's x", ndim=2)
-        y = binary_labels(labels, "the attack's y")
+        y = class_labels(labels, world.classes, "the attack's y")
         if forged.shape != x.shape or len(y) != len(x):
             raise ValueError(
                 f"The attack turned x of shape {x.shape} into {forged.shape}, with {len(y)} "

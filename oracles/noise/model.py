@@ -35,6 +35,15 @@ class NoiseModel(abc.ABC):
         """
         return None
 
+    def transition_among(self, classes: int) -> Floats | None:
+        """The `transition` in a world of this many classes."""
+        if self.transition is not None and len(self.transition) != classes:
+            raise ValueError(
+                f"{self!r} is noise for {len(self.transition)} classes, but the target has "
+                f"{classes}. Use TransitionFlips with a row and a column for each class."
+            )
+        return self.transition
+
     @property
     def target_is_optimal(self) -> bool:
         """Whether no rule predicts the observed labels better than the target does."""

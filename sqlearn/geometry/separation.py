@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, binary_labels, frozen_floats
+from oracles.arrays import Floats, Ints, class_labels, frozen_floats
 from oracles.concepts import Halfspace
 from sqlearn.geometry.overlap import apparent_overlap, proved_overlap
 from sqlearn.geometry.products import product
@@ -91,7 +91,7 @@ def signed_table(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     labels = np.asarray(y)
     if not (labels == 0).any():
         labels = np.where(labels == -1, np.zeros_like(labels), labels)
-    labels = binary_labels(labels)
+    labels = class_labels(labels)
     if len(labels) != len(x):
         raise ValueError(f"X has {len(x):,} rows but y has {len(labels):,}; give one label a row.")
     return x, 2.0 * labels - 1

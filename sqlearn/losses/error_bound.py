@@ -15,7 +15,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Floats, binary_labels, probability
+from oracles.arrays import Bools, Floats, class_labels, probability
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Distribution
 from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
@@ -107,7 +107,7 @@ def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> ErrorBound
     from scipy.special import chdtri
 
     inputs, nodes = oracle.inputs, oracle.inputs.nodes()
-    h = binary_labels(hypothesis.predict(nodes.points), "the hypothesis's prediction") == 1
+    h = class_labels(hypothesis.predict(nodes.points), name="the hypothesis's prediction") == 1
     if not (queries := _queries(oracle)):
         return ErrorBound.none("no labelled row shows a feature")
     margin, terms = _coarsen(_Additive.of(hypothesis, nodes, h), queries, nodes)

@@ -11,7 +11,7 @@ from oracles.arrays import (
     Ints,
     Seed,
     array_field,
-    binary_labels,
+    class_labels,
     frozen_floats,
     whole_number,
 )
@@ -96,7 +96,10 @@ class Homogenised:
 def checked_draw(source: ExampleSource, count: int) -> tuple[Floats, Ints]:
     """A NaN would count as a right answer, and a short block as a long one, so refuse both."""
     x, labels = source.draw(count)
-    x, labels = frozen_floats(x, "A block of examples", ndim=2), binary_labels(labels, "A block")
+    x, labels = (
+        frozen_floats(x, "A block of examples", ndim=2),
+        class_labels(labels, name="A block"),
+    )
     if x.shape != (count, source.dimension) or len(labels) != count:
         raise ValueError(
             f"Asked for {count:,} examples of dimension {source.dimension}, the source gave "

@@ -78,7 +78,7 @@ def test_refusals_say_what_would_help(query, message):
 
 
 @on_every_budget
-def test_shares_spend_a_budget_and_rows_are_never_reused(make):
+def test_shares_spend_a_budget(make):
     oracle, truth = make(), ExactOracle(INPUTS, TARGET).ask([cells()])[0].value[0, 1]
     for share, left in ((0.5, 15_000), (0.2, 12_000), (None, 0)):
         [answer] = oracle.ask([label()], share=share)
@@ -88,6 +88,41 @@ def test_shares_spend_a_budget_and_rows_are_never_reused(make):
         oracle.ask([label(0.5)])
     [free] = oracle.ask([cells(0)])
     assert free.samples == oracle.ledger.samples == 30_000
+
+
+@on_every_budget
+def test_a_stated_number_of_rounds_divides_a_budget_evenly(make):
+    oracle = make()
+    spent = [oracle.ask([label(1e-4)], rounds=n, strict=False).samples for n in (3, 2, 1)]
+    assert spent == [10_000] * 3
+
+
+def test_a_planned_round_counts_on_its_whole_part_but_runs_functions_only_as_needed():
+    def spent(query, **options):
+        return SampleOracle(INPUTS, TARGET, samples=10**9, rng=0).ask([query], **options).samples
+
+    assert spent(cells(0, tolerance=0.1), rounds=4) == 250_000_000
+    assert spent(label(0.1), rounds=4) == spent(label(0.1)) < 1000
+    assert spent(label(), most=123) == 123
+
+
+@pytest.mark.parametrize("source", ["table", "simulation"])
+def test_no_row_answers_two_rounds(source):
+    seen = []
+
+    def spy(x, y):
+        seen[-1].extend(x[:, 0])
+        return y
+
+    x, y = World(INPUTS, TARGET).sample(900, rng=0)
+    oracle = TableOracle(x, y, reference=INPUTS, rng=0)
+    if source == "simulation":
+        oracle = SampleOracle(INPUTS, TARGET, samples=900, rng=0)
+    for rounds in (3, 2, 1):
+        seen.append([])
+        oracle.ask([Query(spy)], rounds=rounds)
+    assert list(map(len, seen)) == [300] * 3
+    assert len(np.unique(seen)) == 900
 
 
 @on_every_budget
@@ -167,7 +202,9 @@ def test_counts_add_across_sites_at_their_common_edges():
     ("x", "y", "message"),
     [
         ([[1, np.inf, 0]], [1], "inf in row 0, column 1"),
-        ([[1, 2, 3]], [2], "the label 2"),
+        ([[1, 2, 3]], [2], "the label 2, but no 0"),
+        ([[1, 2, 3]], [-1], "the label -1"),
+        ([[1, 2, 3]], ["1"], "the label '1'"),
         ([[1, 2]], [1], "reference has 3 columns"),
         ([["a", 2, 3]], [1], "must hold numbers"),
     ],

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Seed, whole_number
 from oracles.interface.answers import ROUNDING, Answer
-from oracles.interface.concept import Concept, predicted
+from oracles.interface.concept import Concept, classes_of, predicted
 from oracles.interface.halfspace import Halfspace
 from oracles.interface.inputs.integration import DEFAULT_NODES, INTEGRATION_DELTA, integrate
 from oracles.interface.inputs.nodes import Moments, Nodes, unit_points
@@ -127,8 +127,11 @@ class Distribution(abc.ABC):
             pair = np.array([a.weights, b.weights]), np.array([a.threshold, b.threshold])
             if (exact := self._halfspace_disagreement(*pair)) is not None:
                 return exact
+        classes = max(classes_of(a), classes_of(b))
         return self.expect(
-            lambda x: predicted(a, x) != predicted(b, x), bounds=(0, 1), tolerance=tolerance
+            lambda x: predicted(a, x, classes) != predicted(b, x, classes),
+            bounds=(0, 1),
+            tolerance=tolerance,
         )
 
     def cell_probabilities(self, partition: Partition) -> Answer:
@@ -147,8 +150,8 @@ class Distribution(abc.ABC):
             return Answer(np.maximum(table, 0).reshape(*partition.shape, 2), 2 * both.tolerance)
 
         def tally(nodes: Nodes) -> Moments:
-            columns = nodes.points[:, partition.focus]
-            return Moments.of_events(partition.count(columns, nodes.labels(concept), nodes.weights))
+            x, y = nodes.points[:, partition.focus], nodes.labels(concept)
+            return Moments.of_events(partition.count(x, y, nodes.weights, classes_of(concept)))
 
         if not isinstance(concept, Halfspace) or self.support is not None:
             return self.integrate(tally, tolerance)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from oracles.arrays import Floats, Ints, Seed
 from oracles.interface.concept import Concept, predicted
 from oracles.interface.partition import Partition
-from oracles.interface.queries import evaluate
+from oracles.interface.values import evaluate, require_within
 
 BLOCK_ROWS = 2**15
 BLOCK_VALUES = 2**18  # Small enough to stay in cache.
@@ -66,7 +66,8 @@ class Nodes:
         while start < len(self.points):
             rows = slice(start, start + rows_at_once(first.size if start else None))
             points, weights = self.points[rows], self.weights[rows]
-            values = evaluate(function, points, bounds=bounds)
+            values = np.asarray(evaluate(function, points))
+            require_within(values, bounds)
             if bounds is None:
                 low, high = (
                     np.minimum(low, values.min(axis=0)),
@@ -75,7 +76,8 @@ class Nodes:
             # Centring keeps the variance accurate when the mean is far from zero.
             origin = values[0] if start == 0 else origin
             centred = values - origin
-            first, second = first + weights @ centred, second + weights @ np.square(centred)
+            first = first + np.tensordot(weights, centred, 1)
+            second = second + np.tensordot(weights, np.square(centred), 1)
             start = rows.stop
         return Moments(origin + first, second - first**2, float(np.max(high - low)))
 

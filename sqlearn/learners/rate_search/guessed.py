@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from oracles.interface import Answer, AnyQuery, CellAnswer, CellQuery, Oracle, Request, Round
+from oracles.interface.queries import flipped
 from oracles.noise import Correction, UniformFlips
-from oracles.noise.correction import flipped
 from sqlearn.learners.allowance import ask_within
 
 

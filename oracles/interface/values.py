@@ -1,0 +1,142 @@
+"""What a query's function may return, and the checks that it is held to."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from oracles.arrays import Floats
+
+Bounds: TypeAlias = tuple[Any, Any]
+"""The least and the greatest value: each a number, or an array with one for each entry."""
+
+_SLACK = 1e-9  # Of the width, for rounding.
+
+
+def as_bounds(bounds: Iterable[ArrayLike]) -> Bounds:
+    low, high = np.broadcast_arrays(*(np.array(end, dtype=np.float64) for end in bounds))
+    if not (np.isfinite([low, high]).all() and (low < high).all()):
+        raise ValueError(
+            f"bounds={bounds!r} must be finite with low < high; clip an unbounded function."
+        )
+    return (low, high) if low.ndim else (float(low), float(high))
+
+
+def bounds_key(bounds: Bounds) -> tuple[tuple[int, ...], bytes]:
+    return np.shape(bounds), np.array(bounds).tobytes()
+
+
+def envelope(bounds: Bounds) -> tuple[float, float]:
+    """One pair of numbers that holds every entry."""
+    return float(np.min(bounds[0])), float(np.max(bounds[1]))
+
+
+def _rows_of_vectors(values: ArrayLike) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    return array[:, None] if array.ndim == 1 else array
+
+
+@attrs.frozen(eq=False)
+class Outer:
+    """For each row, the matrix ``left[row, i] * right[row, j]``, without making it.
+
+    Return this for a Hessian or a covariance: a backend with rows sums it by one matrix product.
+    """
+
+    left: Floats = attrs.field(converter=_rows_of_vectors)
+    right: Floats = attrs.field(converter=_rows_of_vectors)
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.left.ndim == self.right.ndim == 2 and len(self.left) == len(self.right)):
+            raise ValueError(
+                f"Outer got shapes {self.left.shape} and {self.right.shape}, but needs two "
+                "arrays with one vector for each row."
+            )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.left.shape, self.right.shape[1])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return self.left[:, :, None] * self.right[:, None, :]
+
+
+def evaluate(function: Callable[..., ArrayLike], *arrays: NDArray[Any]) -> Floats | Outer:
+    """One number, vector or matrix for each row of ``arrays``."""
+
+    def on_first(count: int) -> Floats | Outer:
+        # Copies, since the function may change its arguments, and others read the same rows.
+        values = function(*(each[:count].copy(order="K") for each in arrays))
+        return values if isinstance(values, Outer) else np.asarray(values, dtype=np.float64)
+
+    rows = len(arrays[0])
+    values = on_first(rows)
+    if not values.shape:
+        values = np.full(rows, values)
+    # A column times a flat array, as in (x > 0) * y, broadcasts to an entry for each pair of rows.
+    pairwise = rows > 1 and values.shape == (rows, rows) and on_first(1).shape == (1, 1)
+    if pairwise or len(values.shape) > 3 or values.shape[0] != rows:
+        raise ValueError(
+            f"The function returned shape {values.shape} for {rows} rows; it must return one "
+            "number, vector or matrix for each row. x has a column for each coordinate: write "
+            "x[:, 0] for one."
+        )
+    return values
+
+
+def shortened(values: Floats | Outer, norm: float) -> Floats | Outer:
+    """Each row's value, scaled down if its Euclidean length is above ``norm``."""
+    factors = (values.left, values.right) if isinstance(values, Outer) else (values,)
+    flat = [factor.reshape(len(factor), -1) for factor in factors]
+    lengths = np.sqrt(np.prod([np.einsum("ij,ij->i", each, each) for each in flat], axis=0))
+    _require_finite(lengths.max(initial=0))
+    first = np.asarray((factors[0].T * (norm / np.maximum(lengths, norm))).T)
+    return Outer(first, values.right) if isinstance(values, Outer) else first
+
+
+def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
+    """Every value must be finite, and inside ``bounds`` up to rounding."""
+    low, high = bounds or (-np.inf, np.inf)
+    entries = values.shape[1:]
+    if np.ndim(low) and np.shape(low) != entries:
+        raise ValueError(
+            f"The function returned shape {entries} for each row, but its bounds have shape "
+            f"{np.shape(low)}. Give one pair of numbers, or a low and a high for each entry."
+        )
+    if 0 in values.shape:
+        return
+    least, most = _extremes(values, by_entry=np.ndim(low) > 0)
+    slack = _SLACK * (high - low)
+    below, above = least < low - slack, most > high + slack
+    if not (np.any(below) or np.any(above)):
+        return
+    if isinstance(values, Outer):  # The two factors need not be largest in the same row.
+        step = 1 + 2**20 // (entries[0] * entries[1])
+        for start in range(0, len(values.left), step):
+            rows = slice(start, start + step)
+            require_within(np.asarray(Outer(values.left[rows], values.right[rows])), bounds)
+        return
+    entry = int(np.argmax(below | above))
+    stray, *ends = (np.ravel(each)[entry] for each in (np.where(below, least, most), low, high))
+    raise ValueError(
+        f"The function returned {stray:.6g}{f' in entry {entry}' if np.ndim(low) else ''}, outside "
+        f"bounds={tuple(map(float, ends))}. Clip it, or state wider bounds."
+    )
+
+
+def _extremes(values: Floats | Outer, *, by_entry: bool) -> tuple[Any, Any]:
+    if not isinstance(values, Outer):
+        axis = 0 if by_entry else None
+        least, most = values.min(axis=axis), values.max(axis=axis)
+        _require_finite([least, most])
+        return least, most
+    left, right = (_extremes(each, by_entry=by_entry) for each in (values.left, values.right))
+    corners = [np.multiply.outer(a, b) for a in left for b in right]
+    return np.min(corners, axis=0), np.max(corners, axis=0)
+
+
+def _require_finite(values: ArrayLike) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError("The function returned NaN or infinity; every value must be finite.")
