@@ -10,7 +10,7 @@ from attrs.validators import deep_iterable, ge, in_, le, max_len, min_len, optio
 
 from oracles import Concept, Halfspace, TableOracle, World
 from oracles.arrays import Floats, Ints
-from oracles.backends.table import as_inputs
+from oracles.backends.arguments import as_inputs
 from sqlearn.experiments.rows import Row
 from sqlearn.experiments.trial import Failure, attempt
 from sqlearn.experiments.worlds import Split
