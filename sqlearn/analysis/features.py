@@ -135,7 +135,7 @@ def _code_numbers(name: str, column: ArrayLike) -> Floats:
             f"{name!r} is a number in the reference, but here it holds {listed(words(column))}. "
             "Correct those values, or leave them empty if they are unknown."
         )
-    if (excessive := np.abs(numbers) > LARGEST_VALUE).any():
+    if (excessive := (numbers > LARGEST_VALUE) | (numbers < -LARGEST_VALUE)).any():
         raise ValueError(
             f"{name!r} holds {numbers[excessive][0]}. Infinity and values beyond "
             f"{LARGEST_VALUE:g} cannot be fitted; correct them, or leave them empty if they are "

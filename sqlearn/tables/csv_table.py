@@ -16,7 +16,7 @@ from sqlearn.analysis.codes import Codes, Declarations
 from sqlearn.tables import engine
 from sqlearn.tables.cells import Cells
 from sqlearn.tables.dialect import Record, find_dialect, is_blank, records
-from sqlearn.tables.spelling import Notation, looks_like_number
+from sqlearn.tables.spelling import DASHES, Notation, looks_like_number
 from sqlearn.tables.table import Piece, Table, mostly_text
 from sqlearn.tables.text_file import blocks, encoding_of
 
@@ -60,10 +60,13 @@ class CsvTable(Table):
         words = [
             top for name, top in tops.items() if mostly_text([top], self.codes.for_column(name))
         ]
+        # A dash is also "no unit", unless later rows show that this file marks its gaps so.
+        later = {cell.strip() for row in sample[1:] for cell in row}
+        words += [top for top in tops.values() if top.strip() in DASHES - later]
         if words and not any(map(looks_like_number, sample[0])) and not self._repeats_a_level():
             raise ValueError(
                 f"{self.path}: the row below the header has {words[0][:60]!r} above a column of "
-                "numbers, and seems to give units. Delete it, or correct that cell."
+                "numbers, and seems to give units. Delete it, or if it is data, empty that cell."
             )
 
     def _repeats_a_level(self) -> bool:

@@ -9,8 +9,9 @@ import attrs
 
 from sqlearn.analysis.names import MISSING_TEXT
 
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 # These are gaps among numbers, but can be real levels or labels: "none", or "-" beside "+".
-MISSING_NUMBER = MISSING_TEXT | {"-nan", "none", "-", "--", "..", "\N{EN DASH}", "\N{EM DASH}"}
+MISSING_NUMBER = MISSING_TEXT | DASHES | {"-nan", "none", ".."}
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)")

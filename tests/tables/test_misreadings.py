@@ -126,6 +126,8 @@ def test_a_row_of_units_is_not_predicted(run, fit, refused):
     text = "temp,co2,light,room,area\n{}\n21,600,300,lab,12\n22,650,310,hall,30\n"
     Path("new.csv").write_text(text.format(",,,,m²"))
     assert "'m²' above a column of numbers" in refused("predict", "model.json", "new.csv")
+    Path("new.csv").write_text(text.format("-,-,-,,-"))
+    assert "seems to give units" in refused("predict", "model.json", "new.csv")
     for first in (",,,,", "NA,-,,lab,large"):
         Path("new.csv").write_text(text.format(first))
         assert len(run("predict", "model.json", "new.csv").split()) == 4
