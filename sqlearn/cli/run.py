@@ -1,6 +1,7 @@
 """``sqlearn run``"""
 
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +60,9 @@ def command(
         print("Stopped. Finished trials are saved; the same command resumes.", file=sys.stderr)
         raise
     print(results)
+    if (maker := results.versions.get("sqlearn")) != metadata.version("sqlearn"):
+        old = f"These are the trials that sqlearn {maker} saved; --restart runs them anew."
+        print(printable(old), file=sys.stderr)
     print(f"\nSaved in {printable(folder)}: results.csv, report.html")
     if not results.held:
         raise typer.Exit(EXPECTATION_FAILED)

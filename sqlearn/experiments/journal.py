@@ -4,13 +4,14 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from sqlearn.experiments.dependencies import Dependencies
+from sqlearn.experiments.results import load_results
 from sqlearn.experiments.rows import Row
 from sqlearn.output import discard_unfinished, write_text
 
@@ -81,7 +82,10 @@ def open_journal(
         case {"format": 1, "scenario": str()}:
             finished = dict(_sound_trials(lines, checked=False))
             if all(number in finished for number in range(total)):
-                return Journal(path, {"sqlearn": "0.1.0"}, finished)
+                versions = {"sqlearn": "0.1.0"}
+                with suppress(ValueError):  # The libraries' are only in the results, if any.
+                    versions = load_results(folder).versions
+                return Journal(path, versions, finished)
             problem = "of sqlearn 0.1.0, some missing or damaged; only that version can add to them"
         case {"format": int(later)} if later > FORMAT:
             problem = f"in format {later}, which needs a later sqlearn"

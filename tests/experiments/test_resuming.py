@@ -76,6 +76,8 @@ def test_trials_of_the_first_release_open_but_are_never_added_to(tmp_path):
     stored = Path(__file__).parents[1] / "stored" / "format-1"
     journal = Path(shutil.copy(stored / "trials.jsonl", tmp_path))
     assert run_scenario(stored / "scenario.toml", out=tmp_path).versions == {"sqlearn": "0.1.0"}
+    shutil.copy(stored / "results.json", tmp_path)
+    assert run_scenario(stored / "scenario.toml", out=tmp_path).versions["numpy"] == "2.4.6"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
     with pytest.raises(ValueError, match=r"sqlearn 0\.1\.0"):
         run_scenario(stored / "scenario.toml", out=tmp_path)

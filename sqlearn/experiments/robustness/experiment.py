@@ -77,8 +77,8 @@ class NoiseExperiment(Experiment):
     """`verify_robustness` describes the keys. It gives objects where a scenario gives tables."""
 
     world: object
-    learners: Row = attrs.field(validator=check_table)
-    baselines: Row = attrs.field(factory=dict, validator=check_table)
+    learners: Mapping[str, Any] = attrs.field(validator=check_table)
+    baselines: Mapping[str, Any] = attrs.field(factory=dict, validator=check_table)
     noise: dict[str, Any] = attrs.field(default="uniform", converter=_families)
     rates: tuple[float, ...] = attrs.field(default=DEFAULT_RATES, converter=_rates)
     goal: str = "target"

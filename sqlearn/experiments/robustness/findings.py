@@ -55,9 +55,8 @@ class RateTrials:
     @property
     def typical_excess(self) -> float:
         """What all but ``delta`` of the trials stay within."""
-        return float(
-            np.quantile([*self.excesses, *[1] * (self.trials - len(self.excesses))], 1 - self.delta)
-        )
+        raised = [1] * (self.trials - len(self.excesses))
+        return float(np.quantile([*self.excesses, *raised], 1 - self.delta))
 
     @property
     def factor(self) -> float:
