@@ -15,12 +15,12 @@ from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
 from sqlearn.analysis.features import Feature
 from sqlearn.analysis.model import summary_nodes
 from sqlearn.analysis.options import Options
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.cell_model.auc import implied_auc
 from sqlearn.learners.cell_model.limits import dependence
 from sqlearn.learners.cell_model.population import sigmoid
 from sqlearn.learners.cell_model.result import TableFit
 from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
-from sqlearn.losses.cells import coordinate_partitions
 
 STEEPNESSES = np.geomspace(0.1, 50, 28)  # Log odds for a standard deviation of the margin.
 RATES = np.arange(0, 0.495, 0.005)

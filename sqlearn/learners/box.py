@@ -9,10 +9,10 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import AxisBox
 from oracles.interface import CellQuery, Oracle
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.positives import positive_surplus
 from sqlearn.learners.tolerant import TolerantLearner, fit_if_within
-from sqlearn.losses.cells import coordinate_partitions
 
 MAX_CELLS = 2048
 

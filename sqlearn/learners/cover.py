@@ -10,12 +10,12 @@ from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
 from oracles.interface import ROUNDING, Oracle, UniformUpTo, Unmodelled
+from sqlearn.cells.partitions import DEFAULT_CELLS
 from sqlearn.geometry import cover_count, dichotomies
 from sqlearn.learners.cover_scores import CellScorer, HistogramScorer, ask_cells, in_blocks
 from sqlearn.learners.cover_search import MAX_ROUNDS, least, search
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.flip_rates import some_rate_explains
-from sqlearn.losses.cells import DEFAULT_CELLS
 
 Cover: TypeAlias = tuple[Floats, Floats]
 """Weights and thresholds."""

@@ -9,9 +9,10 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.interface import Clean, Oracle
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.fit import Status
 from sqlearn.learners.flip_rates import noise_bound
-from sqlearn.losses.cells import CellLoss, coordinate_partitions
+from sqlearn.losses.cells import CellLoss
 from sqlearn.losses.histogram import histogram_losses
 
 _BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.

@@ -10,6 +10,7 @@ from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
 from oracles.interface import CellQuery, Clean, Oracle, Unmodelled
+from sqlearn.cells.partitions import MAX_CELLS, coordinate_partitions, visible_coordinates
 from sqlearn.geometry.separation import SeparationError, separate
 from sqlearn.learners.allowance import shortfall_status
 from sqlearn.learners.chow_vector.certificate import certified_error
@@ -18,7 +19,6 @@ from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, Node
 from sqlearn.learners.chow_vector.search import Match, fit_halfspace
 from sqlearn.learners.fit import Fit, Status
 from sqlearn.learners.flip_rates import noise_bound
-from sqlearn.losses.cells import MAX_CELLS, coordinate_partitions, visible_coordinates
 
 MAX_DIMENSION = 500
 PLAIN_CELLS = 32

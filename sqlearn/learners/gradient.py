@@ -9,12 +9,12 @@ from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
 from oracles.interface import CellQuery, Oracle
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.allowance import shortfall_status
 from sqlearn.learners.chow_vector.estimate import Estimate
 from sqlearn.learners.chow_vector.frame import Frame, NodeModel
 from sqlearn.learners.fit import Fit, Status
 from sqlearn.learners.tolerant import TolerantLearner
-from sqlearn.losses.cells import coordinate_partitions
 
 _FEWEST_CELLS, _MOST_CELLS = 32, 1024
 _NODES_A_COORDINATE = 2**10

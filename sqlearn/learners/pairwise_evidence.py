@@ -21,8 +21,8 @@ from oracles.interface import (
     Partition,
 )
 from oracles.world import World
+from sqlearn.cells.partitions import visible_coordinates
 from sqlearn.learners.flip_rates import noise_bound, some_rate_explains
-from sqlearn.losses.cells import visible_coordinates
 from sqlearn.theory.laws import Laws, observation_laws
 
 Pair: TypeAlias = tuple[Halfspace, ...]

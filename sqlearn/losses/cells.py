@@ -18,33 +18,13 @@ from oracles.interface import (
     CellQuery,
     Oracle,
     Partition,
-    UnanswerableQuery,
 )
-
-DEFAULT_CELLS = 16
-MAX_CELLS = 8192
+from sqlearn.cells.partitions import DEFAULT_CELLS, MAX_CELLS, coordinate_partitions
 
 
 def check_hypothesis(hypothesis: object) -> None:
     if not isinstance(hypothesis, Halfspace):
         raise ValueError(f"hypothesis={hypothesis!r} must be a Halfspace, such as fit.hypothesis.")
-
-
-def visible_coordinates(oracle: Oracle) -> list[int]:
-    if seen := [i for i in range(oracle.inputs.dimension) if oracle.can_see((i,))]:
-        return seen
-    raise UnanswerableQuery("This oracle shows no coordinate, so there is nothing to learn from.")
-
-
-def coordinate_partitions(oracle: Oracle, cells: int = DEFAULT_CELLS) -> list[Partition]:
-    """For each visible coordinate, its published cells, or else equally likely ones."""
-    partitions = []
-    for coordinate in visible_coordinates(oracle):
-        edges = oracle.edges(coordinate)
-        if edges is None:
-            edges = oracle.inputs.quantile_edges(coordinate, cells)
-        partitions.append(Partition((coordinate,), [edges]))
-    return partitions
 
 
 @attrs.frozen(eq=False)

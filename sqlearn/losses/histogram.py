@@ -11,7 +11,8 @@ from oracles.arrays import Floats, Ints, flip_rate, probability
 from oracles.concepts import Halfspace
 from oracles.interface import Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition, Term
 from oracles.interface.answers import weighted_sum
-from sqlearn.losses.cells import check_hypothesis, coordinate_partitions, visible_coordinates
+from sqlearn.cells.partitions import coordinate_partitions, visible_coordinates
+from sqlearn.losses.cells import check_hypothesis
 
 MAX_BINS = 10_000
 _SPENT_CELLS = 64

@@ -19,7 +19,7 @@ from oracles import (
     World,
 )
 from sqlearn import CoverLearner, cell_loss, histogram_loss
-from sqlearn.losses.cells import coordinate_partitions
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.testing import distributions, flip_rates, halfspaces, worlds
 
 FALSE_ALARM = 1e-7  # Each oracle's delta; these tests build under 1,000 oracles.

@@ -23,10 +23,10 @@ from oracles import (
 )
 from oracles.interface import Partition
 from sqlearn import CuttingPlaneLearner
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.chow_vector.certificate import certified_error
 from sqlearn.learners.chow_vector.estimate import Estimate
 from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, NodeModel
-from sqlearn.losses.cells import coordinate_partitions
 
 LEARNER = CuttingPlaneLearner(epsilon=0.05, rng=0)
 GAUSSIAN = Gaussian.correlated(4, 0.6)

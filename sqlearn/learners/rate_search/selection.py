@@ -9,8 +9,9 @@ import numpy as np
 from oracles.arrays import Floats, Ints
 from oracles.concepts import Concept
 from oracles.interface import CellQuery, Oracle, Query
+from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.allowance import ask_within
-from sqlearn.losses.cells import CellLoss, coordinate_partitions
+from sqlearn.losses.cells import CellLoss
 
 _FIRST_TOLERANCE = 0.03
 _NARROWING = 3

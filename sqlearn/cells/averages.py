@@ -1,0 +1,91 @@
+"""Sums and means over weighted points, cell by cell."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from oracles.arrays import Floats, Ints
+from oracles.interface import Partition
+
+_BLOCK = 2**13  # Few enough points at a time for their columns to stay in cache.
+
+
+def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]:
+    """As ``[point, partition]``, each point's cell, numbered across all the partitions."""
+    cells = np.empty((len(points), len(partitions)), dtype=np.int32)
+    for start in range(0, len(points), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        columns, first = np.asfortranarray(points[rows]), 0
+        for place, partition in enumerate(partitions):
+            cells[rows, place] = partition.locate(columns[:, partition.focus]) + first
+            first += partition.size
+    return cells
+
+
+@attrs.frozen(slots=False, eq=False)
+class CellAverages:
+    """Weighted points, each in one cell of every partition.
+
+    Values have a number or a row of numbers for each point. Results have the same for each cell,
+    with the cells of all the partitions end to end.
+    """
+
+    weights: Floats
+    cells: NDArray[np.int32]
+    """As `locate` gives them."""
+    size: int
+    """The number of cells."""
+
+    @classmethod
+    def of(cls, points: Floats, weights: Floats, partitions: Sequence[Partition]) -> "CellAverages":
+        return cls(weights, locate(points, partitions), sum(p.size for p in partitions))
+
+    def subset(self, chosen: Ints, weights: Floats | None = None) -> "CellAverages":
+        """Only these points, with their own weights unless others are given."""
+        kept = self.weights[chosen] if weights is None else weights
+        return CellAverages(kept, self.cells.take(chosen, axis=0), self.size)
+
+    @functools.cached_property
+    def masses(self) -> Floats:
+        return self.sums(np.ones(len(self.weights)))
+
+    def sums(self, values: NDArray[Any]) -> Floats:
+        """E[value; cell]."""
+        return np.asarray(self._matrix @ values)
+
+    def own_sums(self, values: Floats) -> Floats:
+        """E[value; cell], where each partition has its own column of ``values``."""
+        weighted = (values * self.weights[:, None]).ravel()
+        return np.asarray(np.bincount(self.cells.ravel(), weighted, self.size), dtype=np.float64)
+
+    def means(self, values: NDArray[Any], empty: float = 0.0) -> Floats:
+        """E[value | cell], or ``empty`` in a cell with no mass."""
+        return self.per_mass(self.sums(values), empty)
+
+    def per_mass(self, sums: Floats, empty: float = 0.0) -> Floats:
+        """Turn sums into means, as when a `subset` holds every point whose value matters."""
+        means = np.full(sums.shape, empty, dtype=np.float64)
+        np.divide(sums.T, self.masses, out=means.T, where=self.masses > 0)
+        return means
+
+    def averaging(self) -> Any:
+        """The sparse matrix that `means` applies."""
+        return (self._matrix * self.per_mass(np.ones(self.size))[:, None]).tocsr()
+
+    def deviations(self, values: Floats) -> Floats:
+        """As ``[point, partition]``, each point's value less the mean of its cell."""
+        return values[:, None] - self.means(values).take(self.cells)
+
+    @functools.cached_property
+    def _matrix(self) -> Any:
+        from scipy.sparse import csc_array  # Slow to import, and closed forms never need it.
+
+        points, partitions = self.cells.shape
+        index = np.int32 if self.cells.size < 2**31 else np.int64
+        starts = np.arange(0, self.cells.size + 1, partitions, dtype=index)
+        entries = np.repeat(self.weights, partitions)
+        return csc_array((entries, self.cells.ravel(), starts), (self.size, points))

@@ -1,0 +1,95 @@
+"""The flip-rate profile: which rate of uniform flips goes with a hypothesis, given the answers.
+
+Flips at rate r turn a chance q of a positive label into q + r (1 - 2 q). So every prediction is
+linear in r, a squared loss is a parabola in r, and a log likelihood is concave.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oracles.arrays import Bools, Floats
+from oracles.interface import Noise
+
+MAX_RATE = 0.45
+"""Rates are fitted up to this where nothing bounds them. It already takes 100 times the examples
+of clean labels; for a higher one, declare a bound."""
+_HALVINGS = 30
+_LEAST_CHANCE = 1e-15
+
+
+class RateProfile(NamedTuple):
+    """For each hypothesis, its least loss over the rates allowed, and the rate that gives it."""
+
+    losses: Floats
+    rates: Floats
+
+
+def highest_rate(noise: Noise) -> float:
+    """The highest flip rate to fit, under an oracle's declaration."""
+    return MAX_RATE if noise.bound is None else noise.bound
+
+
+def after_flips(chances: Any, rate: Any) -> Any:
+    """The chance that a label is observed as positive."""
+    return chances + rate * (1 - 2 * chances)
+
+
+def parabola_profile(level: Floats, slope: Floats, curvature: Floats, bound: float) -> RateProfile:
+    """For losses of ``level + slope * rate + curvature * rate**2``."""
+    rates = np.clip(-slope / (2 * np.maximum(curvature, 1e-300)), 0, bound)
+    return RateProfile(level + rates * (slope + rates * curvature), rates)
+
+
+def squared_profile(chances: Floats, observed: Floats, bound: float) -> RateProfile:
+    """For the sum of (label - chance)^2, with ``chances`` as ``[hypothesis, cell]``.
+
+    ``observed`` is the weight of each (cell, label).
+    """
+    seen, positive, shifts = observed.sum(axis=1), observed[:, 1], 1 - 2 * chances
+    agreement = shifts @ positive
+    slope = 2 * ((shifts * chances) @ seen - agreement)
+    level = agreement + np.square(chances) @ seen
+    return parabola_profile(level, slope, np.square(shifts) @ seen, bound)
+
+
+def likelihood_profile(
+    chances: Floats, observed: Floats, bound: float, least: float = 0.0
+) -> RateProfile:
+    """As `squared_profile`, for the negative log likelihood and rates from ``least`` up."""
+    negative, positive = np.maximum(observed, 0).T
+    shifts = 1 - 2 * chances
+
+    def fitted(rates: Floats) -> Floats:
+        return np.clip(chances + rates[:, None] * shifts, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+
+    low, high = np.full(len(chances), float(least)), np.full(len(chances), float(bound))
+    for _ in range(_HALVINGS if least < bound else 0):
+        middle = (low + high) / 2
+        at = fitted(middle)
+        rising = np.vecdot(shifts, positive / at - negative / (1 - at)) > 0
+        low, high = np.where(rising, middle, low), np.where(rising, high, middle)
+    rates = np.where(low == least, low, high)  # A rate at either limit is exactly that limit.
+    at = fitted(rates)
+    return RateProfile(-np.log(at) @ positive - np.log1p(-at) @ negative, rates)
+
+
+class RateInterval(NamedTuple):
+    low: Floats
+    high: Floats
+
+    @property
+    def exists(self) -> Bools:
+        return self.low <= self.high
+
+
+def explaining_rates(
+    gaps: Floats, slopes: Floats, slack: Floats | float, bound: float
+) -> RateInterval:
+    """For each row, the rates up to ``bound`` with every ``|gaps - rate * slopes| <= slack``.
+
+    ``gaps`` are answers less their clean predictions, which move by ``slopes`` per unit of rate.
+    """
+    slopes = np.where(np.abs(slopes) < 1e-100, 1e-100, slopes)
+    lows, highs = np.sort([(gaps - slack) / slopes, (gaps + slack) / slopes], axis=0)
+    return RateInterval(np.maximum(lows.max(axis=1), 0), np.minimum(highs.min(axis=1), bound))
