@@ -16,7 +16,7 @@ from benchmarks.harness import main, report
 from sqlearn import FragmentClassifier
 from tests.likelihood.worlds import fragments
 
-RUNS = 20
+RUNS = 40
 LINEAR_ENOUGH = 0.01
 
 

@@ -1,5 +1,6 @@
 """Fragments in a table, with a reference table."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from oracles import CountsOracle, CountTable, Empirical, Gaussian, Halfspace, TableOracle
+from oracles.distributions import Atoms
 from oracles.interface import Partition
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
 from sqlearn.learners.cell_model.layout import MAX_CELLS
 from tests.likelihood import worlds
 from tests.likelihood.worlds import assert_near, estimates, flipped, fragments, logistic_labels
+from tests.margins import most_failures
 
 WEIGHTS = np.array([1.5, -1.0, 0.5])
 _rng = np.random.default_rng(0)
@@ -60,20 +63,23 @@ def test_a_sharp_rule_and_its_flip_rate_are_found_on_other_shapes(draw):
 
 
 def test_the_references_noise_is_not_taken_for_overlap():
-    """Counts far more exact than the reference fit a soft rule best, unless that is allowed for.
-
-    If intervals cover even 85% of the time, fewer than 9 in 20 do with chance 5e-6.
-    """
-    rng, inputs, covered = np.random.default_rng(0), Gaussian.correlated(8, 0.2), 0
+    """Counts far more exact than the reference fit a soft rule best, unless that is allowed for."""
+    inputs, trials = Gaussian.correlated(8, 0.2), 40
     target = Halfspace(np.arange(1, 9) * (-1) ** np.arange(8))
     axes = [Partition((c,), [inputs.quantile_edges(c, 16)]) for c in range(8)]
     shares = [inputs.label_cells(target, axis).value @ [[0.9, 0.1], [0.1, 0.9]] for axis in axes]
     tables = [CountTable(a.focus, a.edges, 1e8 * s) for a, s in zip(axes, shares, strict=True)]
-    for _ in range(20):
-        oracle = CountsOracle(tables, reference=inputs.sample(20_000, rng=rng))
-        noise = LikelihoodLearner(noise="uniform").learn(oracle).noise
-        covered += noise.low <= 0.1 <= noise.high
-    assert covered >= 9
+
+    def misses(as_inputs):
+        for seed in range(trials):
+            oracle = CountsOracle(tables, reference=as_inputs(inputs.sample(20_000, rng=seed)))
+            noise = LikelihoodLearner(noise="uniform").learn(oracle).noise
+            yield not noise.low <= 0.1 <= noise.high
+
+    allowed = most_failures(trials, 0.05, 1e-6)
+    assert sum(misses(Empirical)) <= allowed
+    planted = itertools.accumulate(misses(Atoms))
+    assert any(count > allowed for count in planted), "taking the reference as exact must be caught"
 
 
 def test_binary_features_cannot_tell_noise_from_overlap_and_the_interval_says_so():

@@ -18,7 +18,12 @@ from sqlearn.learners.cell_model.covariance import (
     working_loss,
     working_variances,
 )
-from sqlearn.learners.cell_model.intervals import CHI_SQUARED_95, Uncertainty, sandwich
+from sqlearn.learners.cell_model.intervals import (
+    CHI_SQUARED_95,
+    COLLINEAR_DISCOUNT,
+    Uncertainty,
+    sandwich,
+)
 from sqlearn.learners.cell_model.losses import Deviance, Loss
 from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel, gain
 from sqlearn.learners.cell_model.prior import likely_shape
@@ -38,7 +43,7 @@ _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
 class Estimation:
     solution: Solution
     uncertainties: list[Uncertainty]
-    """Of the fit with a free flip rate, and of ``solution`` if that is another."""
+    """First of the fit with a free flip rate. A weight's interval spans those of all."""
     goodness: GoodnessOfFit
     model: CellModel
 
@@ -183,6 +188,8 @@ class Problem:
         study, model = self.study, self.model
         share = study.sampled / study.reference_rows
         uncertainties = [sandwich(free, model, loss, covariance, share)]
+        if study.collinear:
+            uncertainties.append(sandwich(free, model, loss, covariance, share, COLLINEAR_DISCOUNT))
         if self._noise_is_needed(loss, free, uncertainties[0]):
             return Estimation(free, uncertainties, goodness, model)
         model = model.without_noise()

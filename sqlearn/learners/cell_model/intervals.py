@@ -15,6 +15,9 @@ CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
 """Intervals lean on a prior twice as wide as the fit's, and wider still along collinear features,
 so that they also cover unusual weights."""
+COLLINEAR_DISCOUNT = 25
+"""With collinear features the prior sets much of an interval, so it also spans what a prior five
+times as wide gives. That one alone would not do: near a sharp rule it can tighten the inner end."""
 _STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
 _LEAST_GENUINE = 0.05
 _SHARP = 300.0  # A standard deviation of the log odds that stands for infinity.
@@ -42,6 +45,11 @@ class Uncertainty:
             unlimited = attrs.evolve(self.space, sharpest=_SHARP)
             return attrs.evolve(self, space=unlimited).intervals(contrasts)
         means, loadings, remaining = self._marginals(contrasts)
+        if not self.space.rate_is_free:
+            # A centre past the sharpest rule is a sign of misfit. Left there, it would squeeze the
+            # region against that rule, and the worse the misfit the narrower the interval.
+            excess = max(means[1] - (1 - 2 * self.fitted[-1]) * self.space.reach, 0)
+            means = means - loadings[:, 1] * excess / max(loadings[1, 1], 1e-9)
         rates, strengths, scores, room = self._region(means, loadings)
         middles = means[2:, None] + loadings[2:] @ scores
         gains, radii = gain(strengths, rates), np.sqrt(remaining[2:, None] * room)
@@ -119,7 +127,12 @@ class Uncertainty:
 
 
 def sandwich(
-    solution: Solution, model: CellModel, loss: Loss, covariance: Floats, noise_share: float
+    solution: Solution,
+    model: CellModel,
+    loss: Loss,
+    covariance: Floats,
+    noise_share: float,
+    discount: float = PRIOR_DISCOUNT,
 ) -> Uncertainty:
     """The sandwich covariance, given that of the whitened residuals.
 
@@ -129,7 +142,7 @@ def sandwich(
     """
     at, space = solution.prediction, model.space
     noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
-    ridge, shape = solution.prior.ridge / PRIOR_DISCOUNT, cautious_shape(space.covariance)
+    ridge, shape = solution.prior.ridge / discount, cautious_shape(space.covariance)
     prior = attrs.evolve(solution.prior, ridge=ridge, lean=0.0, shape=shape)
     correction = noise.pull(at) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)

@@ -24,6 +24,7 @@ SAMPLE_ROWS = 2**12
 SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
 _SHARPNESS_PER_DETAIL = 0.45
 _REPEATS = 20
+_COLLINEAR = 0.05  # Of a principal component's variance; two features reach it at correlation 0.95.
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -67,6 +68,14 @@ class Study:
         if math.isinf(self._detail):
             return EXACT_LIMIT
         return min(max(_SHARPNESS_PER_DETAIL * self._detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
+
+    @property
+    def collinear(self) -> bool:
+        """Whether some of the numeric features nearly determine another."""
+        parts = zip(self.design.features, self.design.slices, strict=True)
+        slopes = [part.start for feature, part in parts if feature.width and feature.is_slope]
+        variances = np.linalg.eigvalsh(self.column_covariance[np.ix_(slopes, slopes)])
+        return bool((variances < _COLLINEAR).any())
 
     @property
     def least_noise(self) -> float:
