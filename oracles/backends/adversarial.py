@@ -102,9 +102,14 @@ class AdversarialOracle(OracleWrapper):
         size = 1 / (value.size * (tolerance / np.max(high - low)) ** 2)
         if not isinstance(truth, CellAnswer):
             return Answer(value, tolerance, truth.samples, effective_size=size)
-        observed = value if truth.correction is None else value @ truth.correction
-        return attrs.evolve(
-            truth, value=value, tolerance=tolerance, effective_size=size, frequencies=observed
+        return CellAnswer(
+            value,
+            tolerance,
+            truth.samples,
+            effective_size=size,
+            added_variance=(tolerance / 4) ** 2,  # Unlike a sample, it moves empty cells too.
+            frequencies=value if truth.correction is None else value @ truth.correction,
+            correction=truth.correction,
         )
 
     def _push(self, truth: Floats, lure: Any, slack: float) -> Floats:

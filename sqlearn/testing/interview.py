@@ -1,5 +1,6 @@
 """One life of an oracle under test: what it is asked, and the rules that every reply must keep."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -17,17 +18,19 @@ from oracles import (
     FragmentQuery,
     Oracle,
     Query,
+    QueryFamily,
     UnanswerableQuery,
 )
 from sqlearn.testing.display import as_code
-from sqlearn.testing.query_strategies import Formula, FragmentFormula, cuts_at
+from sqlearn.testing.overfitting import NARROW_CELLS, AmongInputs, InChosenCells, InFullCells
+from sqlearn.testing.query_strategies import Formula, FragmentFormula, LabelWithGaps, cuts_at
 from sqlearn.testing.search import Broken
 
 _MOST_VIEWS = 6
 _MOST_FOCI = 30
 _BEST_AVAILABLE_ROWS = 10**5
 _FINER = 10
-_NARROW_CELLS = 128
+_FAMILY_ROWS = 2_000
 _OVERFITTED_ROWS = 30_000  # With more, a vector of that many cells costs too much to ask for.
 
 
@@ -54,15 +57,16 @@ class Interview:
             if not self._is_shown(query):
                 self._expect_refusal(query)
         rounds = [self._published() or self._cells(foci), self._functions(foci), list(drawn)]
-        budget = self._oracle.remaining
+        rounds = [list(filter(self._is_shown, each)) for each in rounds]
+        steps = [functools.partial(self._ask_somehow, each) for each in rounds]
         # A small budget may not last, so each kind of query sometimes goes first.
-        for index in rng.permutation(len(rounds)):
-            self._ask_somehow(list(filter(self._is_shown, rounds[index])))
+        for step in rng.permutation(np.array([*steps, self._ask_family, self._ask_about_inputs])):
+            step()
         self._ask_adaptively()
-        if self._inputs.support is not None and rng.random() < 0.5:
+        if self._inputs.support is not None:
             self._ask_finely()
-        if math.isfinite(budget):
-            self._ask_best(list(filter(self._is_shown, rounds[0])))
+        if not self._oracle.can_refine:
+            self._ask_best(rounds[0])
             if self._oracle.remaining < 0:
                 raise Broken(f"It spent {-self._oracle.remaining:,} examples beyond its budget.")
 
@@ -79,7 +83,12 @@ class Interview:
             elif len(focus) <= 2:
                 listed.append(plain)
         spread = FragmentFormula("y and above", self._middle)
-        return [*listed, FragmentQuery(spread, tolerance=self._tolerance)]
+        return [
+            *listed,
+            Formula("matrix", self._middle[:1]).query((0,), self._tolerance),
+            Query(LabelWithGaps(), tolerance=self._tolerance, gaps=True),
+            FragmentQuery(spread, tolerance=self._tolerance),
+        ]
 
     def _cells(self, foci: Sequence[Focus]) -> list[AnyQuery]:
         pairs = [focus for focus in foci if len(focus) == 2][:2]
@@ -119,44 +128,57 @@ class Interview:
 
     def _ask_somehow(self, queries: list[AnyQuery]) -> None:
         """A refusal is no fault, so go on to what the oracle can do."""
-        share = {"share": 0.5} if math.isfinite(self._oracle.remaining) else {}
-        affordable = self._oracle.remaining <= _BEST_AVAILABLE_ROWS or not share
-        if not queries or self._ask(queries):
-            return
-        if affordable and self._ask(queries, strict=False, **share):
+        if not queries or self._ask(queries) or self._ask(queries, strict=False, rounds=2):
             return
         if len(queries) > 1:
             for query in queries:
                 self._ask([query])
 
     def _ask_best(self, queries: list[AnyQuery]) -> None:
-        left = self._oracle.remaining
-        share = {"share": _BEST_AVAILABLE_ROWS / left} if left > _BEST_AVAILABLE_ROWS else {}
         if queries:
-            self._ask([attrs.evolve(query, tolerance=None) for query in queries], **share)
+            best = [attrs.evolve(query, tolerance=None) for query in queries]
+            self._ask(best, most=_BEST_AVAILABLE_ROWS)
 
     def _ask_finely(self) -> None:
         """Exposes a fixed sample size. Only an exact truth can judge so fine an answer."""
-        query = Formula("above", self._middle[:1]).query((0,), self._tolerance / _FINER)
+        query = Formula("both", self._middle[:1]).query((0,), self._tolerance / _FINER)
         if self._is_shown(query):
             self._ask([query])
 
+    def _ask_family(self) -> None:
+        """Find the cells that are too full, then ask the member that adds them up."""
+        edges = self._inputs.quantile_edges(0, NARROW_CELLS)
+        family = QueryFamily(InChosenCells(edges), len(edges) + 1, focus=(0,))
+        each = family.at(np.zeros(family.parameters), self._tolerance)
+        rows = max(min(_FAMILY_ROWS, self._oracle.remaining / 2), 1)
+        if self._is_shown(each) and self._ask([each], strict=False, most=rows):
+            full = self.replies[-1][1].value > 1 / family.parameters
+            # With no tolerance, a budget answers from the same rows.
+            aim = self._tolerance if self._oracle.can_refine else None
+            self._ask([family.at(full, aim)], strict=False, most=rows)
+
+    def _ask_about_inputs(self) -> None:
+        inputs = self._oracle.inputs
+        if math.isfinite(inputs.effective_size) and inputs.support and self._oracle.can_see((0,)):
+            query = Query(AmongInputs(inputs.support.points[:, 0]), (0,), self._tolerance)
+            self._ask([query], strict=False, rounds=2)
+
     def _ask_adaptively(self) -> None:
         """Ask about the narrow cells that came out too full. Reused rows are too full again."""
-        sizes = [answer.samples for query, answer in self.replies if isinstance(query, Query)]
-        shown = [query.focus for query, _ in self.replies if isinstance(query, Query)]
+        sizes = [answer.samples for query, answer in self.replies if type(query) is Query]
+        shown = [query.focus for query, _ in self.replies if type(query) is Query]
         focus = next((focus for focus in shown if focus and len(focus) == 1), None)
         if focus is None or not 0 < min(sizes) <= _OVERFITTED_ROWS:
             return
-        edges = self._inputs.quantile_edges(focus[0], _NARROW_CELLS)
-        if len(edges) == _NARROW_CELLS - 1 and self._ask(
+        edges = self._inputs.quantile_edges(focus[0], NARROW_CELLS)
+        if len(edges) == NARROW_CELLS - 1 and self._ask(
             [CellQuery(focus, [edges], self._tolerance)]
         ):
-            full = self.replies[-1][1].value.sum(axis=1) > 1 / _NARROW_CELLS
-            self._ask([Query(_InFullCells(edges, full), focus, self._tolerance)])
+            full = self.replies[-1][1].value.sum(axis=1) > 1 / NARROW_CELLS
+            self._ask([Query(InFullCells(edges, full), focus, self._tolerance)])
 
     def _ask(self, queries: list[AnyQuery], **options: Any) -> bool:
-        before = self._oracle.ledger
+        before, possible = self._oracle.ledger, all(map(self._oracle.can_answer, queries))
         try:
             answers = list(self._oracle.ask(queries, **options))
         except UnanswerableQuery as refusal:
@@ -164,6 +186,8 @@ class Interview:
             if self._oracle.ledger != before:
                 raise Broken("A refused round changed its ledger; it must spend nothing.") from None
             return False
+        if not possible and all(map(self._is_shown, queries)):
+            raise Broken(f"It answered {as_code(queries)}, though can_answer said it could not.")
         if len(answers) != len(queries):
             raise Broken(f"It gave {len(answers)} answers to {len(queries)} queries.")
         if (counted := self._oracle.ledger.queries - before.queries) != len(queries):
@@ -174,17 +198,6 @@ class Interview:
         return True
 
 
-class _InFullCells:
-    def __init__(self, edges: np.ndarray, full: np.ndarray) -> None:
-        self._edges, self._full = edges, full
-
-    def __call__(self, x: np.ndarray, y: np.ndarray) -> Any:
-        return self._full[np.digitize(x[:, 0], self._edges)]
-
-    def __repr__(self) -> str:
-        return "<x lies in a cell that the last answer overstated; are rows being reused?>"
-
-
 def _check_form(query: AnyQuery, answer: Answer, *, strict: bool) -> None:
     limit = query.tolerance if strict and query.tolerance else math.inf
     if not (np.isfinite(answer.value).all() and 0 <= answer.tolerance <= limit):
@@ -192,6 +205,8 @@ def _check_form(query: AnyQuery, answer: Answer, *, strict: bool) -> None:
             f"It answered {as_code(query)} with {answer.value} and tolerance {answer.tolerance}. "
             "A value must be finite, and its tolerance from 0 to the one asked for."
         )
+    if not (np.isfinite(answer.variance).all() and answer.variance.min(initial=0) >= -1e-15):
+        raise Broken(f"Its answer to {as_code(query)} declares the variance {answer.variance}.")
     if isinstance(query, CellQuery):
         correction = getattr(answer, "correction", None)
         observed = answer.value if correction is None else answer.value @ correction

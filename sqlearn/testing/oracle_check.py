@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from oracles import (
     Answer,
     AnyQuery,
-    CellQuery,
     Clean,
     Concept,
     Distribution,
+    LinearClassifier,
+    Member,
     Noise,
     NoiseModel,
     Oracle,
@@ -21,7 +22,7 @@ from oracles import (
     Unmodelled,
     World,
 )
-from oracles.arrays import Seed, probability, whole_number
+from oracles.arrays import Floats, Seed, probability, whole_number
 from sqlearn.testing.display import as_code
 from sqlearn.testing.evidence import Outcome, Run, repeat
 from sqlearn.testing.inputs import distributions
@@ -33,6 +34,10 @@ from sqlearn.testing.truth import Mean, Truth
 
 _MOST_LIVES = 150
 _SHRINK_LIVES = 150
+_MOST_CLASSES = 20
+_DEVIATIONS, _RARE_ROWS = 10, 100
+"""An answer is within so many of its declared standard deviations, plus the width of so many
+examples for events too rare to show in its variance. Laplace noise goes further once in 1e6."""
 
 
 def check_oracle(
@@ -42,6 +47,7 @@ def check_oracle(
     worlds: Scope[World] | None = None,
     visible: int | None = None,
     noise: NoiseModel | None = None,
+    classes: int | None = None,
     tolerance: float = 0.05,
     examples: int = 60,
     false_alarm: float = DEFAULT_FALSE_ALARM,
@@ -56,7 +62,8 @@ def check_oracle(
 
     ``visible`` also requires the refusal of any wider focus. ``noise`` is what corrupts the
     examples of an oracle that is not `Clean`; without it, `Unmodelled` examples are taken to be
-    uncorrupted. A correct oracle fails with probability at most ``false_alarm``.
+    uncorrupted. ``classes`` gives each world a linear target with that many, or with 1, no
+    label. A correct oracle fails with probability at most ``false_alarm``.
     """
     __tracebackhide__ = True
     if isinstance(make, Oracle) or not callable(make):
@@ -66,11 +73,18 @@ def check_oracle(
     tolerance = probability(tolerance, "tolerance")
     visible = None if visible is None else whole_number(visible, "visible")
     drawn = scoped_worlds(inputs, worlds, default=distributions(rank="any"))
+    if classes is not None:
+        classes = whole_number(classes, "classes", most=_MOST_CLASSES)
+        drawn = drawn.map(functools.partial(_with_classes, classes))
 
     def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         world = World(case["inputs"], case["target"])
         lives = (_built(make, world, rng) for _ in range(_MOST_LIVES))
         waiting = [first := next(lives)]
+        if first.classes != world.classes:
+            raise Broken(
+                f"It declares {first.classes} classes, but the target has {world.classes}."
+            )
         truth = Truth(world, None if first.noise == Clean() else noise, level / 2, rng)
 
         def live() -> Run:
@@ -98,6 +112,14 @@ def check_oracle(
     )
 
 
+def _with_classes(classes: int, world: World) -> World:
+    """Each class takes the points nearest to one of its own."""
+    if classes == 1:
+        return World(world.inputs)
+    centres = world.inputs.sample(classes, rng=0).round(2)
+    return World(world.inputs, LinearClassifier(centres, -np.square(centres).sum(axis=1) / 2))
+
+
 def _case(world: World, tolerance: float) -> st.SearchStrategy[Case]:
     asked = st.lists(queries(world.inputs, tolerance=tolerance), max_size=3)
     return asked.map(lambda each: {"inputs": world.inputs, "target": world.target, "queries": each})
@@ -113,8 +135,11 @@ def _built(make: Callable[..., Oracle], world: World, rng: np.random.Generator) 
 
 
 def _is_informative(query: AnyQuery, answer: Answer) -> bool:
-    low, high = (0, 1) if isinstance(query, CellQuery) else query.bounds
-    return answer.tolerance < (high - low) / 2
+    return answer.tolerance < _width(query) / 2
+
+
+def _width(query: AnyQuery) -> float:
+    return float(np.max(query.bounds[1] - query.bounds[0]))
 
 
 def _compare(replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, noise: Noise) -> Run:
@@ -133,37 +158,51 @@ def _compare(replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, noise: No
         hint = f" That is at flip rate {rate:.3g}; no rate in {noise} fits all answers."
     elif isinstance(noise, Unmodelled):
         hint = " If this oracle corrupts its examples on purpose, say how with noise=."
-    ratios = [_ratio(answer, mean, rate) for answer, mean in zip(answers, means, strict=True)]
+    ratios = [float(_ratios(*pair, rate).max()) for pair in zip(answers, means, strict=True)]
     missed = [index for index, ratio in enumerate(ratios) if ratio > 1]
     if not missed:
-        return Run(max(ratios))
+        known_rate = not isinstance(noise, UniformUpTo)
+        return Run(max(ratios), _understated(replies, means) if known_rate else "")
     # A single number is easier to read than a table.
     worst = min(missed, key=lambda index: (means[index].value.size, -ratios[index]))
     return Run(max(ratios), _miss(*replies[worst], means[worst], rate) + hint)
 
 
+def _understated(replies: Sequence[tuple[AnyQuery, Answer]], means: Sequence[Mean]) -> str:
+    """A member is passed over: one that was chosen to fit the rows strays further."""
+    for (query, answer), mean in zip(replies, means, strict=True):
+        room = _DEVIATIONS * np.sqrt(np.maximum(answer.variance, 0)) + mean.error
+        room += _RARE_ROWS * _width(query) / answer.effective_size
+        if not isinstance(query, Member) and (np.abs(answer.value - mean.value) > room).any():
+            return (
+                f"It answered {as_code(query)}\nwith {answer.value}, and the truth is "
+                f"{mean.value}. That is too far for its declared variance, {answer.variance}."
+            )
+    return ""
+
+
 def _miss(query: AnyQuery, answer: Answer, mean: Mean, rate: float) -> str:
     values, truths = np.ravel(answer.value), mean.at(rate).ravel()
-    entry = np.abs(values - truths).argmax()
+    entry = _ratios(answer, mean, rate).argmax()
     given, true = float(values[entry]), float(truths[entry])
     place = f" at {as_code(np.unravel_index(entry, mean.value.shape))}" if len(values) > 1 else ""
     digits = max(3 - math.floor(math.log10(abs(given - true))), 0)
     return (
         f"It answered {as_code(query)}\nwith {round(given, digits)}{place} and tolerance "
-        f"{answer.tolerance:.3g}, but the truth is {round(true, digits)} (within {mean.error:.1g})."
+        f"{answer.tolerances.flat[entry]:.3g}, but the truth is {round(true, digits)} "
+        f"(within {np.max(mean.error):.1g})."
     )
 
 
-def _ratio(answer: Answer, mean: Mean, rate: float) -> float:
-    gap = np.abs(answer.value - mean.at(rate)).max()
-    return float(gap / (answer.tolerance + mean.error))
+def _ratios(answer: Answer, mean: Mean, rate: float) -> Floats:
+    return np.ravel(np.abs(answer.value - mean.at(rate)) / (answer.tolerances + mean.error))
 
 
 def _kindest_rate(answers: Sequence[Answer], means: Sequence[Mean], bound: float) -> float:
     """The worst entry's error is convex in the rate, so bisect on the sign of its slope."""
-    pairs = [(a, m, a.tolerance + m.error) for a, m in zip(answers, means, strict=True)]
-    gaps = np.concatenate([np.ravel(a.value - m.value) / slack for a, m, slack in pairs])
-    pulls = np.concatenate([np.ravel(m.flipped - m.value) / slack for _, m, slack in pairs])
+    pairs = [(a, m, a.tolerances + m.error) for a, m in zip(answers, means, strict=True)]
+    gaps = np.concatenate([np.ravel((a.value - m.value) / slack) for a, m, slack in pairs])
+    pulls = np.concatenate([np.ravel((m.flipped - m.value) / slack) for _, m, slack in pairs])
     low, high = 0.0, bound
     for _ in range(60):
         middle = (low + high) / 2

@@ -5,22 +5,24 @@ from typing import Any, Literal, TypeAlias
 import attrs
 import numpy as np
 from hypothesis import strategies as st
+from numpy.typing import ArrayLike
 
-from oracles import AnyQuery, CellQuery, Distribution, Focus, FragmentQuery, Query
+from oracles import AnyQuery, CellQuery, Distribution, Focus, FragmentQuery, Outer, Query
 from oracles.arrays import Floats, Ints, whole_number
 from sqlearn.testing.search import Broken
 from sqlearn.testing.strategies import round_between
 
-Shape: TypeAlias = Literal["y", "above", "y and above", "y xor above", "signed", "both"]
+Shape: TypeAlias = Literal["y", "above", "y and above", "y xor above", "signed", "both", "matrix"]
 
 _SHARES = st.sampled_from([0.5, 0.25, 0.75, 0.1, 0.9])
-_BOUNDS: dict[Shape, tuple[float, float]] = {
+_BOUNDS: dict[Shape, tuple[ArrayLike, ArrayLike]] = {
     "y": (0, 1),
     "above": (0, 1),
     "y and above": (0, 1),
     "y xor above": (0, 1),
     "signed": (-2, 2),
     "both": (0, 1),
+    "matrix": (0, [[1, 0.1], [1, 0.1]]),
 }
 
 
@@ -43,7 +45,7 @@ class Formula:
         above, positive = np.logical_xor.reduce((x >= self.cuts).T), y == 1
         match self.shape:
             case "y":
-                return y
+                return positive
             case "above":
                 return above
             case "y and above":
@@ -54,11 +56,22 @@ class Formula:
                 return np.where(positive, 1, -1) * np.clip(x[:, 0] - self.cuts[0], -2, 2)
             case "both":
                 return np.column_stack([positive & above, positive & ~above, ~positive])
+            case "matrix":
+                return Outer(np.column_stack([positive, y == 0]), np.outer(above, [1, 0.1]))
 
     def query(self, focus: Focus, tolerance: float | None) -> Query:
         """``tolerance`` is a part of the width of the bounds."""
         low, high = _BOUNDS[self.shape]
-        return Query(self, focus, tolerance and tolerance * (high - low), (low, high))
+        width = float(np.max(np.subtract(high, low)))
+        return Query(self, focus, tolerance and tolerance * width, (low, high))
+
+
+@attrs.frozen
+class LabelWithGaps:
+    """Its mean does not depend on what is hidden, which only the oracle knows."""
+
+    def __call__(self, x: Floats, y: Ints) -> Any:
+        return y == 1
 
 
 @attrs.frozen
@@ -87,7 +100,7 @@ def cuts_at(inputs: Distribution, share: float) -> tuple[float, ...]:
 def queries(
     inputs: Distribution, *, visible: int | None = None, tolerance: float | None = 0.05
 ) -> st.SearchStrategy[AnyQuery]:
-    """Plain, vector-valued, fragment and cell queries, each about at most ``visible`` coordinates.
+    """Plain, vector, matrix, fragment and cell queries, each about at most ``visible`` coordinates.
 
     ``tolerance`` is a part of the width of each query's bounds.
     """

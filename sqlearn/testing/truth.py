@@ -1,5 +1,7 @@
 """What queries should come to, worked out from examples and without any oracle's code."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -14,11 +16,11 @@ _MOST_ENTRIES = 10**6  # That one case compares, over all of its runs.
 
 @attrs.frozen(eq=False)
 class Mean:
-    """A query's mean, and its mean with every label flipped, each within ``error``."""
+    """A query's mean, and its mean with every label flipped, each entry within ``error``."""
 
     value: Floats
     flipped: Floats
-    error: float
+    error: Any
 
     def at(self, rate: float) -> Floats:
         return np.asarray(self.value + rate * (self.flipped - self.value))
@@ -30,7 +32,7 @@ class Truth:
     def __init__(
         self, world: World, noise: NoiseModel | None, delta: float, rng: np.random.Generator
     ) -> None:
-        support = world.inputs.support
+        support, self._classes = world.inputs.support, world.classes
         if support is not None and noise is None:
             x, self._weights, self._error = support.points, support.weights, _ROUNDING
         else:
@@ -47,15 +49,18 @@ class Truth:
 
     def _mean(self, query: AnyQuery) -> Mean:
         if isinstance(query, CellQuery):
-            table = np.zeros((*(len(row) + 1 for row in query.edges), 2))
+            table = np.zeros((*(len(row) + 1 for row in query.edges), self._classes))
             cells = [
                 np.digitize(self._x[:, c], e) for c, e in zip(query.focus, query.edges, strict=True)
             ]
             np.add.at(table, (*cells, self._y), self._weights)
-            return Mean(table, table[..., ::-1], self._error)
+            means = np.array([np.roll(table, step, axis=-1) for step in range(self._classes)])
+        else:
+            labels = ((self._y + step) % self._classes for step in range(self._classes))
+            means = np.array([self._average(query, y) for y in labels])
         low, high = query.bounds
-        means = (self._average(query, y) for y in (self._y, 1 - self._y))
-        return Mean(next(means), next(means), self._error * (high - low))
+        flipped = means[1:].sum(axis=0) / max(self._classes - 1, 1)
+        return Mean(np.asarray(means[0]), flipped, self._error * (high - low))
 
     def _average(self, query: AnyQuery, y: Ints) -> Floats:
         assert not isinstance(query, CellQuery)
@@ -65,6 +70,5 @@ class Truth:
         else:
             foci = query.foci or [(coordinate,) for coordinate in every]
             parts = [query.function(focus, self._x[:, focus], y) for focus in foci]
-        return np.asarray(
-            np.mean([self._weights @ np.asarray(p, dtype=float) for p in parts], axis=0)
-        )
+        means = [np.tensordot(self._weights, np.asarray(p, dtype=float), 1) for p in parts]
+        return np.asarray(np.mean(means, axis=0))

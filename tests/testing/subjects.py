@@ -13,6 +13,7 @@ from oracles import (
     Clean,
     CountsOracle,
     CountTable,
+    Empirical,
     ExactOracle,
     Halfspace,
     NoisyOracle,
@@ -70,6 +71,25 @@ class ReusesRows(OwnOracle):
         return self.rows
 
 
+class UnpaidFamilies(TableOracle):
+    """Answers every member from the same rows, as if each had been fixed in advance."""
+
+    def _log_choices(self, family):
+        return 0.0
+
+
+class ShowsItsRows(TableOracle):
+    def __init__(self, x, y, rng):
+        super().__init__(x, y, reference=Empirical(x), rng=rng)
+
+
+def whole_rows(kind, **options):
+    def make(inputs, target, rng):
+        return kind(*World(inputs, target).sample(4000, rng=rng), rng=rng, **options)
+
+    return make
+
+
 class FixedSize(OwnOracle):
     """Has rows enough for coarse tolerances only."""
 
@@ -108,6 +128,10 @@ def biased(answer):
 
 def understated(answer):
     return attrs.evolve(answer, tolerance=answer.tolerance / 4)
+
+
+def too_steady(answer):
+    return attrs.evolve(answer, effective_size=answer.effective_size * 1e4, sampling=None)
 
 
 def fragments(inputs, target, rng, *, rows=4000, rate=0.0):
@@ -166,6 +190,7 @@ BACKENDS = {
     "noisy, bounded": simulated(NoisyOracle, rate=0.3, bound=0.4, visible=1),
     "table": table,
     "table, bounded": lambda inputs, target, rng: table(inputs, target, rng, 0.2, 0.3),
+    "table, its own inputs": whole_rows(TableOracle),
     "counts": counts,
     "adversarial, no signal": adversary("no signal", rate=0.2),
     "adversarial, random": adversary("random", rate=0.2, bound=0.3, visible=1),
@@ -186,6 +211,9 @@ FAULTY_ORACLES = {
     "an understated tolerance, on a table": disguised(table, understated),
     "counts of repeated rows": lambda inputs, target, rng: counts(inputs, target, rng, copies=50),
     "rows reused": simulated(ReusesRows),
+    "a family's rows reused for free": whole_rows(UnpaidFamilies),
+    "inputs that also answer": whole_rows(ShowsItsRows),
+    "an understated variance": disguised(simulated(SampleOracle), too_steady),
     "everything refused": lambda inputs, target, rng: RefusesEverything(inputs),
 }
 

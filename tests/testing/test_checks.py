@@ -32,6 +32,9 @@ SYMPTOMS = {
     "hidden coordinates answered": "hidden coordinates",
     "hidden columns shown": "focus columns only",
     "rows reused": "rows being reused",
+    "a family's rows reused for free": "without paying for the family",
+    "inputs that also answer": "points of oracle.inputs",
+    "an understated variance": "declared variance",
     "everything refused": "Not today",
 }
 INTERVAL = Box([0], [1])

@@ -13,6 +13,14 @@ def test_backend_keeps_the_promise(seed, name):
     assert check_oracle(BACKENDS[name], examples=15, rng=seed).cases == 15
 
 
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [("exact", 1), ("sampled, whole", 1), ("exact", 3), ("noisy, known", 3), ("noisy, bounded", 4)],
+)
+def test_backend_keeps_the_promise_for_any_number_of_classes(name, classes):
+    assert check_oracle(BACKENDS[name], classes=classes, examples=4).cases == 4
+
+
 @pytest.mark.parametrize(("seed", "family"), list(enumerate(NOISE_FAMILIES)))
 def test_answers_under_uncorrected_noise_are_about_the_observed_examples(seed, family):
     model = NOISE_FAMILIES[family](0.2)
