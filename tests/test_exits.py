@@ -1,6 +1,9 @@
 """Each way for a command to end has its own status."""
 
+import os
 import signal
+import subprocess
+import sys
 import tempfile
 from importlib import metadata
 
@@ -60,3 +63,12 @@ def test_a_signal_unwinds_whatever_a_library_makes_of_it(ending, tmp_path, stop,
     finally:
         assert signal.signal(stop, before) is signal.SIG_DFL
     assert (status, err.strip(), list(tmp_path.iterdir())) == (128 + stop, "", [])
+
+
+def test_a_reader_that_leaves_is_no_failed_expectation():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "sqlearn", "list"]
+    with os.fdopen(writer) as pipe:
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (141, b"")

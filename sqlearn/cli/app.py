@@ -9,7 +9,13 @@ from typing import Annotated
 
 import typer
 
-from sqlearn.cli.exits import BAD_INPUT, INTERNAL_FAULT, is_bad_input, unwinding_on_signals
+from sqlearn.cli.exits import (
+    BAD_INPUT,
+    CLOSED_PIPE,
+    INTERNAL_FAULT,
+    is_bad_input,
+    unwinding_on_signals,
+)
 from sqlearn.output import printable
 
 app = typer.Typer(
@@ -45,6 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with unwinding_on_signals():
             app(arguments, prog_name="sqlearn")
+    except SystemExit as stop:  # Typer gives a closed pipe the status of a failed expectation.
+        sys.exit(CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code)
     except Exception as error:
         if is_bad_input(error):
             _complain(f"error: {error}")

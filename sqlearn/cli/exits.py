@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 EXPECTATION_FAILED = 1
 BAD_INPUT = 2
 INTERNAL_FAULT = 70  # EX_SOFTWARE, in sysexits.h.
+CLOSED_PIPE = 141  # As a shell reports SIGPIPE.
 _STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 

@@ -28,8 +28,9 @@ class Journal:
     finished: dict[int, Row]
 
     def save(self, number: int, row: Row) -> None:
-        with self.path.open("ab") as file:
-            file.write(f"{json.dumps([number, row, _checksum(number, row)])}\n".encode())
+        text = json.dumps(row).encode()
+        with self.path.open("ab", buffering=0) as file:
+            file.write(b"[%d, %s, %d]\n" % (number, text, zlib.crc32(text, number)))
 
 
 @contextmanager
@@ -107,7 +108,7 @@ def _sound_trials(lines: list[bytes], *, checked: bool) -> Iterator[tuple[int, R
 
 
 def _checksum(number: int, row: Row) -> int:
-    return zlib.crc32(json.dumps([number, row]).encode())
+    return zlib.crc32(json.dumps(row).encode(), number)
 
 
 def _parsed(line: bytes) -> Any:
