@@ -23,7 +23,7 @@ _STEEPNESS = (0.35, 0.5, 0.7, 1, 1.5, 2.5, 5, 20)
 
 
 @attrs.frozen
-class Need:
+class SampleNeed:
     """A number of examples, with a 95% interval. Infinity stands for "beyond the search"."""
 
     samples: float
@@ -42,7 +42,7 @@ def samples_needed(
     runs: int = DEFAULT_RUNS,
     most: int = DEFAULT_MOST,
     rng: Seed = None,
-) -> Need:
+) -> SampleNeed:
     """The budget, up to ``most``, at which ``succeeds(budget, rng)`` fails with chance ``delta``.
 
     Each run is made near the current estimate, and updates a posterior over Weibull curves of
@@ -72,7 +72,9 @@ def samples_needed(
         # It is still open whether failures ever get rare enough, and a large budget tells best.
         budget = int(min(curves.estimate() * _CLIMB**2, most))
         curves.update(budget, bool(succeeds(budget, rng)))
-    return Need(curves.quantile(0.5), min(curves.quantile(0.025), most), curves.quantile(0.975))
+    return SampleNeed(
+        curves.quantile(0.5), min(curves.quantile(0.025), most), curves.quantile(0.975)
+    )
 
 
 def check_search(delta: float, runs: int, most: int) -> None:

@@ -10,7 +10,7 @@ from sqlearn.experiments.journal import claimed, open_journal
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.rows import Row, selected
 from sqlearn.experiments.scenario import Scenario, load_scenario
-from sqlearn.experiments.sweep import Record, as_jobs, sweep
+from sqlearn.experiments.sweep import TaskRecord, as_jobs, sweep
 
 
 def run_scenario(
@@ -38,7 +38,7 @@ def run_scenario(
             identity = scenario.fingerprint()
             journal = open_journal(Path(out), identity, needs, len(tasks), restart=restart)
         records = sweep(tasks, jobs=jobs, scheduler=scheduler, journal=journal, progress=progress)
-        rows = list(map(Record.row, records, tasks))
+        rows = list(map(TaskRecord.row, records, tasks))
         labels = list(dict.fromkeys(label for task in tasks for label in task.labels))
         tables = scenario.experiment().tables(rows, list(scenario.grid))
         results = Results(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from oracles.arrays import Floats
-from sqlearn.experiments.need import Need
+from sqlearn.experiments.need import SampleNeed
 from sqlearn.experiments.rows import Row, grouped, is_number
 
 FORMULA_FALSE_ALARM = 0.01
@@ -77,11 +77,11 @@ def _logs(rows: Sequence[Row], column: str) -> Floats:
     return np.array([math.log(row[column]) for row in rows])  # Also of a huge integer.
 
 
-def _needs(rows: Sequence[Row]) -> list[Need]:
-    return [Need(row["need"], row["need_low"], row["need_high"]) for row in rows]
+def _needs(rows: Sequence[Row]) -> list[SampleNeed]:
+    return [SampleNeed(row["need"], row["need_low"], row["need_high"]) for row in rows]
 
 
-def _errors(needs: Sequence[Need]) -> Floats:
+def _errors(needs: Sequence[SampleNeed]) -> Floats:
     """Standard errors of the logarithms of the needs."""
     need, low, high = np.log(np.array(list(map(attrs.astuple, needs)), dtype=np.float64)).T
     width = np.where(np.isfinite(high), high - low, 2 * (need - low))
@@ -97,7 +97,7 @@ def _slopes(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
     return list(map(attrs.asdict, found))
 
 
-def power_law(needs: Sequence[Need], logs: Sequence[Floats]) -> list[Exponent]:
+def power_law(needs: Sequence[SampleNeed], logs: Sequence[Floats]) -> list[Exponent]:
     """The exponent of each quantity whose ``logs`` are given, by weighted least squares.
 
     Scatter beyond the needs' own errors widens the intervals.

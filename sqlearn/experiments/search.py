@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from oracles import Ledger, Oracle
-from sqlearn.experiments.need import Need, samples_needed
+from sqlearn.experiments.need import SampleNeed, samples_needed
 from sqlearn.experiments.rows import Row
 from sqlearn.experiments.trial import Failure, Trial, attempt
 
@@ -16,7 +16,7 @@ _AMPLE = 10**5  # A crash with this many examples is not for want of them.
 
 @attrs.frozen
 class Cost:
-    need: Need
+    need: SampleNeed
     ledger: Ledger | None
     """Of the successful run nearest to the need; None if the need is out of reach."""
     failure: Failure | None

@@ -49,7 +49,7 @@ class Task:
 
 
 @attrs.frozen
-class Record:
+class TaskRecord:
     columns: Row
     failure: str = ""
     seconds: float = 0.0
@@ -96,19 +96,19 @@ def sweep(
     journal: Journal | None = None,
     progress: Callable[[int, int], None] = lambda finished, total: None,
     strict: bool = False,
-) -> list[Record]:
+) -> list[TaskRecord]:
     """A record for each task, in order. Only ``seconds`` depends on the workers.
 
     A task that raises is recorded as failed and the rest go on, unless the sweep is ``strict``.
     """
     saved = journal.finished if journal else {}
-    records = {n: Record(row, row["failure"], row["seconds"]) for n, row in saved.items()}
+    records = {n: TaskRecord(row, row["failure"], row["seconds"]) for n, row in saved.items()}
     waiting = {number: task for number, task in enumerate(tasks) if number not in records}
     progress(len(records), len(tasks))
     finished = spread(functools.partial(_run, strict=strict), waiting, jobs, scheduler)
     with contextlib.closing(finished):
         for number, record in finished:
-            record = record or Record({}, "It killed the worker that ran it.", is_final=False)
+            record = record or TaskRecord({}, "It killed the worker that ran it.", is_final=False)
             if journal and record.is_final:
                 journal.save(number, record.row(tasks[number]))
             records[number] = record
@@ -132,24 +132,24 @@ def as_seed(rng: Seed) -> int:
     return rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63))
 
 
-def _run(task: Task, strict: bool) -> Record:
+def _run(task: Task, strict: bool) -> TaskRecord:
     start = time.perf_counter()
 
     def seconds() -> float:
         return round(time.perf_counter() - start, 6)
 
-    def record() -> Record:
+    def record() -> TaskRecord:
         given, spent = task.work()(), seconds()
         if not isinstance(given, Measured | Mapping):
             raise TypeError(f"The trial gave {type(given).__name__}, not a dict of columns.")
         measured = given if isinstance(given, Measured) else Measured(given)
         text = json.dumps({**measured.columns, **measured.afterwards()}, default=_plain)
-        return Record(json.loads(text), seconds=spent)
+        return TaskRecord(json.loads(text), seconds=spent)
 
     with one_thread():  # The order of a parallel sum would change the last digits.
         outcome = record() if strict else attempt(record)
     if isinstance(outcome, Failure):
-        return Record({}, str(outcome), seconds(), is_final=outcome.cause != "machine")
+        return TaskRecord({}, str(outcome), seconds(), is_final=outcome.cause != "machine")
     return outcome
 
 

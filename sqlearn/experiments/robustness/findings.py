@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 import scipy  # Its statistics load on first use, and a worker has none.
 
-from sqlearn.experiments.need import Need
+from sqlearn.experiments.need import SampleNeed
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.scaling import power_law
 
@@ -42,7 +42,7 @@ class RateTrials:
     errors: Sequence[float]
     excesses: Sequence[float]
     failures: Sequence[str]
-    need: Need | None
+    need: SampleNeed | None
 
     @property
     def chance_if_intolerant(self) -> float:
@@ -80,8 +80,8 @@ def by_rate(rows: Sequence[Row], delta: float) -> list[RateTrials]:
     ]
 
 
-def _need(row: Row) -> Need:
-    return Need(row["samples_needed"], row["_samples_low"], row["_samples_high"] or math.inf)
+def _need(row: Row) -> SampleNeed:
+    return SampleNeed(row["samples_needed"], row["_samples_low"], row["_samples_high"] or math.inf)
 
 
 def curve(points: Sequence[RateTrials], confidence: float) -> list[Row]:

@@ -12,7 +12,7 @@ from sqlearn.experiments.expectations import Verdict
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.robustness.experiment import DEFAULT_RATES, NoiseExperiment
 from sqlearn.experiments.rows import Row
-from sqlearn.experiments.sweep import Record, as_jobs, as_seed, sweep
+from sqlearn.experiments.sweep import TaskRecord, as_jobs, as_seed, sweep
 from sqlearn.learners.fit import Learner
 
 Family = str | Callable[[float], NoiseModel]
@@ -89,7 +89,7 @@ def verify_robustness(
     records = sweep(tasks, jobs=as_jobs(jobs))
     if all(record.failure for record in records):
         raise ValueError(f"Every trial raised {records[0].failure}")
-    rows = list(map(Record.row, records, tasks))
+    rows = list(map(TaskRecord.row, records, tasks))
     tables = experiment.tables(rows, [])
     # Baselines are there for comparison, unless nothing else is.
     judged = [row for row in tables["findings"] if not row["_baseline"]] or tables["findings"]
