@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 
 import attrs
 import numpy as np
@@ -48,6 +49,7 @@ def published_tables(
 def assemble(
     lines: Sequence[Line], categorical: Collection[str], notation: Notation, name: str = ""
 ) -> Counts:
+    lines = list(accumulate(lines, _with_source))
     groups: dict[tuple[str, ...], list[Line]] = {}
     for line in lines:
         if line.shared is None:
@@ -62,6 +64,11 @@ def assemble(
     named = [Labels(*line.labels) for line in lines if any(line.labels)]
     shared = _shared_rows([line for line in lines if line.shared is not None], tables)
     return Counts(tuple(tables.values()), shared, agreed_labels(named), tuple(notes), name)
+
+
+def _with_source(above: Line, line: Line) -> Line:
+    """A source, like a feature, may be named on its first line only."""
+    return line if line.source or not above.source else attrs.evolve(line, source=above.source)
 
 
 def require_few_tables(tables: int) -> None:

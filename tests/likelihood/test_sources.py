@@ -69,6 +69,7 @@ def lines(feature, unexposed, exposed, **more):
 def test_an_odds_ratio_that_pooling_reverses_is_recovered_and_the_sites_are_named():
     counts = lines("drug", (200, 800), (20, 160), source="North")  # Twice the odds in both.
     counts += lines("drug", (180, 20), (810, 180), source="South")
+    counts[1]["source"], counts[3]["source"] = "", "SOUTH"
     model = FragmentClassifier({"drug": ["no", "yes"] * 1000}).fit_counts(counts)
     assert model.findings_.terms[-1].odds_ratio.value == pytest.approx(2, rel=0.05)
     [note] = (each.message for each in model.findings_.diagnostics if each.kind == "sources")

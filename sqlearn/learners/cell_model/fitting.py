@@ -36,6 +36,7 @@ FLOOR_EVIDENCE = 9.5
 """The chi-squared that a flip rate must gain where a label is rare, since there it is a floor under
 every risk. Chance gives as much once in a thousand."""
 _ROUGHLY = 1.0
+_MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
 
 
@@ -157,6 +158,9 @@ class Problem:
             share = apparent_share(variances, absorbed, counts.rates - at.rates)
             # Residuals that are small by chance do not make the reference any larger.
             cautious = max(share, study.least_noise)
+            if model.sources is not None:
+                # Scatter between sources is not the reference's error, which they all share.
+                cautious = min(cautious, _MOST_SHARED_NOISE * study.least_noise)
             loss = working_loss(study, model, at, variances, correlations, cautious)
             columns = loss.whitened(at.rates, np.column_stack([jacobian, counts.rates - at.rates]))
             shape = likely_shape(
