@@ -17,7 +17,7 @@ from benchmarks import peers
 from benchmarks.harness import load_table, main, report, timed
 from oracles import Gaussian, TableOracle, random_halfspace
 from sqlearn import FragmentClassifier, LikelihoodLearner, error_bound
-from tests.analysis.worlds import count_lines, hide
+from tests.fitting.worlds import count_lines, hide
 
 REAL_TABLES = ["occupancy", "htru2", "shuttle", "dry_bean", "magic", "rice", "banknote"]
 HEART_CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "ca", "thal"]

@@ -7,7 +7,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "chow": ["banzhaf_swings", "from_chow", "from_swings"],
-        "estimator": ["FragmentClassifier"],
+        "estimators.fragment": ["FragmentClassifier"],
         "experiments.complexity": ["sample_complexity"],
         "experiments.need": ["samples_needed"],
         "experiments.results": ["load_results"],

@@ -8,7 +8,7 @@ import pytest
 
 from sqlearn import load_results
 from sqlearn.experiments import run_scenario
-from sqlearn.tables.model_file import read_model
+from sqlearn.fitting.model_file import read_model
 
 RELEASES = sorted((Path(__file__).parent / "stored").iterdir())
 pytestmark = pytest.mark.parametrize("stored", RELEASES, ids=lambda folder: folder.name)

@@ -58,14 +58,14 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit a classifier to labelled fragments or to tables of counts."""
-    from sqlearn.analysis.codes import Declarations
-    from sqlearn.analysis.columns import Roles
-    from sqlearn.analysis.model import Model
-    from sqlearn.analysis.options import Options
-    from sqlearn.tables.files import check_outputs, data_files
-    from sqlearn.tables.fitting import Job, fit_files
-    from sqlearn.tables.model_file import write_model
-    from sqlearn.tables.summary import summary
+    from sqlearn.data.choice import Roles
+    from sqlearn.data.codes import Declarations
+    from sqlearn.data.files.paths import check_outputs, data_files
+    from sqlearn.fitting.evidence import Job, fit_files
+    from sqlearn.fitting.model import Model
+    from sqlearn.fitting.model_file import write_model
+    from sqlearn.fitting.options import Options
+    from sqlearn.reports.summary import summary
 
     options = Options(
         banded=banded or (),

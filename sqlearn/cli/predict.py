@@ -24,10 +24,10 @@ def command(
     ] = None,
 ) -> None:
     """Write a line of CSV, prediction,probability, for each row."""
+    from sqlearn.data.files.paths import check_outputs
+    from sqlearn.fitting.model_file import read_model
+    from sqlearn.fitting.predicting import predictions
     from sqlearn.output import replacing
-    from sqlearn.tables.files import check_outputs
-    from sqlearn.tables.model_file import read_model
-    from sqlearn.tables.predicting import predictions
 
     check_outputs({"--out": out}, [model, rows])
     parts = map(

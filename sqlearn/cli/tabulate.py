@@ -27,14 +27,14 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Reduce labelled rows to counts, which a site can share in their place."""
-    from sqlearn.analysis.codes import Declarations
-    from sqlearn.analysis.columns import Roles
-    from sqlearn.analysis.options import Options
+    from sqlearn.data.choice import Roles
+    from sqlearn.data.codes import Declarations
+    from sqlearn.data.files.paths import check_outputs, data_files
+    from sqlearn.data.published.counts_file import write_counts
+    from sqlearn.fitting.evidence import Job, tabulate_files
+    from sqlearn.fitting.options import Options
     from sqlearn.output import printable
-    from sqlearn.tables.counts_file import write_counts
-    from sqlearn.tables.files import check_outputs, data_files
-    from sqlearn.tables.fitting import Job, tabulate_files
-    from sqlearn.tables.summary import notes
+    from sqlearn.reports.summary import notes
 
     if out.suffix.lower() in (".gz", ".parquet"):
         raise ValueError(f"--out {out}: counts are written as plain CSV. End the name in .csv.")

@@ -126,7 +126,7 @@ def _file(
     path: Path, changed: int | None, label: str, features: tuple[str, ...] | None, positive: Any
 ) -> tuple[Floats, Ints]:
     """``changed`` keeps the cache from serving an outdated file."""
-    from sqlearn.tables.arrays import read_arrays
+    from sqlearn.data.files.arrays import read_arrays
 
     return read_arrays(path, features, label, positive=positive)[1:]
 

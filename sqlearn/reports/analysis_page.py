@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from sqlearn.analysis.findings import Findings, RateTable
+from sqlearn.fitting.findings import Findings, RateTable
 from sqlearn.output import write_text
 from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
 from sqlearn.reports.figures import Drawing

@@ -2,7 +2,7 @@
 
 import math
 
-from sqlearn.analysis.findings import Findings, Term
+from sqlearn.fitting.findings import Findings, Term
 from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import printable
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oracles.arrays import Floats
-from sqlearn.analysis.findings import Findings, Term
+from sqlearn.fitting.findings import Findings, Term
 from sqlearn.reports.analysis_text import NOT_FITTED, interval_text, term_name
 from sqlearn.reports.figures import COLOURS, GREY, INK, Style, log_ticks
 from sqlearn.reports.text import label

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from oracles.arrays import Floats
-from sqlearn.analysis.findings import Findings, RateTable
+from sqlearn.fitting.findings import Findings, RateTable
 from sqlearn.reports.figures import COLOURS, FAINT, GREY, Style
 from sqlearn.reports.intervals import share_interval
 from sqlearn.reports.text import label

@@ -17,7 +17,7 @@ from oracles.backends import CountsOracle, CountTable
 from oracles.distributions import Atoms, Empirical
 from oracles.interface import Partition
 from sqlearn.losses.error_bound import error_bound
-from tests.analysis.worlds import hide
+from tests.fitting.worlds import hide
 from tests.margins import most_failures
 
 INPUTS = Gaussian([0, 1, -1], [[1, 0.5, 0], [0.5, 2, 0.3], [0, 0.3, 1]])

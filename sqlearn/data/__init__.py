@@ -1,0 +1,1 @@
+"""Files, frames and arrays in: sources of named columns, the reference, and counts."""

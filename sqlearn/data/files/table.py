@@ -1,0 +1,213 @@
+"""What CSV and Parquet files have in common: named columns, read in batches of bounded size."""
+
+import abc
+import difflib
+import math
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Bools
+from sqlearn.data.codes import Codes, Declarations
+from sqlearn.data.files.cells import Cells, Storage
+from sqlearn.data.files.spelling import MISSING_NUMBER, Notation, looks_like_number, tidy
+from sqlearn.data.names import listed, name_key
+from sqlearn.data.source import Batch, Texts
+from sqlearn.data.tally import Shown
+
+MAX_COLUMNS = 10_000
+_ROW_NAMES = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
+_PIECES_AHEAD = 2
+_JUDGED_CELLS = 500
+
+
+@attrs.frozen
+class Piece:
+    """Some rows that have not been read yet."""
+
+    open: Callable[[], AbstractContextManager[Cells]]
+    done: float
+    place: Callable[[int], str]
+
+
+def mostly_text(cells: Iterable[str], codes: Codes) -> bool | None:
+    """Whether a column holds text, as against numbers with slips in them. None if it is empty."""
+    filled = {tidy(codes.cell(cell) or "") for cell in cells} - MISSING_NUMBER
+    return 2 * sum(map(looks_like_number, filled)) < len(filled) if filled else None
+
+
+class Table(abc.ABC):
+    """A file of rows. Names match whatever their letter case and spacing."""
+
+    def __init__(self, path: Path, header: Sequence[str], codes: Declarations) -> None:
+        if len(header) > MAX_COLUMNS:
+            raise ValueError(
+                f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}. "
+                "Keep the ones that you need."
+            )
+        self.path, self.codes = path, codes
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(header):
+            if not _ROW_NAMES.fullmatch(name):
+                self._positions.setdefault(name_key(name), []).append(position)
+        self.names = tuple(header[first] for first, *_ in self._positions.values())
+
+    def has(self, name: str) -> bool:
+        return name_key(name) in self._positions
+
+    def position(self, name: str) -> int:
+        if not self.has(name):
+            close = difflib.get_close_matches(name[:60], [n[:60] for n in self.names], n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(
+                f"{self.path} has no column {name!r}; its columns are {listed(self.names)}.{hint}"
+            )
+        first, *others = self._positions[name_key(name)]
+        if others:
+            raise ValueError(
+                f"{self.path}: columns {first + 1} and {others[0] + 1} are both called {name!r}. "
+                "Rename or delete one."
+            )
+        return first
+
+    def text_columns(self, names: Iterable[str]) -> set[str]:
+        """Those of ``names`` that hold text, judged by their first values, however far down."""
+        verdicts = {name: self._starts_with_text(name) for name in names}
+        if undecided := [name for name, verdict in verdicts.items() if verdict is None]:
+            for batch in self.batches(texts=undecided):
+                for name in undecided:
+                    if verdicts[name] is None:
+                        cells = batch.texts[name].cells[:_JUDGED_CELLS]
+                        verdicts[name] = mostly_text(cells, self.codes.for_column(name))
+                if None not in verdicts.values():
+                    break
+        return {name for name, verdict in verdicts.items() if verdict}
+
+    def notation(self, more_cells: Sequence[str] = ()) -> Notation:
+        return Notation()
+
+    def refuse_units(self) -> None:
+        """Raise ValueError if the first row gives the columns' units."""
+        return
+
+    def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
+        """A column's values and how often each occurs, in parts that between them cover it."""
+        for batch in self.batches(texts=[name]):
+            texts = batch.texts[name]
+            yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))
+
+    def batches(
+        self,
+        numbers: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        label: str | None = None,
+        *,
+        sparse: bool = False,
+    ) -> Iterator[Batch]:
+        """Every row once, in order, with declared codes as gaps.
+
+        A cell among ``numbers`` that is no number raises ValueError. With ``label``, that column
+        is read as text too, and such a cell is a gap in a row that has no label. ``sparse`` says
+        that the caller keeps numbers without their gaps, so that a batch may hold more rows.
+        """
+        texts = [*texts, label] if label else texts
+        pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)], sparse)
+        # DuckDB releases the interpreter, so later pieces are read while one is being counted.
+        # Signals reach only the main thread, so each piece's clean-up runs to its end.
+        with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
+            reading: deque[Future[Batch]] = deque()
+            for piece in pieces:
+                reading.append(pool.submit(self._batch, piece, numbers, texts, label))
+                if len(reading) > _PIECES_AHEAD:
+                    yield reading.popleft().result()
+            while reading:
+                yield reading.popleft().result()
+
+    def _batch(
+        self, piece: Piece, numbers: Sequence[str], texts: Sequence[str], label: str | None
+    ) -> Batch:
+        with piece.open() as cells:
+            read = dict(zip(texts, cells.texts([*map(self.position, texts)]), strict=True))
+            shown, unusual, notation = self._numbers(cells, numbers)
+        for name, column in read.items():
+            if codes := self.codes.for_column(name):
+                read[name] = Texts([codes.cell(cell) or "" for cell in column.cells], column.codes)
+        labelled = read[label].filled() if label and unusual else None
+        for name, column in unusual.items():
+            shown[name] = self._parsed(name, shown[name], column, notation, labelled, piece)
+        for name, (rows, values) in shown.items():
+            if codes := self.codes.for_column(name):
+                shown[name] = Shown(rows, values).where(~np.isnan(codes.apply(values)))
+        return Batch(cells.rows, shown, read, piece.done, piece.place)
+
+    def _numbers(
+        self, cells: Cells, names: Sequence[str]
+    ) -> tuple[dict[str, Shown], dict[str, Texts], Notation]:
+        """The plain numbers, the other cells, and how this piece writes its decimals."""
+        at = {name: self.position(name) for name in names}
+        stored = {position: self._storage(position) for position in at.values()}
+        notation = self.notation()
+        found, unusual = cells.numbers(stored, notation.decimal)
+        if any(looks_like_number(c) for t in unusual.values() for c in t.cells[:_JUDGED_CELLS]):
+            # The file's first rows may have shown no decimal mark, so these rows have a say.
+            spelled, assumed = cells.texts([i for i in stored if stored[i] == "text"]), notation
+            notation = self.notation([c for t in spelled for c in t.cells[:_JUDGED_CELLS]])
+            if notation.decimal != assumed.decimal:
+                found, unusual = cells.numbers(stored, notation.decimal)
+        return (
+            {name: found[i] for name, i in at.items()},
+            {name: unusual[i] for name, i in at.items() if i in unusual},
+            notation,
+        )
+
+    def _parsed(
+        self,
+        name: str,
+        shown: Shown,
+        unusual: Texts,
+        notation: Notation,
+        labelled: Bools | None,
+        piece: Piece,
+    ) -> Shown:
+        """Put the values of the ``unusual`` cells in the place of the column's infinities."""
+        codes, faults = self.codes.for_column(name), {}
+        parsed = np.full(len(unusual.cells), np.nan)
+        for code, cell in enumerate(unusual.cells):
+            try:
+                number = math.nan if codes.cell(cell) is None else notation.number(cell)
+            except ValueError as error:
+                faults[code] = f"{cell[:60]!r} {error}"
+                continue
+            if math.isinf(number):
+                faults[code] = (
+                    "the value is infinite. Put a finite number there, or leave the cell empty"
+                )
+            else:
+                parsed[code] = number
+        rows = shown.rows[infinite := np.isinf(shown.values)]
+        bad = np.isin(unusual.codes, list(faults)) & (True if labelled is None else labelled[rows])
+        if bad.any():
+            where, fault = piece.place(int(rows[bad][0])), faults[unusual.codes[bad][0]]
+            raise ValueError(f"{where}, column {name!r}: {fault}.")
+        values = shown.values.copy()
+        values[infinite] = parsed[unusual.codes]
+        return Shown(shown.rows, values).where(~np.isnan(values))
+
+    def _storage(self, position: int) -> Storage:
+        return "text"
+
+    @abc.abstractmethod
+    def _starts_with_text(self, name: str) -> bool | None:
+        """What the start of the file says about a column, if anything."""
+
+    @abc.abstractmethod
+    def _pieces(
+        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
+    ) -> Iterator[Piece]:
+        """The rows in order, in pieces that hold at least the columns at these positions."""

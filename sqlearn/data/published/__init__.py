@@ -1,0 +1,1 @@
+"""Tables of counts, as papers print them and as sites share them."""

@@ -1,0 +1,175 @@
+"""Tables of counts as a paper prints them: by feature name, with its own bands and levels."""
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, Ints, as_tuple, by_value
+from oracles.backends import CountTable
+from sqlearn.data.features import Feature
+from sqlearn.data.names import as_number, listed, match_columns, name_key
+from sqlearn.data.reference import Reference
+
+TOTALS_ROUNDING = 0.02  # Counts rebuilt from whole percentages are off by about this much.
+COINCIDENCE = 0.05
+
+
+@attrs.frozen
+class Axis:
+    feature: str
+    edges: tuple[float, ...] = attrs.field(default=(), converter=as_tuple)
+    """Every end of the bands [low, high), ascending. The outer two may be infinite."""
+    levels: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+
+    def __attrs_post_init__(self) -> None:
+        if bool(self.levels) == bool(self.edges) or len(self) < 1:
+            raise ValueError(f"The counts for {self.feature!r} need either bands or levels.")
+        if not (np.diff(self.edges) > 0).all():
+            raise ValueError(f"The band ends of {self.feature!r} must ascend: {self.edges}.")
+
+    def __len__(self) -> int:
+        return len(self.levels) or max(len(self.edges) - 1, 0)
+
+
+def _floats(counts: ArrayLike) -> Floats:
+    return np.array(counts, dtype=np.float64)
+
+
+@attrs.frozen
+class PublishedTable:
+    axes: tuple[Axis, ...] = attrs.field(converter=as_tuple)
+    counts: Floats = attrs.field(converter=_floats, eq=by_value, hash=False)
+    """Negatives and positives, on the last axis."""
+    unknown: tuple[float, float] = (0, 0)
+    """The negatives and positives whose value was unknown, and so are in no cell."""
+    source: str = ""
+    """The site or study, if it is named."""
+
+    def __attrs_post_init__(self) -> None:
+        shape = (*map(len, self.axes), 2)
+        if self.counts.shape != shape or not (np.isfinite(self.counts) & (self.counts >= 0)).all():
+            raise ValueError(
+                f"The counts for {self.name} must be numbers of at least 0, with shape {shape}."
+            )
+
+    @property
+    def name(self) -> str:
+        title = " by ".join(repr(axis.feature) for axis in self.axes)
+        return f"{title} from {self.source!r}" if self.source else title
+
+    @property
+    def totals(self) -> Floats:
+        """The negatives and positives, with the unknown ones."""
+        return np.asarray(self.counts.reshape(-1, 2).sum(axis=0) + self.unknown)
+
+
+def named_features(tables: Iterable[PublishedTable]) -> tuple[list[str], list[str]]:
+    """The features that the tables count, and those of them that have levels."""
+    axes = [axis for table in tables for axis in table.axes]
+    names = {name_key(axis.feature): axis.feature for axis in axes}
+    return list(names.values()), [axis.feature for axis in axes if axis.levels]
+
+
+def code_table(table: PublishedTable, reference: Reference) -> CountTable:
+    """The same counts, on the reference's coordinates and level codes."""
+    names = [feature.name for feature in reference.features]
+    focus = match_columns([axis.feature for axis in table.axes], names)
+    if len(set(focus)) < len(focus):
+        raise ValueError(f"The table of {table.name} crosses a feature with itself.")
+    occupied = np.nonzero(table.counts.sum(axis=-1))
+    axes = zip(table.axes, occupied, focus, strict=True)
+    edges, cells = zip(
+        *(_code_axis(axis, used, reference, i) for axis, used, i in axes), strict=True
+    )
+    counts = np.zeros((*(len(row) + 1 for row in edges), 2))
+    np.add.at(counts, np.ix_(*cells), table.counts)
+    order = np.argsort(focus).tolist()
+    counts = counts.transpose(*order, -1)
+    return CountTable(sorted(focus), [edges[i] for i in order], counts, source=table.source)
+
+
+def _code_axis(
+    axis: Axis, occupied: Ints, reference: Reference, coordinate: int
+) -> tuple[Floats, Ints]:
+    """The inner edges, and the cell that each band or level of the axis becomes."""
+    feature = reference.features[coordinate]
+    if feature.levels and axis.levels:
+        return feature.level_edges, feature.code(axis.levels).astype(np.int64)
+    if feature.levels:
+        return feature.level_edges, _bands_as_levels(axis, occupied, feature)
+    if axis.levels:
+        raise ValueError(
+            f"The counts give {feature.name!r} by level, but elsewhere it is a number. "
+            "Give all of its counts by level, or all in bands."
+        )
+    # An outer end matters only if the reference goes beyond it: then that cell is truly empty.
+    column = reference.inputs.nodes().points[:, coordinate]
+    cut_below, cut_above = column.min() < axis.edges[0], column.max() > axis.edges[-1]
+    edges = axis.edges[0 if cut_below else 1 : None if cut_above else -1]
+    return np.array(edges), np.arange(len(axis)) + cut_below
+
+
+def _bands_as_levels(axis: Axis, occupied: Ints, feature: Feature) -> Ints:
+    """Numeric codes that were counted as numbers: each band with rows must hold just one."""
+    values = np.array([as_number(level) for level in feature.levels], dtype=np.float64)
+    edges = np.array(axis.edges)[:, None]
+    holds = (edges[:-1] <= values) & (values < edges[1:])
+    if np.isnan(values).any() or (holds.sum(axis=1)[occupied] != 1).any():
+        raise ValueError(
+            f"{feature.name!r} is a category with the levels {listed(feature.levels)}, but its "
+            "counts are in bands that do not hold one each. Give them by level, in a level column."
+        )
+    return np.asarray(holds.argmax(axis=1))
+
+
+def same_subjects(tables: Sequence[PublishedTable]) -> list[list[int]]:
+    """Groups of tables whose totals agree more closely than separate samples would.
+
+    Two sources that publish the same table count different subjects, whatever their totals.
+    """
+    from scipy.special import chdtr
+
+    totals = np.array([table.totals for table in tables])
+    keys = [frozenset(name_key(axis.feature) for axis in table.axes) for table in tables]
+    published: dict[str, set[frozenset[str]]] = {}
+    for table, key in zip(tables, keys, strict=True):
+        published.setdefault(table.source, set()).add(key)
+
+    def may_share(first: int, second: int) -> bool:
+        one, other = tables[first].source, tables[second].source
+        if one == other:
+            return keys[first] != keys[second]
+        return published[one].isdisjoint(published[other])
+
+    groups: list[list[int]] = []
+    for index, total in enumerate(totals):
+        for group in groups:
+            close = np.abs(totals[group[0]] - total) <= np.maximum(1, TOTALS_ROUNDING * total)
+            if close.all() and all(may_share(other, index) for other in group):
+                group.append(index)
+                break
+        else:
+            groups.append([index])
+
+    def coincide(group: list[int]) -> bool:
+        sizes, positives = totals[group].sum(axis=1), totals[group, 1]
+        rate = positives.sum() / sizes.sum()
+        if np.ptp(totals[group], axis=0).max() <= 1 or rate in (0, 1):
+            return True
+        scatter = ((positives - rate * sizes) ** 2 / (sizes * rate * (1 - rate))).sum()
+        return bool(chdtr(len(group) - 1, scatter) < COINCIDENCE)
+
+    return [group for group in groups if len(group) > 1 and coincide(group)]
+
+
+def rows_in_common(tables: Sequence[PublishedTable], groups: list[list[int]]) -> Floats:
+    """Within a group, each table's unknown values are taken to fall on random subjects."""
+    sizes = np.array([table.counts.sum() for table in tables])
+    shared = np.zeros((len(tables), len(tables)))
+    for group in groups:
+        subjects = max(tables[index].totals.sum() for index in group)
+        shared[np.ix_(group, group)] = np.outer(sizes[group], sizes[group]) / subjects
+    np.fill_diagonal(shared, sizes)
+    return shared

@@ -1,0 +1,191 @@
+"""A fitted model: all that prediction needs, and no row of the data or the reference."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracles.arrays import Floats, flip_rate, frozen_floats
+from oracles.distributions import Distribution
+from oracles.interface.inputs.nodes import Nodes
+from sqlearn.data.features import Feature
+from sqlearn.data.labels import Labels
+from sqlearn.fitting.conditioning import conditional_risks
+from sqlearn.fitting.mixture import Component, fit_mixture
+from sqlearn.learners.cell_model.population import sigmoid, thinned
+from sqlearn.learners.cell_model.score import Effect, RiskScore
+
+SUMMARY_ROWS = 1 << 14
+MOST_KNOTS = 32
+LEAST_KNOTS = 8
+ROWS_A_KNOT = 100
+FARTHEST = 1e6  # Standard deviations, beyond which squared distances would lose all precision.
+
+
+def logit(risks: Floats) -> Floats:
+    """Finite, since an average of 0 or 1 is only rounding."""
+    clipped = np.clip(risks, 1e-15, 1 - 1e-15)
+    return np.log(clipped) - np.log1p(-clipped)
+
+
+@attrs.frozen
+class Marginal:
+    """One feature in the reference. A category or banded feature is measured by its log odds."""
+
+    mean: float
+    scale: float
+    knots: tuple[float, ...] = ()
+    risks: tuple[float, ...] = ()
+    """The mean risk of the rows around each knot. Empty if the reference is small."""
+
+    def __attrs_post_init__(self) -> None:
+        frozen_floats([self.mean, self.scale, *self.knots], "A feature's summary", ndim=1)
+        if not (
+            self.scale > 0
+            and len(self.knots) == len(self.risks)
+            and (np.diff(self.knots) >= 0).all()
+            and all(0 <= risk <= 1 for risk in self.risks)
+        ):
+            raise ValueError(
+                "A feature's summary needs a positive scale, and a risk in [0, 1] for each of its "
+                "ascending knots."
+            )
+
+
+@attrs.frozen
+class InputSummary:
+    """Averages over the reference, from which a row's hidden features are integrated out."""
+
+    prevalence: float
+    marginals: tuple[Marginal, ...]
+    components: tuple[Component, ...]
+    """A mixture over the standardised features."""
+
+
+@attrs.frozen
+class Model:
+    """P(positive label | x) = noise_rate + (1 - 2 noise_rate) sigmoid(score.log_odds(x))."""
+
+    labels: Labels
+    features: tuple[Feature, ...]
+    score: RiskScore
+    noise_rate: float
+    inputs: InputSummary
+
+    def __attrs_post_init__(self) -> None:
+        flip_rate(self.noise_rate, "noise_rate")
+        frozen_floats(self.score.intercept, "The intercept", ndim=0)
+        widths = {len(self.features), len(self.score.effects), len(self.inputs.marginals)}
+        widths.update(len(component.mean) for component in self.inputs.components)
+        if len(widths) > 1 or not self.inputs.components or not 0 <= self.inputs.prevalence <= 1:
+            raise ValueError(
+                "The model's features, effects and summary of the inputs must be equally wide, "
+                "with at least one component and a prevalence in [0, 1]."
+            )
+        for feature, effect in zip(self.features, self.score.effects, strict=True):
+            _check_effect(feature, effect)
+
+    def probabilities(self, x: ArrayLike) -> Floats:
+        """The chance of the positive label for each coded row. NaN marks a hidden value."""
+        return self.noise_rate + (1 - 2 * self.noise_rate) * sigmoid(self.log_odds(x))
+
+    def log_odds(self, x: ArrayLike) -> Floats:
+        """Of the true label, before any flip, given what each row shows."""
+        measures, slopes = _measure(self.score, np.asarray(x, dtype=np.float64))
+        weighted = slopes != 0  # A hidden feature without weight changes nothing.
+        log_odds: Floats = self.score.intercept + measures[:, weighted] @ slopes[weighted]
+        if (partial := np.isnan(log_odds)).any():
+            log_odds[partial] = logit(self._partial_risks(measures[partial], slopes))
+        return log_odds
+
+    def _partial_risks(self, measures: Floats, slopes: Floats) -> Floats:
+        hidden = np.isnan(measures)
+        shown = len(slopes) - hidden.sum(axis=1)
+        risks = np.where(shown == 0, self.inputs.prevalence, np.nan)
+        for column, marginal in enumerate(self.inputs.marginals):
+            if marginal.knots:
+                alone = np.flatnonzero((shown == 1) & ~hidden[:, column])
+                risks[alone] = np.interp(measures[alone, column], marginal.knots, marginal.risks)
+        if (rest := np.isnan(risks)).any():
+            means, scales = np.array([(m.mean, m.scale) for m in self.inputs.marginals]).T
+            risks[rest] = conditional_risks(
+                self.inputs.components,
+                slopes * scales,
+                self.score.intercept + float(slopes @ means),
+                np.clip((measures[rest] - means) / scales, -FARTHEST, FARTHEST),
+            )
+        return risks
+
+
+def _check_effect(feature: Feature, effect: Effect) -> None:
+    values = [*effect.edges, *(weight.value for weight in effect.weights)]
+    frozen_floats(values, f"The effect of {feature.name!r}", ndim=1)
+    if feature.levels:
+        fits = effect.kind == "categorical" and np.array_equal(effect.edges, feature.level_edges)
+    else:
+        fits = effect.kind == "banded" or (effect.kind == "linear" and not effect.edges)
+    ascending = (np.diff(effect.edges) > 0).all()
+    if not (fits and ascending and len(effect.weights) == len(effect.edges) + 1):
+        raise ValueError(f"The effect of {feature.name!r} needs one weight a level or band.")
+
+
+def _measure(score: RiskScore, x: Floats) -> tuple[Floats, Floats]:
+    """One number for each feature, and the slopes that make the log odds linear in them."""
+    if x.ndim != 2 or x.shape[1] != len(score.effects):
+        raise ValueError(f"x has shape {x.shape}, but needs {len(score.effects)} columns.")
+    measures, slopes = np.array(x, order="F"), np.empty(x.shape[1])
+    for column, effect in enumerate(score.effects):
+        if effect.kind == "linear":
+            slopes[column] = effect.weights[0].value
+        else:
+            measures[:, column] = effect.log_odds(x[:, column])
+            slopes[column] = any(weight.value for weight in effect.weights)
+    return measures, slopes
+
+
+def summary_nodes(inputs: Distribution) -> Nodes:
+    """The reference, thinned to a size at which averages are quick and still accurate."""
+    nodes = inputs.nodes(SUMMARY_ROWS)
+    if len(nodes.weights) <= SUMMARY_ROWS:
+        return nodes
+    rows, weights = thinned(nodes.weights, SUMMARY_ROWS)
+    return Nodes(nodes.points[rows], weights)
+
+
+def summarise_inputs(score: RiskScore, inputs: Distribution) -> InputSummary:
+    nodes = summary_nodes(inputs)
+    weights, size = nodes.weights, min(inputs.effective_size, len(nodes.weights))
+    measures, slopes = _measure(score, nodes.points)
+    risks = sigmoid(score.intercept + measures @ slopes)
+    knots = int(min(MOST_KNOTS, size / ROWS_A_KNOT))
+    marginals = [_marginal(column, weights, risks, knots) for column in measures.T]
+    return InputSummary(
+        min(float(weights @ risks), 1.0),
+        tuple(marginals),
+        fit_mixture(_standardised(measures, marginals), weights, size),
+    )
+
+
+def _standardised(measures: Floats, marginals: Sequence[Marginal]) -> Floats:
+    means, scales = np.array([(marginal.mean, marginal.scale) for marginal in marginals]).T
+    return np.asarray((measures - means) / scales)
+
+
+def _marginal(values: Floats, weights: Floats, risks: Floats, knots: int) -> Marginal:
+    if values.min() == values.max():
+        return Marginal(float(values[0]), 1.0)
+    mean = float(weights @ values)
+    scale = float(np.sqrt(weights @ (values - mean) ** 2)) or 1.0
+    if knots < LEAST_KNOTS:
+        return Marginal(mean, scale)
+    order = np.argsort(values)
+    values, weights, risks = values[order], weights[order], risks[order]
+    cuts = values[np.searchsorted(np.cumsum(weights), np.arange(1, knots) / knots)]
+    # A value that many rows share gets a knot of its own.
+    first, after = np.searchsorted(values, cuts), np.searchsorted(values, cuts, side="right")
+    shared = (after - first >= ROWS_A_KNOT) & (len(values) - after >= ROWS_A_KNOT)
+    starts = np.unique(np.r_[0, first, after[shared]])
+    totals = np.add.reduceat([weights, weights * values, weights * risks], starts, axis=1)
+    centres, rates = np.sort(totals[1] / totals[0]), np.clip(totals[2] / totals[0], 0, 1)
+    return Marginal(mean, scale, tuple(centres.tolist()), tuple(rates.tolist()))

@@ -1,1 +1,0 @@
-"""Users' files in; models and counts out."""
