@@ -38,7 +38,7 @@ from oracles.noise import Correction
 MAX_SAMPLES = 10**18
 INTEGRATION_SHARE = 0.1  # Of a cell query's tolerance, left for error in simulated probabilities.
 PROBE_ROWS = 16
-_WORTH_A_PILOT = 2**15  # Rows that the worst variance would need.
+_WORTH_A_PILOT = 2**17  # Rows that the worst variance would need.
 _LARGEST_PILOT = 2**18
 _PILOT_MARGIN = 4  # Over the root of the pilot's rows, this is about 8 standard errors.
 

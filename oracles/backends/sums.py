@@ -13,7 +13,7 @@ from oracles.interface import Answer, Outer, Term
 from oracles.interface.concentration import bernstein_deviation, entry_delta, hoeffding_deviation
 from oracles.interface.inputs.nodes import rows_at_once
 
-COVARIED_ENTRIES = 32
+COVARIED_ENTRIES = 24
 """Up to this many, an answer has its whole covariance. Past it, that would cost more than the
 function does."""
 
@@ -72,7 +72,7 @@ class Sums:
 
 
 def origin(term: Term) -> Any:
-    return np.clip(0.0, *term.bounds)
+    return np.minimum(np.maximum(0.0, term.bounds[0]), term.bounds[1])
 
 
 def sum_terms(terms: Sequence[Term], weights: Sequence[float], block: Block) -> Sums:
@@ -102,10 +102,14 @@ def _parts(
     parts, row_weights = None, np.zeros(len(block))
     for term, weight in zip(terms, weights, strict=True):
         if len((shown := block.seen_by(term)).y):
-            values = (term(shown.x, shown.y) - start) * weight
-            parts = np.zeros((len(block), *values.shape[1:])) if parts is None else parts
-            parts[shown.places] += values
+            values = term(shown.x, shown.y) - start
+            values *= weight
             row_weights[shown.places] += weight
+            if parts is None and len(values) == len(block):
+                parts = values
+            else:
+                parts = np.zeros((len(block), *values.shape[1:])) if parts is None else parts
+                parts[shown.places] += values
     return parts, row_weights, block.weights
 
 

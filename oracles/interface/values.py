@@ -15,9 +15,9 @@ Bounds: TypeAlias = tuple[Any, Any]
 _SLACK = 1e-9  # Of the width, for rounding.
 
 
-def as_bounds(bounds: Iterable[ArrayLike]) -> Bounds:
+def as_bounds(bounds: Iterable[Any]) -> Bounds:
     low, high = np.broadcast_arrays(*(np.array(end, dtype=np.float64) for end in bounds))
-    if not (np.isfinite([low, high]).all() and (low < high).all()):
+    if not ((-np.inf < low) & (low < high) & (high < np.inf)).all():
         raise ValueError(
             f"bounds={bounds!r} must be finite with low < high; clip an unbounded function."
         )
@@ -99,18 +99,18 @@ def shortened(values: Floats | Outer, norm: float) -> Floats | Outer:
 def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
     """Every value must be finite, and inside ``bounds`` up to rounding."""
     low, high = bounds or (-np.inf, np.inf)
-    entries = values.shape[1:]
-    if np.ndim(low) and np.shape(low) != entries:
+    entries, by_entry = values.shape[1:], isinstance(low, np.ndarray)
+    if by_entry and np.shape(low) != entries:
         raise ValueError(
             f"The function returned shape {entries} for each row, but its bounds have shape "
             f"{np.shape(low)}. Give one pair of numbers, or a low and a high for each entry."
         )
     if 0 in values.shape:
         return
-    least, most = _extremes(values, by_entry=np.ndim(low) > 0)
+    least, most = _extremes(values, by_entry=by_entry)
     slack = _SLACK * (high - low)
     below, above = least < low - slack, most > high + slack
-    if not (np.any(below) or np.any(above)):
+    if not (below | above).any():
         return
     if isinstance(values, Outer):  # The two factors need not be largest in the same row.
         step = 1 + 2**20 // (entries[0] * entries[1])
@@ -121,7 +121,7 @@ def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
     entry = int(np.argmax(below | above))
     stray, *ends = (np.ravel(each)[entry] for each in (np.where(below, least, most), low, high))
     raise ValueError(
-        f"The function returned {stray:.6g}{f' in entry {entry}' if np.ndim(low) else ''}, outside "
+        f"The function returned {stray:.6g}{f' in entry {entry}' if by_entry else ''}, outside "
         f"bounds={tuple(map(float, ends))}. Clip it, or state wider bounds."
     )
 
@@ -130,7 +130,7 @@ def _extremes(values: Floats | Outer, *, by_entry: bool) -> tuple[Any, Any]:
     if not isinstance(values, Outer):
         axis = 0 if by_entry else None
         least, most = values.min(axis=axis), values.max(axis=axis)
-        _require_finite([least, most])
+        _require_finite(np.abs(least) + np.abs(most))
         return least, most
     left, right = (_extremes(each, by_entry=by_entry) for each in (values.left, values.right))
     corners = [np.multiply.outer(a, b) for a in left for b in right]

@@ -76,8 +76,8 @@ class Nodes:
             # Centring keeps the variance accurate when the mean is far from zero.
             origin = values[0] if start == 0 else origin
             centred = values - origin
-            first = first + np.tensordot(weights, centred, 1)
-            second = second + np.tensordot(weights, np.square(centred), 1)
+            first = first + (centred.T @ weights).T
+            second = second + (np.square(centred).T @ weights).T
             start = rows.stop
         return Moments(origin + first, second - first**2, float(np.max(high - low)))
 
