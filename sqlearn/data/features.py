@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oracles.arrays import Bools, Floats, as_tuple
+from sqlearn.cells.layout import MAX_WEIGHTS
 from sqlearn.data.codes import NO_CODES, Codes, Declarations, Ends, likely_codes
 from sqlearn.data.names import (
     as_number,
@@ -23,7 +24,6 @@ from sqlearn.data.names import (
     value_key,
 )
 from sqlearn.data.precision import as_written
-from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 
 Columns: TypeAlias = Mapping[str, ArrayLike]
 

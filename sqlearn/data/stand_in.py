@@ -8,6 +8,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Ints
 from oracles.distributions import Empirical
+from sqlearn.cells.layout import MAX_WEIGHTS
 from sqlearn.data.choice import (
     Roles,
     among,
@@ -32,7 +33,6 @@ from sqlearn.data.reference import (
 from sqlearn.data.source import Batch
 from sqlearn.data.weights import frequencies
 from sqlearn.fitting.findings import Diagnostic
-from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
 from sqlearn.progress import file_progress
 
 STAND_IN_CELLS = 10**7

@@ -9,12 +9,12 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.backends import CountTable
 from oracles.interface import Partition
+from sqlearn.cells.layout import cell_edges, table_foci
 from sqlearn.data.codes import Ends, merged_ends, sorted_ends
 from sqlearn.data.features import Feature
 from sqlearn.data.reference import Reference
 from sqlearn.fitting.learning import feature_kinds
 from sqlearn.fitting.options import Options
-from sqlearn.learners.cell_model.layout import cell_edges, table_foci
 from sqlearn.losses.error_bound import bound_edges
 
 _BLOCK_ROWS = 2**13

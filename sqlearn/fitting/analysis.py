@@ -12,6 +12,7 @@ from oracles.backends import CountsOracle, TableOracle
 from oracles.concepts import Concept
 from oracles.distributions import Distribution
 from oracles.interface import Oracle
+from sqlearn.cells.thinning import SAMPLE_ROWS
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.published.tables import PublishedTable, code_table, rows_in_common, same_subjects
@@ -24,9 +25,8 @@ from sqlearn.fitting.learning import NamedMismatch, learn
 from sqlearn.fitting.model import Model, summarise_inputs, summary_nodes
 from sqlearn.fitting.options import Options
 from sqlearn.fitting.rule_model import RuleModel, choose_donors
-from sqlearn.learners.cell_model.result import LikelihoodFit, TableFit
-from sqlearn.learners.cell_model.study import SAMPLE_ROWS
 from sqlearn.learners.fit import Fit
+from sqlearn.learners.likelihood import LikelihoodFit, TableFit
 from sqlearn.losses.error_bound import RATES_DIFFER, REFERENCE_DIFFERS, ErrorBound, error_bound
 from sqlearn.losses.margins import margins_differ
 from sqlearn.threads import one_thread

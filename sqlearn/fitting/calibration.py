@@ -12,15 +12,13 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.cells.dependence import dependence
 from sqlearn.cells.partitions import coordinate_partitions
+from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.data.features import Feature
 from sqlearn.fitting.model import summary_nodes
 from sqlearn.fitting.options import Options
-from sqlearn.learners.cell_model.auc import implied_auc
-from sqlearn.learners.cell_model.limits import dependence
-from sqlearn.learners.cell_model.population import sigmoid
-from sqlearn.learners.cell_model.result import TableFit
-from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
+from sqlearn.learners.likelihood import TableFit
 
 STEEPNESSES = np.geomspace(0.1, 50, 28)  # Log odds for a standard deviation of the margin.
 RATES = np.arange(0, 0.495, 0.005)

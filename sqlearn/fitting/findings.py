@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
-from sqlearn.learners.cell_model.result import GoodnessOfFit
-from sqlearn.learners.cell_model.score import Estimate
+from sqlearn.learners.likelihood import GoodnessOfFit
 
 TermStatus: TypeAlias = Literal["fitted", "baseline", "unobserved", "constant", "matched"]
 DiagnosticKind: TypeAlias = Literal[

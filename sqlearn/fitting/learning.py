@@ -6,13 +6,12 @@ import attrs
 
 from oracles.concepts import Concept
 from oracles.interface import Oracle
+from sqlearn.cells.score import Kind
 from sqlearn.data.features import Feature
 from sqlearn.data.names import listed, match_columns
 from sqlearn.fitting.options import Options
-from sqlearn.learners.cell_model.errors import FeatureMismatch, ImpossibleCounts
-from sqlearn.learners.cell_model.score import Kind
 from sqlearn.learners.fit import Fit, Learner
-from sqlearn.learners.likelihood import LikelihoodLearner
+from sqlearn.learners.likelihood import FeatureMismatch, ImpossibleCounts, LikelihoodLearner
 
 
 def feature_kinds(features: Sequence[Feature], options: Options) -> list[Kind]:

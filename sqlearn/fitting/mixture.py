@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, frozen_floats
-from sqlearn.learners.cell_model.population import thinned
+from sqlearn.cells.thinning import thinned
 
 MOST_COMPONENTS = 12
 MOST_PARAMETERS = 4000

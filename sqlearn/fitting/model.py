@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, flip_rate, frozen_floats
 from oracles.distributions import Distribution
 from oracles.interface.inputs.nodes import Nodes
+from sqlearn.cells.score import Effect, RiskScore, sigmoid
+from sqlearn.cells.thinning import thinned
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.fitting.conditioning import conditional_risks
 from sqlearn.fitting.mixture import Component, fit_mixture
-from sqlearn.learners.cell_model.population import sigmoid, thinned
-from sqlearn.learners.cell_model.score import Effect, RiskScore
 
 SUMMARY_ROWS = 1 << 14
 MOST_KNOTS = 32

@@ -8,9 +8,9 @@ import attrs
 import cattrs
 from cattrs.preconf.json import make_converter
 
+from sqlearn.cells.score import Estimate
 from sqlearn.data.names import name_key
 from sqlearn.fitting.model import Model
-from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import write_text
 
 FORMAT = "sqlearn-model"

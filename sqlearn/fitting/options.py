@@ -4,7 +4,11 @@ import attrs
 
 from oracles.arrays import as_tuple, flip_rate, probability
 from sqlearn.learners.fit import Learner
-from sqlearn.learners.likelihood import noise_kind
+from sqlearn.learners.likelihood import LikelihoodLearner
+
+
+def _noise(value: str | None) -> str | None:
+    return LikelihoodLearner(noise=value).noise
 
 
 @attrs.frozen(kw_only=True)
@@ -16,7 +20,7 @@ class Options:
     case_control: bool = False
     prevalence: float | None = None
     """The population's share of positives, which a case-control study cannot reveal."""
-    noise: str | None = attrs.field(default=None, converter=noise_kind)
+    noise: str | None = attrs.field(default=None, converter=_noise)
     """With "uniform", one flip rate is fitted. None takes the labels as they are."""
     noise_rate: float | None = None
     """Fixes the chance that a label is flipped."""

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.cells.score import RiskScore
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.fitting.findings import Diagnostic, RateTable, Term, TermStatus
-from sqlearn.learners.cell_model.result import GoodnessOfFit, LikelihoodFit, TableFit
-from sqlearn.learners.cell_model.score import RiskScore
+from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
 
 MOST_SOURCES = 12
 UNNAMED = "(unnamed)"

@@ -20,7 +20,7 @@ from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Distribution
 from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
 from oracles.interface.inputs.nodes import Nodes
-from sqlearn.learners.cell_model.score import RiskScore
+from sqlearn.cells.score import RiskScore
 from sqlearn.losses.margins import FALSE_ALARM, margins_differ
 
 CELLS = 128

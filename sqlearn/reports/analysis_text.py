@@ -2,8 +2,8 @@
 
 import math
 
+from sqlearn.cells.score import Estimate
 from sqlearn.fitting.findings import Findings, Term
-from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import printable
 
 NOT_FITTED = {

@@ -14,10 +14,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from oracles import Gaussian
 from sqlearn.estimators.fragment import FragmentClassifier
 from sqlearn.fitting.model_file import read_model
-from sqlearn.learners.cell_model.errors import FeatureMismatch
 from sqlearn.learners.cover import CoverLearner
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.likelihood import LikelihoodLearner
+from sqlearn.learners.likelihood import FeatureMismatch, LikelihoodLearner
 from tests.fitting.worlds import (
     COVARIANCE,
     NAMES,

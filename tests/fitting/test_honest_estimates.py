@@ -9,7 +9,7 @@ import pytest
 from oracles import Halfspace, TableOracle
 from sqlearn import FragmentClassifier, LikelihoodLearner, error_bound
 from sqlearn.fitting.model_file import read_model, write_model
-from sqlearn.learners.cell_model.errors import ImpossibleCounts
+from sqlearn.learners.likelihood import ImpossibleCounts
 from sqlearn.losses.margins import margins_differ
 from sqlearn.reports.analysis_page import write_analysis_report
 from sqlearn.reports.summary import summary
@@ -156,7 +156,7 @@ def test_an_interval_is_not_stretched_to_its_estimate(monkeypatch):
     def far(self, contrasts):
         return np.tile([[10.0], [11.0]], len(contrasts)), (0.0, 0.0)
 
-    monkeypatch.setattr("sqlearn.learners.cell_model.intervals.Uncertainty.intervals", far)
+    monkeypatch.setattr("sqlearn.learners.likelihood.intervals.Uncertainty.intervals", far)
     model = ward_model("none", 0)
     assert model.findings_.terms[-1].weight.low > 9 > model.findings_.terms[-1].weight.value
     assert noted(model, "shrunk")

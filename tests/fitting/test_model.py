@@ -5,12 +5,12 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 from oracles.distributions import Empirical
+from sqlearn.cells.score import Effect, Estimate, RiskScore
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.fitting.conditioning import conditional_risks, mean_sigmoid
 from sqlearn.fitting.mixture import Component
 from sqlearn.fitting.model import Model, summarise_inputs
-from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
 from tests.fitting.worlds import hide
 
 

@@ -9,15 +9,16 @@ from scipy.special import expit, ndtr
 from sklearn.metrics import roc_auc_score
 
 from oracles import BooleanCube, Gaussian, Halfspace, SampleOracle
-from sqlearn.learners.cell_model.auc import implied_auc
-from sqlearn.learners.cell_model.counts import ask_counts
-from sqlearn.learners.cell_model.gaussian import MIXTURE_SCALES, MIXTURE_SHARES
-from sqlearn.learners.cell_model.intervals import Uncertainty
-from sqlearn.learners.cell_model.layout import MAX_PAIRS, table_foci
-from sqlearn.learners.cell_model.model import CellModel, Space
-from sqlearn.learners.cell_model.population import Population, locate, thinned
-from sqlearn.learners.cell_model.prior import Prior, likely_shape
-from sqlearn.learners.cell_model.study import build_study
+from sqlearn.cells.layout import MAX_PAIRS, table_foci
+from sqlearn.cells.score import implied_auc
+from sqlearn.cells.thinning import thinned
+from sqlearn.learners.likelihood.counts import ask_counts
+from sqlearn.learners.likelihood.gaussian import MIXTURE_SCALES, MIXTURE_SHARES
+from sqlearn.learners.likelihood.intervals import Uncertainty
+from sqlearn.learners.likelihood.model import CellModel, Space
+from sqlearn.learners.likelihood.population import Population, locate
+from sqlearn.learners.likelihood.prior import Prior, likely_shape
+from sqlearn.learners.likelihood.study import build_study
 from sqlearn.theory.cramer_rao import cramer_rao_error
 
 INPUTS = Gaussian([1, -2, 0], [[4, 1, 0.5], [1, 1, 0.2], [0.5, 0.2, 9]])

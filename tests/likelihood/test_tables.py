@@ -12,7 +12,7 @@ from oracles import CountsOracle, CountTable, Empirical, Gaussian, Halfspace, Ta
 from oracles.distributions import Atoms
 from oracles.interface import Partition
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
-from sqlearn.learners.cell_model.layout import MAX_CELLS
+from sqlearn.cells.layout import MAX_CELLS
 from tests.likelihood import worlds
 from tests.likelihood.worlds import assert_near, estimates, flipped, fragments, logistic_labels
 from tests.margins import most_failures

@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy.special import expit
 
+from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
 from sqlearn.experiments.results import Results
 from sqlearn.fitting.findings import Diagnostic, Findings, RateTable, Term
-from sqlearn.learners.cell_model.result import GoodnessOfFit
-from sqlearn.learners.cell_model.score import Estimate
+from sqlearn.learners.likelihood import GoodnessOfFit
 
 HOSTILE = [
     "<script>document.title='ran'</script>",

@@ -5,9 +5,9 @@ import attrs
 import numpy as np
 import pytest
 
+from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
 from sqlearn.fitting.findings import RateTable, Term
-from sqlearn.learners.cell_model.score import Estimate
 from sqlearn.output import printable
 from sqlearn.reports import analysis_page, plot_forest, plot_rates, write_analysis_report
 from tests.reports.examples import HOSTILE, Parsed, findings, svg_texts

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.cells.layout import MAX_CELLS
 from sqlearn.data.files.spelling import Notation, tidy
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed, name_key, number_text, value_key
@@ -15,7 +16,6 @@ from sqlearn.data.published.bands import Band, edges_of, typed_band
 from sqlearn.data.published.lines import Line, Side, parse_lines, require_columns
 from sqlearn.data.published.tables import TOTALS_ROUNDING, Axis, PublishedTable
 from sqlearn.fitting.findings import Diagnostic
-from sqlearn.learners.cell_model.layout import MAX_CELLS
 
 MAX_TABLES = 5_000
 _TOTALS = {"total", "totals", "all", "overall", "sum"}

@@ -9,14 +9,13 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints
-from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, UnanswerableQuery
-from sqlearn.learners.cell_model.errors import FeatureMismatch
-from sqlearn.learners.cell_model.layout import MAX_CELLS, cell_edges, table_foci
-from sqlearn.learners.cell_model.score import Kind
+from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.cells.layout import standard_queries
+from sqlearn.cells.score import Kind
+from sqlearn.learners.likelihood.errors import FeatureMismatch
 
 EXACT_ROWS = 1e10
 """What an exact answer counts as. More would only fit rounding and integration error."""
-MAX_LISTED_VIEWS = 200_000
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -116,7 +115,7 @@ class Counts:
 
 
 def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
-    queries = _cell_queries(oracle, kinds, epsilon)
+    queries = standard_queries(oracle, kinds, _tolerance(oracle, epsilon))
     answers = oracle.ask([_guarded(query, oracle, kinds) for query in queries], strict=False)
     tables = [_table(query, answer) for query, answer in zip(queries, answers, strict=True)]
     exact = all(math.isinf(answer.effective_size) for answer in answers)
@@ -130,59 +129,11 @@ def ask_counts(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> Counts:
     return Counts(partitions, negatives, positives, overlap, exact, flips, sources)
 
 
-def _cell_queries(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> list[CellQuery]:
-    """Each published table at its own edges; otherwise the tables that the views call for."""
-    tolerance = _tolerance(oracle, epsilon)
-    views = list(itertools.islice(oracle.views, MAX_LISTED_VIEWS))
-    several = len({view.source for view in views}) > 1
-    published = dict.fromkeys(
-        CellQuery(view.focus, view.edges, tolerance, source=view.source if several else None)
-        for view in views
-        if view.edges is not None
-    )
-    shown = [view.focus for view in views if view.edges is None]
-    if len(views) == MAX_LISTED_VIEWS:
-        shown += [(c,) for c in range(len(kinds)) if oracle.can_see((c,))]
-
-    @functools.cache
-    def edges(coordinate: int, joint: bool) -> Floats:
-        return cell_edges(oracle.inputs, coordinate, kinds[coordinate], joint=joint)
-
-    queries = _without_recounts(list(published)) + [
-        CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance)
-        for focus in table_foci(shown)
-    ]
-    if not queries:
-        raise UnanswerableQuery("No labelled row shows any feature, so there is nothing to fit.")
-    if (cells := sum(query.partition.size for query in queries)) > MAX_CELLS:
-        raise ValueError(
-            f"These tables have {cells:,} cells in all, and the limit is {MAX_CELLS:,}. "
-            "Merge narrow bands or rare levels, or leave out some features."
-            + " Sources that are alike can be added up, too."
-            * several
-        )
-    return queries
-
-
 def _tolerance(oracle: Oracle, epsilon: float) -> float | None:
     """Errors in d tables add up, and noise and correlation magnify them."""
     if math.isfinite(oracle.remaining):
         return None
     return epsilon / (25 * math.sqrt(oracle.inputs.dimension))
-
-
-def _without_recounts(queries: list[CellQuery]) -> list[CellQuery]:
-    """An oracle adds a finer table into a coarser one of the same focus, so ask only that one."""
-    return [
-        query
-        for query in queries
-        if not any(
-            other is not query
-            and (other.source, other.focus) == (query.source, query.focus)
-            and query.partition.refines(other.partition)
-            for other in queries
-        )
-    ]
 
 
 def _guarded(query: CellQuery, oracle: Oracle, kinds: Sequence[Kind]) -> CellQuery:

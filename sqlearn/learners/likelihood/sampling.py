@@ -6,8 +6,8 @@ from scipy.special import chdtrc, logit
 
 from oracles.arrays import Bools, Floats
 from oracles.interface import Partition
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.population import Population
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.population import Population
 
 OFFSET_LEVEL = 1e-3
 """The chance of giving offsets to tables that sample the labels alike."""

@@ -75,3 +75,20 @@ class RiskScore:
         if any(effect.kind != "linear" for effect in self.effects):
             return self
         return Halfspace([effect.weights[0].value for effect in self.effects], -self.intercept)
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    """Several times faster than SciPy's ``expit``."""
+    odds_against = np.exp(np.clip(-log_odds, -700, 700))
+    return np.asarray(1 / (odds_against + 1))
+
+
+def implied_auc(risks: Floats, weights: Floats) -> float:
+    """Pr(a positive outranks a negative), if rows are positive at their risks. Ties count half."""
+    order = np.argsort(risks)
+    ranked, masses = risks[order], weights[order]
+    ties = np.flatnonzero(np.append(True, ranked[1:] > ranked[:-1]))
+    positives = np.add.reduceat(masses * ranked, ties)
+    negatives = np.add.reduceat(masses * (1 - ranked), ties)
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else 0.5

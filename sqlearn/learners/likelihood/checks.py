@@ -6,16 +6,17 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.errors import FeatureMismatch, ImpossibleCounts, OversampledCases
-from sqlearn.learners.cell_model.model import tilted
-from sqlearn.learners.cell_model.sampling import (
+from sqlearn.cells.thinning import SAMPLE_ROWS
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.errors import FeatureMismatch, ImpossibleCounts, OversampledCases
+from sqlearn.learners.likelihood.model import tilted
+from sqlearn.learners.likelihood.sampling import (
     log_odds_offsets,
     one_label,
     rates_differ,
     table_rates,
 )
-from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
+from sqlearn.learners.likelihood.study import Study
 
 FALSE_REFUSAL = 1e-6
 """For each check, when fragments and reference do come from one population."""

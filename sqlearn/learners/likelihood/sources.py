@@ -13,8 +13,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.population import Population
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.population import Population
 
 
 @attrs.frozen(eq=False)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from oracles.arrays import Floats, Ints
 from oracles.interface import Partition
+from sqlearn.cells.score import sigmoid
 
 NEGLIGIBLE_SLOPE = 1e-4
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Averages(Protocol):
@@ -24,12 +24,6 @@ class Averages(Protocol):
     def risks(self, coefficients: Floats) -> Floats: ...
 
     def jacobian(self, coefficients: Floats) -> Floats: ...
-
-
-def sigmoid(log_odds: Floats) -> Floats:
-    """Several times faster than SciPy's ``expit``."""
-    odds_against = np.exp(np.clip(-log_odds, -700, 700))
-    return np.asarray(1 / (odds_against + 1))
 
 
 def blocks(rows: int) -> list[slice]:
@@ -46,16 +40,6 @@ def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]
             cells[rows, table] = partition.locate(columns[:, partition.focus]) + start
             start += partition.size
     return cells
-
-
-def thinned(weights: Floats, draws: int) -> tuple[Ints, Floats]:
-    """A stratified sample and its weights: the same points for weights as for repeated rows."""
-    steps = np.arange(draws)
-    positions = (steps + (0.3 + steps * _GOLDEN) % 1) / draws
-    rows, repeats = np.unique(
-        np.searchsorted(np.cumsum(weights[:-1]), positions), return_counts=True
-    )
-    return rows, repeats / draws
 
 
 @attrs.frozen(slots=False, eq=False)

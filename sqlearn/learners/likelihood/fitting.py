@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
-from sqlearn.learners.cell_model.covariance import (
+from sqlearn.cells.thinning import SAMPLE_ROWS
+from sqlearn.learners.likelihood.covariance import (
     SOURCE_SLACK,
     Correlations,
     Variances,
@@ -18,18 +19,18 @@ from sqlearn.learners.cell_model.covariance import (
     working_loss,
     working_variances,
 )
-from sqlearn.learners.cell_model.intervals import (
+from sqlearn.learners.likelihood.intervals import (
     CHI_SQUARED_95,
     COLLINEAR_DISCOUNT,
     Uncertainty,
     sandwich,
 )
-from sqlearn.learners.cell_model.losses import Deviance, Loss
-from sqlearn.learners.cell_model.model import PROBIT_VARIANCE, CellModel, gain
-from sqlearn.learners.cell_model.prior import likely_shape
-from sqlearn.learners.cell_model.result import GoodnessOfFit
-from sqlearn.learners.cell_model.solver import SETTLED, Solution, solve
-from sqlearn.learners.cell_model.study import SAMPLE_ROWS, Study
+from sqlearn.learners.likelihood.losses import Deviance, Loss
+from sqlearn.learners.likelihood.model import PROBIT_VARIANCE, CellModel, gain
+from sqlearn.learners.likelihood.prior import likely_shape
+from sqlearn.learners.likelihood.result import GoodnessOfFit
+from sqlearn.learners.likelihood.solver import SETTLED, Solution, solve
+from sqlearn.learners.likelihood.study import Study
 
 RARE_LABEL = 0.15
 FLOOR_EVIDENCE = 9.5

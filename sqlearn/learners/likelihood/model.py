@@ -17,8 +17,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.population import Averages, Population
-from sqlearn.learners.cell_model.sources import Sources
+from sqlearn.learners.likelihood.population import Averages, Population
+from sqlearn.learners.likelihood.sources import Sources
 
 PROBIT_VARIANCE = 8 / math.pi
 """Of the normal distribution whose distribution function is as steep as the sigmoid."""

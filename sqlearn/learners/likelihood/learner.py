@@ -7,28 +7,28 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed, flip_rate, probability, sorted_coordinates
 from oracles.interface import Clean, Oracle, UniformUpTo
-from sqlearn.learners.cell_model.checks import (
+from sqlearn.cells.layout import cell_edges
+from sqlearn.cells.score import Kind
+from sqlearn.learners.likelihood.checks import (
     check_cohort,
     check_features,
     check_labels,
     check_possible,
     rate_allowances,
 )
-from sqlearn.learners.cell_model.counts import Counts, ask_counts
-from sqlearn.learners.cell_model.fitting import Estimation, Problem
-from sqlearn.learners.cell_model.layout import cell_edges
-from sqlearn.learners.cell_model.model import CellModel, Space
-from sqlearn.learners.cell_model.result import LikelihoodFit
-from sqlearn.learners.cell_model.sampling import (
+from sqlearn.learners.likelihood.counts import Counts, ask_counts
+from sqlearn.learners.likelihood.fitting import Estimation, Problem
+from sqlearn.learners.likelihood.model import CellModel, Space
+from sqlearn.learners.likelihood.result import LikelihoodFit
+from sqlearn.learners.likelihood.sampling import (
     anchor_rate,
     informative_tables,
     log_odds_offsets,
     with_both_labels,
 )
-from sqlearn.learners.cell_model.score import Kind
-from sqlearn.learners.cell_model.sources import Sources
-from sqlearn.learners.cell_model.study import Study, build_study
-from sqlearn.learners.cell_model.summary import constant_fit, summarise
+from sqlearn.learners.likelihood.sources import Sources
+from sqlearn.learners.likelihood.study import Study, build_study
+from sqlearn.learners.likelihood.summary import constant_fit, summarise
 
 DEFAULT_EPSILON = 0.02
 HIGHEST_RATE = 0.49

@@ -7,18 +7,17 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
-from sqlearn.learners.cell_model.auc import implied_auc
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.design import Design, Feature
-from sqlearn.learners.cell_model.fitting import Estimation
-from sqlearn.learners.cell_model.intervals import Uncertainty
-from sqlearn.learners.cell_model.limits import Dependence, dependence, separated
-from sqlearn.learners.cell_model.model import tilted
-from sqlearn.learners.cell_model.population import sigmoid
-from sqlearn.learners.cell_model.result import GoodnessOfFit, LikelihoodFit, TableFit
-from sqlearn.learners.cell_model.sampling import anchor_rate, log_odds_offsets
-from sqlearn.learners.cell_model.score import Effect, Estimate, RiskScore
-from sqlearn.learners.cell_model.study import Study
+from sqlearn.cells.dependence import Dependence, dependence
+from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoid
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.design import Design, Feature
+from sqlearn.learners.likelihood.fitting import Estimation
+from sqlearn.learners.likelihood.intervals import Uncertainty
+from sqlearn.learners.likelihood.limits import separated
+from sqlearn.learners.likelihood.model import tilted
+from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit, TableFit
+from sqlearn.learners.likelihood.sampling import anchor_rate, log_odds_offsets
+from sqlearn.learners.likelihood.study import Study
 
 _ZERO = Estimate(0.0)
 

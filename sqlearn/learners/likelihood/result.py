@@ -3,7 +3,7 @@
 import attrs
 
 from oracles.concepts import Halfspace
-from sqlearn.learners.cell_model.score import Estimate, RiskScore
+from sqlearn.cells.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
 
 POOR_FIT_LEVEL = 1e-3

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.losses import Loss
-from sqlearn.learners.cell_model.model import CellModel, Space, gain
-from sqlearn.learners.cell_model.prior import cautious_shape
-from sqlearn.learners.cell_model.solver import Solution
+from sqlearn.learners.likelihood.losses import Loss
+from sqlearn.learners.likelihood.model import CellModel, Space, gain
+from sqlearn.learners.likelihood.prior import cautious_shape
+from sqlearn.learners.likelihood.solver import Solution
 
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.study import Study
+from sqlearn.learners.likelihood.study import Study
 
 
 def combinations(study: Study, scales: Floats) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.model import Prediction
-from sqlearn.learners.cell_model.reference_noise import ReferenceNoise
+from sqlearn.learners.likelihood.model import Prediction
+from sqlearn.learners.likelihood.reference_noise import ReferenceNoise
 
 
 class Loss(Protocol):

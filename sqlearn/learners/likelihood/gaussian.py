@@ -9,7 +9,7 @@ from oracles.arrays import Floats
 from oracles.distributions import Gaussian
 from oracles.distributions.gaussian import bivariate_normal, normal_density
 from oracles.interface import Partition
-from sqlearn.learners.cell_model.design import Design
+from sqlearn.learners.likelihood.design import Design
 
 # A least-squares fit of the logistic distribution by normal ones. Its error is below 2e-5.
 MIXTURE_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.00678810])

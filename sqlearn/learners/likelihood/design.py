@@ -9,9 +9,9 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
-from sqlearn.learners.cell_model.layout import MAX_WEIGHTS
-from sqlearn.learners.cell_model.population import blocks
-from sqlearn.learners.cell_model.score import EffectStatus, Kind
+from sqlearn.cells.layout import MAX_WEIGHTS
+from sqlearn.cells.score import EffectStatus, Kind
+from sqlearn.learners.likelihood.population import blocks
 
 TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""

@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.losses import Loss
-from sqlearn.learners.cell_model.model import CellModel, Prediction, Space
-from sqlearn.learners.cell_model.prior import Prior
+from sqlearn.learners.likelihood.losses import Loss
+from sqlearn.learners.likelihood.model import CellModel, Prediction, Space
+from sqlearn.learners.likelihood.prior import Prior
 
 MAX_ITERATIONS = 60
 SETTLED = 0.02

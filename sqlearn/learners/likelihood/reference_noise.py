@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.cell_model.model import CellModel, Prediction
-from sqlearn.learners.cell_model.population import Population
+from sqlearn.learners.likelihood.model import CellModel, Prediction
+from sqlearn.learners.likelihood.population import Population
 
 
 @attrs.frozen(slots=False, eq=False)

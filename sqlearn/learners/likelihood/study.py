@@ -10,17 +10,16 @@ import numpy as np
 from oracles.arrays import Floats, Seed
 from oracles.distributions import Distribution, Gaussian, Nodes
 from oracles.interface import Partition
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.design import Design, build_design
-from sqlearn.learners.cell_model.gaussian import GaussianAverages
-from sqlearn.learners.cell_model.population import Averages, Population, locate, thinned
-from sqlearn.learners.cell_model.sampling import as_matched, with_matched_table
-from sqlearn.learners.cell_model.score import Kind
+from sqlearn.cells.score import Kind
+from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.design import Design, build_design
+from sqlearn.learners.likelihood.gaussian import GaussianAverages
+from sqlearn.learners.likelihood.population import Averages, Population, locate
+from sqlearn.learners.likelihood.sampling import as_matched, with_matched_table
 
 NODES = 2**16
 """Points that stand for a formula with no closed form."""
-SAMPLE_ROWS = 2**12
-"""Enough for starting points, scales and correlations."""
 SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
 _SHARPNESS_PER_DETAIL = 0.45
 _REPEATS = 20

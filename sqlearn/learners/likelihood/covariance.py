@@ -5,14 +5,15 @@ import numpy as np
 from scipy.special import chdtrc
 
 from oracles.arrays import Bools, Floats
-from sqlearn.learners.cell_model.counts import Counts
-from sqlearn.learners.cell_model.losses import Mahalanobis
-from sqlearn.learners.cell_model.model import CellModel, Prediction, tilted
-from sqlearn.learners.cell_model.moments import combinations
-from sqlearn.learners.cell_model.population import Population, sigmoid
-from sqlearn.learners.cell_model.reference_noise import ReferenceNoise
-from sqlearn.learners.cell_model.result import GoodnessOfFit
-from sqlearn.learners.cell_model.study import Study
+from sqlearn.cells.score import sigmoid
+from sqlearn.learners.likelihood.counts import Counts
+from sqlearn.learners.likelihood.losses import Mahalanobis
+from sqlearn.learners.likelihood.model import CellModel, Prediction, tilted
+from sqlearn.learners.likelihood.moments import combinations
+from sqlearn.learners.likelihood.population import Population
+from sqlearn.learners.likelihood.reference_noise import ReferenceNoise
+from sqlearn.learners.likelihood.result import GoodnessOfFit
+from sqlearn.learners.likelihood.study import Study
 
 OFFSET_SLACK = 0.2
 """How far a table's offset may stray, in log odds. Its label totals were set by design, and holding

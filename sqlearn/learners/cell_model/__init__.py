@@ -1,1 +1,0 @@
-"""The values and numerics behind ``LikelihoodLearner``, one job a module."""
