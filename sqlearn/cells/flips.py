@@ -4,12 +4,13 @@ Flips at rate r turn a chance q of a positive label into q + r (1 - 2 q). So eve
 linear in r, a squared loss is a parabola in r, and a log likelihood is concave.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oracles.arrays import Bools, Floats
-from oracles.interface import Noise
+from oracles.interface import ROUNDING, CellAnswer, Noise
 
 MAX_RATE = 0.45
 """Rates are fitted up to this where nothing bounds them. It already takes 100 times the examples
@@ -72,6 +73,23 @@ def likelihood_profile(
     rates = np.where(low == least, low, high)  # A rate at either limit is exactly that limit.
     at = fitted(rates)
     return RateProfile(-np.log(at) @ positive - np.log1p(-at) @ negative, rates)
+
+
+def likelihood_terms(tables: Floats, answer: CellAnswer) -> tuple[Floats, Floats]:
+    """One answer's ``chances`` and ``observed``, for `likelihood_profile`. Those of several
+    answers go end to end. ``tables`` are predictions of its value: ``[hypothesis, cell, label]``.
+
+    A frequency with mean p has variance p / n + v, where v is any noise added to it. That is the
+    variance of a multinomial's with mean p + n v, so both sides are shifted by n v. Unshifted,
+    noise in a cell that a hypothesis calls empty would outweigh everything else.
+    """
+    added, weight = answer.noise_variance, answer.effective_size
+    if math.isinf(weight):
+        weight = 1 / (math.sqrt(added) + ROUNDING)
+    seen = (tables if answer.correction is None else tables @ answer.correction) + weight * added
+    masses = seen.sum(axis=-1)
+    chances = np.divide(seen[..., 1], masses, out=np.full(masses.shape, 0.5), where=masses > 0)
+    return chances, weight * (answer.frequencies.reshape(-1, 2) + weight * added)
 
 
 class RateInterval(NamedTuple):

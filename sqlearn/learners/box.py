@@ -37,7 +37,7 @@ class BoxLearner(TolerantLearner[AxisBox]):
     visibility: ClassVar[int] = 1
 
     def learn_clean(self, oracle: Oracle) -> Fit[AxisBox]:
-        dimension = oracle.inputs.dimension
+        dimension = oracle.dimension
         cells = math.ceil(8 * dimension / self.epsilon)
         partitions = coordinate_partitions(oracle, min(cells, MAX_CELLS))
         needed = self.epsilon / (4 * sum(partition.size for partition in partitions))

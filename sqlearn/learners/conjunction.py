@@ -32,7 +32,7 @@ class ConjunctionLearner(TolerantLearner[Conjunction]):
     visibility: ClassVar[int] = 1
 
     def learn_clean(self, oracle: Oracle) -> Fit[Conjunction]:
-        dimension = oracle.inputs.dimension
+        dimension = oracle.dimension
         needed = self.epsilon / (2 * dimension + 2)
         queries = [CellQuery((i,), [[BIT_EDGE]], needed) for i in range(dimension)]
         answers = oracle.ask(queries, strict=False)

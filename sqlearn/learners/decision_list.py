@@ -9,8 +9,7 @@ import numpy as np
 from oracles.arrays import Floats, Ints
 from oracles.concepts import DecisionList
 from oracles.concepts.rules import BIT_EDGE
-from oracles.interface import Answer, CellQuery, Oracle, Query, UnanswerableQuery
-from sqlearn.learners.allowance import ask_within
+from oracles.interface import Answer, AnyQuery, CellQuery, Oracle, Query, UnanswerableQuery
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.tolerant import TolerantLearner, fit_if_within
 
@@ -36,18 +35,24 @@ class DecisionListLearner(TolerantLearner[DecisionList]):
     visibility: ClassVar[None] = None
 
     def learn_clean(self, oracle: Oracle) -> Fit[DecisionList]:
-        free = list(range(oracle.inputs.dimension))
+        free = list(range(oracle.dimension))
         if not oracle.can_see(free):
             raise UnanswerableQuery("DecisionListLearner needs an oracle with whole examples.")
         needed = self.epsilon / (2 * len(free) + 2)
         rules: list[tuple[int, int, int]] = []
         asked: list[Answer] = []
         finished = False
-        while not finished and (oracle.remaining or not rules):
-            # Early rules catch the most, so they get the most of a budget.
-            allowance = max(oracle.remaining / min(len(free), len(rules) + 4), 1)
-            table, answers = _uncaught(oracle, rules, free, needed, allowance)
+        while not finished:
+            queries = _uncaught_queries(rules, free, needed)
+            if rules and not oracle.can_answer(queries[0]):
+                break
+            # Early rules catch the most, so the list is taken to be short. A check follows it.
+            answers = oracle.ask(queries, rounds=min(len(free) + 1, len(rules) + 4), strict=False)
             asked += answers
+            if isinstance(queries[0], CellQuery):
+                table = np.array([answer.value[_passing(rules)] for answer in answers])
+            else:
+                table = answers[0].value.reshape(-1, 2, 2)
             place, bit, label = _purest(table, max(a.tolerance for a in answers), needed)
             rules.append((free.pop(place), bit, label))
             rest = table[place, 1 - bit]
@@ -75,21 +80,18 @@ def _purest(table: Floats, tolerance: float, needed: float) -> tuple[int, int, i
     return int(place), int(bit), int(label)
 
 
-def _uncaught(
-    oracle: Oracle,
-    rules: Sequence[tuple[int, int, int]],
-    free: list[int],
-    tolerance: float,
-    allowance: float,
-) -> tuple[Floats, Sequence[Answer]]:
-    """Pr(no rule fires, bit, label), for each free coordinate."""
-    used, passing = [rule[0] for rule in rules], tuple(1 - rule[1] for rule in rules)
+def _passing(rules: Sequence[tuple[int, int, int]]) -> tuple[int, ...]:
+    """The bits of an example that no rule catches."""
+    return tuple(1 - bit for _, bit, _ in rules)
+
+
+def _uncaught_queries(
+    rules: Sequence[tuple[int, int, int]], free: list[int], tolerance: float
+) -> Sequence[AnyQuery]:
+    """For Pr(no rule fires, bit, label), on each free coordinate."""
+    used, passing = [rule[0] for rule in rules], _passing(rules)
     if len(rules) <= _CELL_DEPTH:
-        edges = [[BIT_EDGE]] * (len(used) + 1)
-        answers = ask_within(
-            oracle, [CellQuery([*used, i], edges, tolerance) for i in free], allowance
-        )
-        return np.array([answer.value[passing] for answer in answers]), answers.answers
+        return [CellQuery([*used, i], [[BIT_EDGE]] * (len(used) + 1), tolerance) for i in free]
 
     def indicators(x: Floats, y: Ints) -> Any:
         bits = x >= BIT_EDGE
@@ -98,5 +100,4 @@ def _uncaught(
         )
         return (slots[..., None] == np.arange(4)).reshape(len(y), -1)
 
-    answers = ask_within(oracle, [Query(indicators, None, tolerance)], allowance)
-    return answers[0].value.reshape(-1, 2, 2), answers.answers
+    return [Query(indicators, None, tolerance)]

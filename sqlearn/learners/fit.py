@@ -25,6 +25,11 @@ class Fit(Generic[Hypothesis_co]):
     """Why the guarantee was or was not earned."""
 
 
+def shortfall_status(oracle: Oracle) -> Status:
+    """For a run whose answers were too rough: a budget is to blame wherever there is one."""
+    return "precision limit" if oracle.can_refine else "budget exhausted"
+
+
 @runtime_checkable
 class Learner(Protocol):
     def learn(self, oracle: Oracle) -> Fit[Concept]: ...

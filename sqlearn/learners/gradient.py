@@ -9,11 +9,10 @@ from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
 from oracles.interface import CellQuery, Oracle
+from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.partitions import coordinate_partitions
-from sqlearn.learners.allowance import shortfall_status
-from sqlearn.learners.chow_vector.estimate import Estimate
-from sqlearn.learners.chow_vector.frame import Frame, NodeModel
-from sqlearn.learners.fit import Fit, Status
+from sqlearn.cells.scaling import NodeMoments, Scaling
+from sqlearn.learners.fit import Fit, Status, shortfall_status
 from sqlearn.learners.tolerant import TolerantLearner
 
 _FEWEST_CELLS, _MOST_CELLS = 32, 1024
@@ -50,25 +49,25 @@ class GradientLearner(TolerantLearner[Halfspace]):
     def learn_clean(self, oracle: Oracle) -> Fit[Halfspace]:
         cells = int(np.clip(0.8 / self.epsilon, _FEWEST_CELLS, _MOST_CELLS))
         partitions = coordinate_partitions(oracle, cells)
-        frame = Frame(oracle.inputs, [partition.focus[0] for partition in partitions])
-        aim = self.epsilon / (2 * cells * frame.amplification)
+        scaling = Scaling(oracle.inputs, [partition.focus[0] for partition in partitions])
+        aim = self.epsilon / (2 * cells * scaling.amplification)
         answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
         nodes = _nodes(oracle.inputs, self.epsilon)
-        estimate = Estimate(NodeModel(frame, partitions, nodes), answers)
-        points = frame.whitening.T @ frame.standardise(nodes.points).T
+        estimate = ChowEstimate(NodeMoments(scaling, partitions, nodes), answers)
+        points = scaling.whitening.T @ scaling.standardise(nodes.points).T
         # The ridge grows along directions in which the answers are mostly error.
         ridge = self.epsilon**2 + self.epsilon * np.append(estimate.ridge(), 0)
         chow, weights = estimate.first, np.zeros(len(points))
         for _ in range(2):  # The first hypothesis shows how labels vary within cells.
             weights, settled = _descend(
-                points, nodes.weights, chow @ frame.whitening, ridge, weights
+                points, nodes.weights, chow @ scaling.whitening, ridge, weights
             )
-            chow = estimate.given(frame.whitening @ weights, 1)
+            chow = estimate.given(scaling.whitening @ weights, 1)
         status: Status = "converged" if settled else "iteration limit"
         if estimate.tolerances.max() > aim:
             status = shortfall_status(oracle)
         note = "No PAC guarantee: a least convex loss does not bound the error."
-        hypothesis = frame.halfspace(frame.whitening @ weights)
+        hypothesis = scaling.halfspace(scaling.whitening @ weights)
         return Fit(hypothesis, answers[0].undone_rate, False, status, note)
 
 

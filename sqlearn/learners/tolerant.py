@@ -8,11 +8,10 @@ import attrs
 
 from oracles.arrays import probability
 from oracles.concepts import Concept
-from oracles.interface import Answer, CellAnswer, CellQuery, Clean, Oracle
-from sqlearn.learners.allowance import shortfall_status
-from sqlearn.learners.fit import Fit
-from sqlearn.learners.rate_search.selection import disagreement
+from oracles.interface import Answer, CellAnswer, CellQuery, Oracle
+from sqlearn.learners.fit import Fit, shortfall_status
 from sqlearn.learners.unknown_rate import UnknownRateLearner
+from sqlearn.losses.disagreement import disagreement_query
 
 Hypothesis = TypeVar("Hypothesis", bound=Concept)
 
@@ -34,7 +33,8 @@ class TolerantLearner(abc.ABC, Generic[Hypothesis]):
         """Learn from answers about true labels. A guarantee may assume a target in the class."""
 
     def learn(self, oracle: Oracle) -> Fit[Hypothesis]:
-        if not isinstance(oracle.noise, Clean):
+        oracle.require_two_classes(type(self).__name__)
+        if oracle.noise.bound != 0:
             half = attrs.evolve(self, epsilon=self.epsilon / 2)
             bare = _Bare(half.learn_clean, self.visibility)
             wrapped = UnknownRateLearner(bare, half.epsilon, guesses=self.guesses)
@@ -47,8 +47,9 @@ class TolerantLearner(abc.ABC, Generic[Hypothesis]):
 
     def _least_error(self, oracle: Oracle, hypothesis: Concept) -> float:
         """A lower bound, which can expose a target that the guarantee's assumption fails for."""
-        if self.visibility is None and oracle.remaining:
-            [wrong] = oracle.ask([disagreement([hypothesis], self.epsilon)], strict=False)
+        query = disagreement_query([hypothesis], self.epsilon)
+        if self.visibility is None and oracle.can_answer(query):
+            [wrong] = oracle.ask([query], strict=False)
             return float(wrong.value[0] - wrong.tolerance)
         [labels] = oracle.ask([CellQuery((0,), [[]], self.epsilon / 2)], strict=False)
         own = oracle.inputs.expect(hypothesis.predict, bounds=(0, 1))

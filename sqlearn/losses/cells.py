@@ -12,13 +12,8 @@ import numpy as np
 from oracles.arrays import Floats, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution
-from oracles.interface import (
-    Answer,
-    CellAnswer,
-    CellQuery,
-    Oracle,
-    Partition,
-)
+from oracles.interface import Answer, CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.cells.flips import RateProfile, squared_profile
 from sqlearn.cells.partitions import DEFAULT_CELLS, MAX_CELLS, coordinate_partitions
 
 
@@ -57,17 +52,16 @@ class CellLoss:
         partitions: Sequence[Partition],
         tolerance: float | None,
         *,
-        share: float | None = None,
+        rounds: int | None = None,
     ) -> "CellLoss":
         queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
-        return cls(
-            oracle.inputs, partitions, oracle.ask(queries, share=share, strict=False).answers
-        )
+        answers = oracle.ask(queries, rounds=rounds, strict=False)
+        return cls(oracle.inputs, partitions, answers.answers)
 
     @property
     def tolerances(self) -> Floats:
-        """Of each cell's answer."""
-        return np.repeat([a.tolerance for a in self.answers], [p.size for p in self.partitions])
+        """Of each entry of `observed`."""
+        return np.vstack([answer.tolerances for answer in self.answers])
 
     def positives(self, weights: Floats, thresholds: Floats) -> Answer:
         return self.inputs.positive_cells(
@@ -79,16 +73,9 @@ class CellLoss:
         masses = self.masses.value
         return np.clip(np.where(masses > 1e-14, positives / np.maximum(masses, 1e-14), 0.5), 0, 1)
 
-    def score(self, rates: Floats, noise_bound: float = 0.0) -> tuple[Floats, Floats]:
+    def score(self, rates: Floats, noise_bound: float = 0.0) -> RateProfile:
         """Each row's least loss over flip rates up to the bound, and the rate that gives it."""
-        seen, positive = self.observed.sum(axis=1), self.observed[:, 1]
-        # Flips at rate r move a prediction q to q + r (1 - 2 q), so the loss is quadratic in r.
-        pull = 1 - 2 * rates
-        slope = pull @ positive - (pull * rates) @ seen
-        curvature = np.square(pull) @ seen
-        noise = np.clip(slope / np.maximum(curvature, 1e-300), 0, noise_bound)
-        clean = pull @ positive + np.square(rates) @ seen
-        return (clean - 2 * noise * slope + noise**2 * curvature) / len(self.partitions), noise
+        return squared_profile(rates, self.observed / len(self.partitions), noise_bound)
 
 
 def cell_loss(
@@ -103,6 +90,7 @@ def cell_loss(
     It works on counts, and on a table whose rows are spent. The coarsened loss exceeds that of
     `histogram_loss` by the variation of Pr(h = 1 | x_i) within cells, for the target itself.
     """
+    oracle.require_two_classes("cell_loss")
     check_hypothesis(hypothesis)
     partitions = coordinate_partitions(oracle, whole_number(cells, "cells", most=MAX_CELLS))
     widest = max(partition.size for partition in partitions)
@@ -111,7 +99,7 @@ def cell_loss(
     positives = loss.positives(hypothesis.weights[None], np.array([hypothesis.threshold]))
     [rates] = loss.rates(positives.value)
     [value], _ = loss.score(rates[None])
-    error = loss.tolerances @ (rates**2 + (1 - rates) ** 2)
+    error = np.sum(loss.tolerances * np.square(rates[:, None] - [0, 1]))
     # An error in a rate moves a cell's loss by at most twice that, times the cell's mass.
     error += 2 * (positives.tolerance + loss.masses.tolerance) * len(rates)
     return Answer(value, error / len(partitions), max(a.samples for a in loss.answers))

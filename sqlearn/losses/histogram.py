@@ -11,6 +11,8 @@ from oracles.arrays import Floats, Ints, flip_rate, probability
 from oracles.concepts import Halfspace
 from oracles.interface import Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition, Term
 from oracles.interface.answers import weighted_sum
+from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.flips import after_flips
 from sqlearn.cells.partitions import coordinate_partitions, visible_coordinates
 from sqlearn.losses.cells import check_hypothesis
 
@@ -48,14 +50,14 @@ def histogram_loss(
         With bins of width h, h times the number of points (k + 1/2) h below the loss is the
         loss rounded to a multiple of h. Rounding costs h / 2, and the answers their tolerance.
     """
+    oracle.require_two_classes("histogram_loss")
     check_hypothesis(hypothesis)
     roughness = _roughness(oracle, hypothesis)
     asked = probability(tolerance, "tolerance")
     aim = (asked - roughness if roughness < asked / 2 else asked) * (1 - 1e-9)
     query = _query(oracle, hypothesis, aim, flip_rate(noise_rate, "noise_rate"))
-    terms = query.terms(oracle.inputs.dimension)
-    if oracle.remaining == 0 or oracle.edges(terms[0].focus[0]) is not None:
-        return _loss(_from_intervals(oracle, terms), roughness)
+    if not oracle.can_answer(query):
+        return _loss(_from_intervals(oracle, query.terms(oracle.dimension)), roughness)
     return _loss(oracle.ask([query])[0], roughness)
 
 
@@ -65,12 +67,11 @@ def histogram_losses(
     noise_rates: Sequence[float],
     *,
     tolerance: float,
-    share: float | None = None,
-) -> Floats:
-    """The values alone, a row for each rate, in one round, as near the tolerance as it can be."""
+    rounds: int,
+) -> list[HistogramLoss]:
+    """For each rate and then each hypothesis, in one of ``rounds``. ``tolerance`` is an aim."""
     queries = [_query(oracle, h, tolerance, rate) for rate in noise_rates for h in hypotheses]
-    answers = oracle.ask(queries, share=share, strict=False)
-    return np.reshape([_loss(answer, 0).value for answer in answers], (len(noise_rates), -1))
+    return [_loss(answer, 0) for answer in oracle.ask(queries, rounds=rounds, strict=False)]
 
 
 def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) -> FragmentQuery:
@@ -83,7 +84,7 @@ def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) ->
 
     def exceeds(focus: Focus, x: Floats, y: Ints) -> Any:
         [rate] = oracle.inputs.positive_given(h.weights, h.threshold, focus[0], x[:, 0]).value
-        return np.square(y - noise_rate - (1 - 2 * noise_rate) * rate)[:, None] > levels
+        return np.square(y - after_flips(rate, noise_rate))[:, None] > levels
 
     foci = [(i,) for i in visible_coordinates(oracle)]
     return FragmentQuery(exceeds, foci, tolerance - 0.5 / bins)
@@ -99,7 +100,7 @@ def _from_intervals(oracle: Oracle, terms: Sequence[Term]) -> Answer:
     answers = iter(oracle.ask([query for row in cuts for query in row]))
     points = oracle.inputs.sample(_SPENT_POINTS, rng=0)
     parts = [
-        _by_parts(term, partition, points[:, term.focus], [next(answers) for _ in row])
+        _by_parts(term, partition, points, [next(answers) for _ in row])
         for term, partition, row in zip(terms, partitions, cuts, strict=True)
     ]
     mean = weighted_sum(parts, [1 / len(parts)] * len(parts))
@@ -109,18 +110,16 @@ def _from_intervals(oracle: Oracle, terms: Sequence[Term]) -> Answer:
 def _by_parts(term: Term, partition: Partition, x: Floats, splits: Sequence[Answer]) -> Answer:
     """With answers below each edge, the error grows with the loss's variation, not the cells."""
     below = np.diff([answer.value[0] for answer in splits], axis=0, prepend=0)
-    observed, cells = np.vstack([below, splits[-1].value[1:]]), partition.locate(x)
-    sizes = np.bincount(cells, minlength=partition.size)
-    value, error = np.zeros(()), np.abs(observed[sizes == 0]).sum()
+    observed = np.vstack([below, splits[-1].value[1:]])
+    averages = CellAverages.of(x, np.ones(len(x)), [partition])
+    value, error = np.zeros(()), np.abs(observed[averages.masses == 0]).sum()
     for label in (0, 1):
-        exceeds = term(x, np.full(len(x), label))
-        means = np.zeros((partition.size, exceeds.shape[1]))
-        np.add.at(means, cells, exceeds)
-        means /= np.maximum(sizes, 1)[:, None]
+        exceeds = term(x[:, term.focus], np.full(len(x), label))
+        means = averages.means(exceeds)
         losses, value = means.mean(axis=1), value + observed[:, label] @ means
         error += (np.abs(np.diff(losses)).sum() + 2 * losses[-1]) * max(a.tolerance for a in splits)
         # Within a cell, the label may go with the loss's departure from its mean.
-        error += np.abs(exceeds.mean(axis=1) - losses[cells]).mean() / 2
+        error += np.abs(averages.deviations(exceeds.mean(axis=1))).mean() / 2
     return Answer(value, error, effective_size=splits[0].effective_size)
 
 

@@ -36,6 +36,21 @@ def test_the_uncorrected_loss_prefers_a_wrong_rule():
     assert World(square, target).error(fit.hypothesis) <= 0.02
 
 
+@pytest.mark.parametrize("rate", [0.1, 0.3])
+def test_the_histogram_flips_its_prediction_at_the_rate_given(rate):
+    # The first bit gives the label but for flips, and the second says nothing.
+    target = Halfspace([1, 0], 0.5)
+    oracle = ExactOracle(BooleanCube(2), target, rate=rate, corrected=False)
+    loss = histogram_loss(oracle, target, tolerance=0.001, noise_rate=rate)
+    assert loss.value == pytest.approx((rate * (1 - rate) + 0.25) / 2, abs=0.001)
+
+
+@pytest.mark.parametrize(("samples", "status"), [(3000, "budget exhausted"), (10**7, "converged")])
+def test_the_histogram_search_says_whether_its_budget_sufficed(samples, status):
+    oracle = SampleOracle(WORLD.inputs, WORLD.target, visible=1, samples=samples, rng=0)
+    assert CoverLearner(0.3, loss="histogram", rng=0).learn(oracle).status == status
+
+
 @pytest.mark.parametrize("noise", [{"rate": 0.0}, {"rate": 0.1, "bound": 0.15}])
 def test_the_histogram_loss_can_drive_the_search(noise):
     oracle = NoisyOracle(WORLD.inputs, WORLD.target, visible=1, rng=0, **noise)

@@ -23,10 +23,10 @@ from oracles import (
 )
 from oracles.interface import Partition
 from sqlearn import CuttingPlaneLearner
+from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.partitions import coordinate_partitions
-from sqlearn.learners.chow_vector.certificate import certified_error
-from sqlearn.learners.chow_vector.estimate import Estimate
-from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, NodeModel
+from sqlearn.cells.scaling import GaussianMoments, NodeMoments, Scaling
+from sqlearn.learners.cutting_plane.certificate import certified_error
 
 LEARNER = CuttingPlaneLearner(epsilon=0.05, rng=0)
 GAUSSIAN = Gaussian.correlated(4, 0.6)
@@ -118,9 +118,9 @@ def test_the_certificate_covers_any_hypothesis_against_an_adversary(smooth, d, d
         inputs = Gaussian.correlated(d, rng.uniform(-0.9, 0.9))
     else:
         inputs = Atoms(rng.integers(-3, 4, (12, d)), rng.random(12) ** 3 + 0.01)
-    frame, truth = Frame(inputs, range(d)), rng.standard_normal(d + 1)
+    scaling, truth = Scaling(inputs, range(d)), rng.standard_normal(d + 1)
     weights = truth + 10 ** rng.uniform(-2, 0) * rng.standard_normal(d + 1)
-    target, hypothesis = frame.halfspace(truth), frame.halfspace(weights)
+    target, hypothesis = scaling.halfspace(truth), scaling.halfspace(weights)
     # The adversary makes the answers look as much like the hypothesis's own as it may.
     rate, fitted = rng.uniform(0, 0.3) + np.array([0, rng.uniform(0, 0.01)])
     exact, decoy = (
@@ -130,9 +130,11 @@ def test_the_certificate_covers_any_hypothesis_against_an_adversary(smooth, d, d
     queries = [CellQuery(p.focus, p.edges, 10**digits) for p in partitions]
     answers = AdversarialOracle(exact, "decoy", decoy=decoy).ask(queries)
     model = (
-        GaussianModel(frame, partitions) if smooth else NodeModel(frame, partitions, inputs.support)
+        GaussianMoments(scaling, partitions)
+        if smooth
+        else NodeMoments(scaling, partitions, inputs.support)
     )
-    bound = certified_error(Estimate(model, answers), weights, 1 - 2 * fitted, 0.05)
+    bound = certified_error(ChowEstimate(model, answers), weights, 1 - 2 * fitted, 0.05)
     assert inputs.disagreement(target, hypothesis).value <= bound + 1e-9
 
 

@@ -40,7 +40,8 @@ from sqlearn import (
     UnknownRateLearner,
     worst_answers,
 )
-from sqlearn.learners.rate_search.guessed import GuessedOracle, Source
+from sqlearn.learners.unknown_rate.guessed import GuessedOracle
+from sqlearn.learners.unknown_rate.shared import SharedOracle
 from tests.noise.planted import LINE, Balance
 
 BITS = 5
@@ -207,7 +208,7 @@ def test_a_guess_gives_valid_answers_throughout_its_reach(guess, offset, toleran
     noisy = AdversarialOracle(
         ExactOracle(world.inputs, world.target, rate=rate, corrected=False), "random", rng=0
     )
-    oracle = GuessedOracle(Source(noisy, 5, np.inf), gain, np.inf)
+    oracle = GuessedOracle(SharedOracle(noisy, 5), gain, np.inf)
     pairs = zip(
         oracle.ask(queries), ExactOracle(world.inputs, world.target).ask(queries), strict=True
     )

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
 from oracles.concepts import Concept
-from oracles.interface import CellQuery, Oracle, Query
+from oracles.interface import CellQuery, Oracle
+from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.flips import squared_profile
 from sqlearn.cells.partitions import coordinate_partitions
-from sqlearn.learners.allowance import ask_within
-from sqlearn.losses.cells import CellLoss
+from sqlearn.losses.disagreement import disagreement_query
 
 _FIRST_TOLERANCE = 0.03
 _NARROWING = 3
@@ -34,17 +34,19 @@ class Choice:
 
 
 def by_disagreement(
-    oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, allowance: float
+    oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, budget: float
 ) -> Choice:
     """Disagreement is rate + (1 - 2 rate) error. Coarse rounds drop the clear losers cheaply."""
     alive, tolerance = np.arange(len(hypotheses)), _FIRST_TOLERANCE
-    aim, stop = _aim(bound, epsilon), oracle.ledger.samples + allowance
+    aim, stop = _aim(bound, epsilon), oracle.ledger.samples + budget
     while True:
         is_last = tolerance <= aim
         groups = np.array_split(alive, math.ceil(len(alive) / _HYPOTHESES_A_QUERY))
-        queries = [disagreement([hypotheses[i] for i in group], tolerance) for group in groups]
+        queries = [
+            disagreement_query([hypotheses[i] for i in group], tolerance) for group in groups
+        ]
         left = stop - oracle.ledger.samples
-        answers = ask_within(oracle, queries, left if is_last else left * 0.7)
+        answers = oracle.ask(queries, most=max(left if is_last else left * 0.7, 1), strict=False)
         values = np.concatenate([answer.value for answer in answers])
         reached, best = max(answer.tolerance for answer in answers), float(values.min())
         bound = min(best + reached, bound)
@@ -52,7 +54,7 @@ def by_disagreement(
         leader, alive = int(alive[values.argmin()]), alive[values <= best + 2 * reached]
         sound = reached <= aim or (len(alive) == 1 and reached <= _FIRST_TOLERANCE / _NARROWING)
         # Once a budget binds, another round would be no finer.
-        if sound or is_last or reached > tolerance:
+        if sound or is_last or reached > tolerance or not oracle.can_answer(queries[0]):
             return Choice(leader, best, reached, bound, sound)
         tolerance = aim if tolerance <= 2 * _NARROWING * aim else tolerance / _NARROWING
 
@@ -62,32 +64,16 @@ def _aim(rate: float, epsilon: float) -> float:
     return epsilon * (1 - 2 * rate) / 2
 
 
-def disagreement(hypotheses: Sequence[Concept], tolerance: float) -> Query:
-    def wrong(x: Floats, y: Ints) -> Floats:
-        return np.array([hypothesis.predict(x) != y for hypothesis in hypotheses]).T
-
-    return Query(wrong, tolerance=tolerance)
-
-
 def by_cell_loss(
-    oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, allowance: float
+    oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, budget: float
 ) -> Choice:
     """No hypothesis can be evaluated on a fragment, so fit it and the rate to the cells jointly."""
     partitions = coordinate_partitions(oracle, _CELLS)
     tolerance = _aim(bound, epsilon) / _CELLS
-    answers = ask_within(
-        oracle, [CellQuery(p.focus, p.edges, tolerance) for p in partitions], allowance
-    )
+    queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
+    observed = np.vstack([a.value for a in oracle.ask(queries, most=max(budget, 1), strict=False)])
     nodes = oracle.inputs.nodes(_NODES)
-    cells = [(p.locate(nodes.points[:, p.focus]), p.size) for p in partitions]
-
-    def tally(weights: Floats) -> Floats:
-        return np.concatenate(
-            [np.bincount(c, weights, size) for c, size in cells], dtype=np.float64
-        )
-
-    positives = np.array([tally(nodes.weights * h.predict(nodes.points)) for h in hypotheses])
-    masses = tally(nodes.weights)
-    rates = np.divide(positives, masses, out=np.full(positives.shape, 0.5), where=masses > 0)
-    losses, flips = CellLoss(oracle.inputs, partitions, answers.answers).score(rates, bound)
-    return Choice(int(losses.argmin()), float(flips[losses.argmin()]))
+    averages = CellAverages.of(nodes.points, nodes.weights, partitions)
+    chances = np.array([averages.means(h.predict(nodes.points), 0.5) for h in hypotheses])
+    losses, rates = squared_profile(chances, observed, bound)
+    return Choice(int(losses.argmin()), float(rates[losses.argmin()]))

@@ -8,15 +8,16 @@ import attrs
 
 from oracles.arrays import probability, whole_number
 from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
-from oracles.interface import Clean, Oracle, UnanswerableQuery, UniformUpTo
+from oracles.interface import Oracle, UnanswerableQuery
+from sqlearn.cells.flips import highest_rate
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.flip_rates import noise_bound
-from sqlearn.learners.rate_search import selection
-from sqlearn.learners.rate_search.guessed import Source
-from sqlearn.learners.rate_search.sweep import MAX_RUNS, Sweep, sweep
+from sqlearn.learners.unknown_rate import selection
+from sqlearn.learners.unknown_rate.shared import SharedOracle
+from sqlearn.learners.unknown_rate.sweep import MAX_RUNS, GuessedRuns, sweep
 from sqlearn.learners.wrapper import Wrapper
+from sqlearn.losses.disagreement import disagreement_query
 
-# Of what is left of a budget at each point, the share to spend.
+# Of what is left of a budget at each point, the part to spend.
 _PILOT, _PILOT_CHOICE, _MAIN = 0.15, 0.1, 0.8
 
 
@@ -28,6 +29,9 @@ class UnknownRateLearner(Wrapper):
     earned no guarantee, or ``fresh_runs`` have spent examples; runs share their cell queries.
     Unless that settles it, a second sweep starts at the rate that the first one found. On a
     `Clean` oracle this is just ``learner``.
+
+    On a budget, the second sweep gets most of the examples. A `QueryFamily` gets all that it asks
+    for, and every run shares them. If that leaves none, selection is by cells, as on fragments.
 
     Guarantee
         If the grid is complete, its runs earn the learner's guarantee, and examples are whole,
@@ -51,39 +55,37 @@ class UnknownRateLearner(Wrapper):
             object.__setattr__(self, name, whole_number(getattr(self, name), name, most=MAX_RUNS))
 
     def learn(self, oracle: Oracle) -> Fit[Concept]:
-        if isinstance(oracle.noise, Clean):
+        if oracle.noise.bound == 0:
             return self.learner.learn(oracle)
-        most_gain = _gain(noise_bound(oracle))
+        oracle.require_two_classes(type(self).__name__)
+        shared = SharedOracle(oracle, _gain(highest_rate(oracle.noise)))
         run = functools.partial(
-            sweep, self.learner, guesses=self.guesses, fresh_runs=self.fresh_runs
+            sweep, self.learner, shared, guesses=self.guesses, fresh_runs=self.fresh_runs
         )
-        source = Source(oracle, most_gain, _PILOT * oracle.remaining)
-        pilot = run(source, allowance=source.purse / self.fresh_runs)
+        shared.start_sweep(_PILOT * oracle.remaining)
+        pilot = run(budget=shared.budget / self.fresh_runs)
         try:
             best = self._select(oracle, pilot, [], _PILOT_CHOICE)
         except UnanswerableQuery:
-            if math.isinf(oracle.remaining):
+            if oracle.can_refine:
                 raise
             earlier, estimate = [], None  # The pilot's part of the budget was too small.
         else:
-            if best.guaranteed or (math.isinf(pilot.proven_below) and math.isinf(oracle.remaining)):
+            if best.guaranteed or (math.isinf(pilot.proven_below) and oracle.can_refine):
                 return best
             earlier, estimate = [best], _gain(best.noise_rate or 0)
-        if math.isfinite(oracle.remaining):  # The pilot's answers are too rough to keep.
-            source = Source(oracle, most_gain, _MAIN * oracle.remaining, source.rounds)
-        return self._select(
-            oracle, run(source, allowance=source.purse, estimate=estimate), earlier, 1
-        )
+        shared.start_sweep(_MAIN * oracle.remaining)
+        return self._select(oracle, run(budget=shared.budget, estimate=estimate), earlier, 1)
 
     def _select(
-        self, oracle: Oracle, runs: Sweep, earlier: list[Fit[Concept]], share: float
+        self, oracle: Oracle, runs: GuessedRuns, earlier: list[Fit[Concept]], part: float
     ) -> Fit[Concept]:
         if runs.refusal and not (runs.fits or earlier):
             raise runs.refusal
-        fits, bound = _distinct(runs.fits + earlier), noise_bound(oracle)
+        fits, bound = _distinct(runs.fits + earlier), highest_rate(oracle.noise)
         select = selection.by_disagreement if self._sees_whole(oracle) else selection.by_cell_loss
         hypotheses = [fit.hypothesis for fit in fits]
-        choice = select(oracle, hypotheses, bound, self.epsilon, share * oracle.remaining)
+        choice = select(oracle, hypotheses, bound, self.epsilon, part * oracle.remaining)
         obstacle = self._obstacle(oracle, runs, choice)
         earned = "PAC guarantee earned: some run had valid answers, and the selection is sound."
         return Fit(
@@ -96,17 +98,14 @@ class UnknownRateLearner(Wrapper):
 
     def _sees_whole(self, oracle: Oracle) -> bool:
         """A table's few complete rows are no basis for a choice, unless the learner needs them."""
-        dimension = oracle.inputs.dimension
-        whole = (len(view.focus) == dimension and view.edges is None for view in oracle.views)
-        if self.visibility is None:
-            return oracle.can_see(range(dimension)) and any(whole)
-        return all(whole)
+        whole = (len(view.focus) == oracle.dimension for view in oracle.views)
+        return oracle.can_answer(disagreement_query([])) and (self.visibility is None or all(whole))
 
-    def _obstacle(self, oracle: Oracle, runs: Sweep, choice: selection.Choice) -> str | None:
-        if not isinstance(oracle.noise, UniformUpTo):
+    def _obstacle(self, oracle: Oracle, runs: GuessedRuns, choice: selection.Choice) -> str | None:
+        if oracle.noise.bound is None:
             return "the noise is unmodelled"
         if math.isinf(choice.tolerance):
-            return "selection on fragments is right only if they identify the target"
+            return "selection on cells is right only if they identify the target"
         if choice.rate - choice.tolerance > oracle.noise.bound + 2 * self.epsilon:
             return "no hypothesis is nearly as accurate as the bound on the noise allows"
         if runs.proven_below <= _gain(choice.highest_rate):

@@ -6,9 +6,9 @@ import attrs
 
 from oracles.arrays import as_tuple
 from oracles.concepts import Halfspace
-from oracles.interface import Oracle, Unmodelled
-from sqlearn.learners.fit import Fit, Status
-from sqlearn.learners.pairwise_evidence import by_likelihood, by_means
+from oracles.interface import Oracle
+from sqlearn.learners.fit import Fit, shortfall_status
+from sqlearn.learners.pairwise.evidence import by_likelihood, by_means
 
 _METHODS = {"likelihood": by_likelihood, "means": by_means}
 
@@ -45,19 +45,20 @@ class PairwiseLearner:
             raise ValueError(f'method={self.method!r} must be "likelihood" or "means".')
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
-        if (sizes := {c.dimension for c in self.candidates}) != {oracle.inputs.dimension}:
+        oracle.require_two_classes(type(self).__name__)
+        if (sizes := {c.dimension for c in self.candidates}) != {oracle.dimension}:
             raise ValueError(
                 f"The candidates have {sorted(sizes)} weights, but the inputs have "
-                f"{oracle.inputs.dimension} coordinates; give one weight for each."
+                f"{oracle.dimension} coordinates; give one weight for each."
             )
         scores, allowed = _METHODS[self.method](oracle, self.candidates)
         best = self.candidates[scores.argmax()]
-        if isinstance(oracle.noise, Unmodelled):
+        if oracle.noise.bound is None:
             return Fit(best, note="No guarantee: nothing is promised about this oracle's noise.")
         if not allowed.any():
             return Fit(best, note="No guarantee: the answers rule out both candidates.")
         if allowed.all():
-            status: Status = "budget exhausted" if oracle.remaining == 0 else "precision limit"
+            status = shortfall_status(oracle)
             return Fit(best, status=status, note="No guarantee: neither candidate is ruled out.")
         winner = self.candidates[allowed.argmax()]
         return Fit(winner, guaranteed=True, note="An answer rules out the other candidate.")

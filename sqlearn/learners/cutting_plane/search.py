@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.cells.chow_vector import ChowEstimate
+from sqlearn.cells.scaling import CellMoments, GaussianMoments
 from sqlearn.geometry.chow_cuts import ChowCuts
 from sqlearn.geometry.vaidya import Cut, SearchStatus, vaidya
-from sqlearn.learners.chow_vector.estimate import Estimate
-from sqlearn.learners.chow_vector.frame import GaussianModel, Model
 
 MAX_REFITS = 12
 RESOLUTION = 1e-3
@@ -23,10 +23,10 @@ class Match(NamedTuple):
     status: SearchStatus
 
 
-def fit_halfspace(estimate: Estimate, epsilon: float) -> Match:
+def fit_halfspace(estimate: ChowEstimate, epsilon: float) -> Match:
     """Search, and search again for as long as correcting for coarse cells moves the target."""
     model, chow, ridge = estimate.model, estimate.first, estimate.ridge()
-    # A residual far below the answers' own error is not worth another cut.
+    # Another cut gains nothing once the residual is far below the answers' own error.
     noise = math.sqrt((estimate.noise / (1 + ridge) ** 2).sum())
     for _ in range(MAX_REFITS):
         teacher = _Teacher(model, chow, ridge, epsilon, noise / 50)
@@ -34,7 +34,7 @@ def fit_halfspace(estimate: Estimate, epsilon: float) -> Match:
         weights = teacher.best()
         signal = float(weights @ chow / (weights @ model.chow(weights)))
         previous, chow = chow, estimate.given(weights, signal)
-        moved = (chow - previous) @ model.frame.whitening / np.append(1 + ridge, 1)
+        moved = (chow - previous) @ model.scaling.whitening / np.append(1 + ridge, 1)
         if np.linalg.norm(moved) <= max(signal * epsilon / 20, noise / 4):
             return Match(weights, signal, status)
     return Match(weights, signal, "iteration limit")
@@ -49,14 +49,14 @@ class _Teacher:
     """
 
     def __init__(
-        self, model: Model, chow: Floats, ridge: Floats, epsilon: float, negligible: float
+        self, model: CellMoments, chow: Floats, ridge: Floats, epsilon: float, negligible: float
     ) -> None:
         self.model, self.negligible = model, negligible
         # Error follows the residual on a Gaussian, and elsewhere may follow its square root.
-        gaussian = isinstance(model, GaussianModel)
+        gaussian = isinstance(model, GaussianMoments)
         self.goal = epsilon / 500 if gaussian else epsilon**2 / (20 * (len(ridge) + 1))
         shrink = np.append(1 / np.sqrt(1 + ridge), 1)
-        self.to_weights = model.frame.whitening * shrink
+        self.to_weights = model.scaling.whitening * shrink
         self.penalty = np.append(ridge, 0) * shrink**2
         self.cuts = ChowCuts(chow @ self.to_weights)
         self.points: list[Floats] = []
@@ -82,8 +82,8 @@ class _Teacher:
     def _visit(self, point: Floats) -> Floats:
         """The numerator's gradient, which is the hypothesis's Chow vector but for the ridge."""
         chow = self.model.chow(self.to_weights @ point) @ self.to_weights
-        margin, pull = point @ chow, self.penalty * point
-        slope: Floats = (margin * chow + pull) / math.sqrt(margin**2 + point @ pull)
+        margin, shrinkage = point @ chow, self.penalty * point
+        slope: Floats = (margin * chow + shrinkage) / math.sqrt(margin**2 + point @ shrinkage)
         self.cuts.observe(point, slope)
         self.points.append(point)
         self.slopes.append(slope)

@@ -12,12 +12,13 @@ from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
 from oracles.distributions.gaussian import normal_density
 from oracles.interface import Partition
+from sqlearn.cells.averages import CellAverages
 
 FLAT = 1e-14
 """A direction with less than this share of the largest variance has only rounding."""
 
 
-class Frame:
+class Scaling:
     """Standardised coordinates z = ((x - mean) / scale, 1) of the visible columns of x."""
 
     def __init__(self, inputs: Distribution, columns: Sequence[int]) -> None:
@@ -56,21 +57,21 @@ class Frame:
         return Halfspace(full, full @ self.inputs.mean - weights[-1])
 
 
-class Model(abc.ABC):
-    """Sums over the inputs, in a frame. Cells of all the partitions lie side by side."""
+class CellMoments(abc.ABC):
+    """Sums over the standardised inputs. Cells of all the partitions lie side by side."""
 
     cell_masses: Floats
     cell_means: Floats
     """The mean of z_i in each cell of coordinate i."""
     sample_size = math.inf
-    """How many independent points these sums are worth."""
+    """Independent points that would give sums as accurate as these."""
 
-    def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
-        self.frame, self.partitions = frame, partitions
+    def __init__(self, scaling: Scaling, partitions: Sequence[Partition]) -> None:
+        self.scaling, self.partitions = scaling, partitions
         self.owner = np.repeat(np.arange(len(partitions)), [p.size for p in partitions])
         ends = [
             np.concatenate([[-np.inf], (p.edges[0] - mean) / scale, [np.inf]])
-            for p, mean, scale in zip(partitions, frame.mean, frame.scale, strict=True)
+            for p, mean, scale in zip(partitions, scaling.mean, scaling.scale, strict=True)
         ]
         self.lows = np.concatenate([row[:-1] for row in ends])
         self.highs = np.concatenate([row[1:] for row in ends])
@@ -88,54 +89,49 @@ class Model(abc.ABC):
 
     def _means(self, moments: Floats) -> Floats:
         means = np.clip(moments / np.maximum(self.cell_masses, 1e-300), self.lows, self.highs)
-        return np.where(np.isinf(self.frame.scale)[self.owner], 0, means)
+        return np.where(np.isinf(self.scaling.scale)[self.owner], 0, means)
 
 
-class GaussianModel(Model):
+class GaussianMoments(CellMoments):
     """Closed forms, so that a cut costs no pass over points."""
 
-    def __init__(self, frame: Frame, partitions: Sequence[Partition]) -> None:
-        super().__init__(frame, partitions)
+    def __init__(self, scaling: Scaling, partitions: Sequence[Partition]) -> None:
+        super().__init__(scaling, partitions)
         self.cell_masses, moments = normal_interval(self.lows, self.highs)
         self.cell_means = self._means(moments)
 
     def chow(self, weights: Floats) -> Floats:
-        frame = self.frame
-        raw = frame.inputs.chow(frame.halfspace(weights)).value
-        return np.append((raw[frame.columns] - raw[-1] * frame.mean) / frame.scale, raw[-1])
+        scaling = self.scaling
+        raw = scaling.inputs.chow(scaling.halfspace(weights)).value
+        return np.append((raw[scaling.columns] - raw[-1] * scaling.mean) / scaling.scale, raw[-1])
 
     def positive_cells(self, weights: Floats) -> Floats:
-        halfspace = self.frame.halfspace(weights)
-        cells = self.frame.inputs.positive_cells(
+        halfspace = self.scaling.halfspace(weights)
+        cells = self.scaling.inputs.positive_cells(
             halfspace.weights[None], np.array([halfspace.threshold]), self.partitions
         )
         return np.asarray(cells.value[0])
 
 
-class NodeModel(Model):
+class NodeMoments(CellMoments):
     """Sums over weighted points: a finite support, a reference table or a Sobol set."""
 
-    def __init__(self, frame: Frame, partitions: Sequence[Partition], nodes: Nodes) -> None:
-        super().__init__(frame, partitions)
+    def __init__(self, scaling: Scaling, partitions: Sequence[Partition], nodes: Nodes) -> None:
+        super().__init__(scaling, partitions)
         self._masses = nodes.weights
-        listed = frame.inputs.support is not None
-        self.sample_size = frame.inputs.effective_size if listed else len(nodes.points)
-        self._columns = np.ascontiguousarray(frame.standardise(nodes.points).T)
-        self._cells = [p.locate(nodes.points[:, p.focus]) for p in partitions]
-        self.cell_masses = self._tally([self._masses] * len(partitions))
-        moments = self._tally([self._masses * column for column in self._columns[:-1]])
-        self.cell_means = self._means(moments)
+        listed = scaling.inputs.support is not None
+        self.sample_size = scaling.inputs.effective_size if listed else len(nodes.points)
+        self._columns = np.ascontiguousarray(scaling.standardise(nodes.points).T)
+        self._averages = CellAverages.of(nodes.points, nodes.weights, partitions)
+        self.cell_masses = self._averages.masses
+        self.cell_means = self._means(self._averages.own_sums(self._columns[:-1].T))
 
     def chow(self, weights: Floats) -> Floats:
         signs = 2.0 * (weights @ self._columns > 0) - 1
         return self._columns @ (signs * self._masses)
 
     def positive_cells(self, weights: Floats) -> Floats:
-        return self._tally([self._masses * (weights @ self._columns > 0)] * len(self.partitions))
-
-    def _tally(self, values: Sequence[Floats]) -> Floats:
-        parts = zip(self._cells, values, self.partitions, strict=True)
-        return np.concatenate([np.bincount(cells, value, p.size) for cells, value, p in parts])
+        return self._averages.sums(weights @ self._columns > 0)
 
 
 def normal_interval(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:

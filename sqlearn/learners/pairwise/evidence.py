@@ -1,7 +1,6 @@
 """Two ways to weigh two halfspaces against fragments: by likelihood and by means."""
 
 import functools
-import math
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -10,27 +9,23 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
-from oracles.interface import (
-    ROUNDING,
-    Answer,
-    CellAnswer,
-    CellQuery,
-    Focus,
-    FragmentQuery,
-    Oracle,
-    Partition,
-)
+from oracles.interface import ROUNDING, Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition
 from oracles.world import World
+from sqlearn.cells.flips import (
+    explaining_rates,
+    highest_rate,
+    likelihood_profile,
+    likelihood_terms,
+    parabola_profile,
+)
 from sqlearn.cells.partitions import visible_coordinates
-from sqlearn.learners.flip_rates import noise_bound, some_rate_explains
 from sqlearn.theory.laws import Laws, observation_laws
 
 Pair: TypeAlias = tuple[Halfspace, ...]
 
-_RATES = 33  # Tried where the flip rate is unknown.
+_RATES = 33  # On this grid, the candidates' predictions are compared to choose a tolerance.
 _NODES = 2**13
 _TAILS = (0, 0.001, 0.01, 0.1)  # Shares that may be clipped from each end of a coordinate.
-_LEAST_PROBABILITY = 1e-15
 
 
 class Evidence(NamedTuple):
@@ -60,15 +55,14 @@ class _Forecast:
         return cls(means[:, None], -means[:, None], tolerance, bound)
 
     @property
-    def by_rate(self) -> Floats:
-        """As ``[candidate, rate, entry]``, on a grid of rates."""
-        rates = np.linspace(0, self.bound, _RATES if self.bound else 1)
-        return self.clean[:, None] + rates[:, None] * (self.flipped - self.clean)[:, None]
+    def slopes(self) -> Floats:
+        return self.flipped - self.clean
 
     @property
     def gap(self) -> float:
         """How far the two predictions stay apart, in their most different entry."""
-        first, second = self.by_rate
+        rates = np.linspace(0, self.bound, _RATES if self.bound else 1)
+        first, second = self.clean[:, None] + rates[:, None] * self.slopes[:, None]
         return float(np.abs(first[:, None] - second).max(axis=2).min())
 
     @property
@@ -77,8 +71,8 @@ class _Forecast:
         return self.gap / 3 if self.gap > 2 * self.tolerance + ROUNDING else 1.0
 
     def allows(self, answer: Answer) -> Bools:
-        gaps, slack = np.ravel(answer.value) - self.clean, answer.tolerance + self.tolerance
-        return some_rate_explains(gaps, self.flipped - self.clean, slack, self.bound)
+        gaps, slack = np.ravel(answer.value) - self.clean, answer.tolerances.ravel()
+        return explaining_rates(gaps, self.slopes, slack + self.tolerance, self.bound).exists
 
 
 def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
@@ -86,17 +80,20 @@ def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
     seen = visible_coordinates(oracle)
     plans = [_plan(_Comparison(oracle.inputs, pair, i, oracle.edges(i))) for i in seen]
     laws, intervals = zip(*plans, strict=True)
-    bound = noise_bound(oracle)
+    bound = highest_rate(oracle.noise)
     # A tolerance holds cell by cell, so it takes one wide cell to rule a candidate out.
     interval = max(intervals, key=lambda law: _Forecast.of_cells(law, bound).gap)
     forecast = _Forecast.of_cells(interval, bound)
-    tolerance = forecast.deciding_tolerance if math.isinf(oracle.remaining) else None
-    partitions = [law.partition for law in (*laws, interval)]
+    partitions, tolerance = (
+        [law.partition for law in (*laws, interval)],
+        forecast.deciding_tolerance,
+    )
     queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
-    *answers, decisive = oracle.ask(queries, strict=False)
-    sizes = np.nan_to_num([answer.effective_size for answer in answers], posinf=1)
-    likelihoods = [_log_likelihood(*both, bound) for both in zip(laws, answers, strict=True)]
-    return Evidence(np.tensordot(sizes, likelihoods, axes=1).max(axis=1), forecast.allows(decisive))
+    *answers, decisive = oracle.ask(queries, rounds=1, strict=False)
+    terms = map(likelihood_terms, [law.tables for law in laws], answers)
+    chances, observed = zip(*terms, strict=True)
+    profile = likelihood_profile(np.hstack(chances), np.vstack(observed), bound)
+    return Evidence(-profile.losses, forecast.allows(decisive))
 
 
 @attrs.frozen
@@ -121,17 +118,9 @@ def _plan(comparison: _Comparison) -> tuple[Laws, Laws]:
     return laws, Laws.on(Partition(focus, [np.unique(ends[np.isfinite(ends)])]), first, second)
 
 
-def _log_likelihood(laws: Laws, answer: CellAnswer, bound: float) -> Floats:
-    """For one example, as ``[candidate, rate]``."""
-    if answer.correction is not None:
-        laws = attrs.evolve(laws, tables=laws.tables @ answer.correction)
-    chances = np.maximum(_Forecast.of_cells(laws, bound).by_rate, _LEAST_PROBABILITY)
-    return np.asarray(np.log(chances) @ answer.frequencies.ravel())
-
-
 def by_means(oracle: Oracle, pair: Pair) -> Evidence:
     """Theorem 10's test: one mean, which the two candidates predict with opposite signs."""
-    inputs, bound = oracle.inputs, noise_bound(oracle)
+    inputs, bound = oracle.inputs, highest_rate(oracle.noise)
     nodes = inputs.nodes(_NODES)
 
     def signal_over_range(contrast: _Contrast) -> float:
@@ -147,8 +136,9 @@ def by_means(oracle: Oracle, pair: Pair) -> Evidence:
     forecast = _Forecast.of_means(expected.value, expected.tolerance, bound)
     query = FragmentQuery(contrast.signed, None, forecast.deciding_tolerance, contrast.bounds)
     [answer] = oracle.ask([query], strict=False)
-    misses = np.abs(forecast.by_rate - answer.value).min(axis=(1, 2))
-    return Evidence(-misses, forecast.allows(answer))
+    gaps, slopes = answer.value - expected.value, forecast.slopes[:, 0]
+    profile = parabola_profile(gaps**2, -2 * gaps * slopes, slopes**2, bound)
+    return Evidence(-profile.losses, forecast.allows(answer))
 
 
 @attrs.frozen(eq=False)

@@ -9,16 +9,15 @@ import numpy as np
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, Clean, Oracle, Unmodelled
+from oracles.interface import CellQuery, Oracle
+from sqlearn.cells.chow_vector import ChowEstimate
+from sqlearn.cells.flips import highest_rate
 from sqlearn.cells.partitions import MAX_CELLS, coordinate_partitions, visible_coordinates
+from sqlearn.cells.scaling import CellMoments, GaussianMoments, NodeMoments, Scaling
 from sqlearn.geometry.separation import SeparationError, separate
-from sqlearn.learners.allowance import shortfall_status
-from sqlearn.learners.chow_vector.certificate import certified_error
-from sqlearn.learners.chow_vector.estimate import Estimate
-from sqlearn.learners.chow_vector.frame import Frame, GaussianModel, Model, NodeModel
-from sqlearn.learners.chow_vector.search import Match, fit_halfspace
-from sqlearn.learners.fit import Fit, Status
-from sqlearn.learners.flip_rates import noise_bound
+from sqlearn.learners.cutting_plane.certificate import certified_error
+from sqlearn.learners.cutting_plane.search import Match, fit_halfspace
+from sqlearn.learners.fit import Fit, Status, shortfall_status
 
 MAX_DIMENSION = 500
 PLAIN_CELLS = 32
@@ -33,16 +32,23 @@ FINEST = 1e-10
 class CuttingPlaneLearner:
     """Estimate the Chow vector E[s (x, 1)] from cells, then cut on the mean counterexample.
 
-    Uniform noise only shortens that vector, so an unknown rate is fitted along with the halfspace.
+    For a hypothesis h, E[h z] needs no labels, and half its distance from that vector c is the
+    mean counterexample. Uniform noise multiplies c by 1 - 2 rate, so the search minimises
+    E|w.z| / w.c: the target is the minimiser, and the minimum gives the rate. Directions in which
+    the answers' error outweighs the inputs' spread are shrunk, which keeps collinear tables stable.
+    Refitting removes the bias of coarse cells, with no new query.
 
     Guarantee
         If a halfspace gives the true labels and `Fit.guaranteed` is set, the error is at most
         ``epsilon``, even against answers chosen by an adversary within their tolerances. The
-        proof is made from the answers received: see `chow_vector.certificate`.
+        proof is made from the answers received: see `certificate`.
 
     Cost
         One round of a cell query for each coordinate, and up to four more if the proof needs
         finer answers. Then O(d log(1 / epsilon)) cuts, each O(d^3) plus one sum over the inputs.
+        If no projection of the inputs has density above M and no coordinate has variance above V,
+        c is needed to within order epsilon^2 (1 - 2 rate) / M. So tolerance, cells and time are
+        polynomial in d, M^2 V, 1 / epsilon and 1 / (1 - 2 rate).
 
     Source
         The model is Goldberg's, "Learning fixed-dimension linear thresholds from fragmented
@@ -67,17 +73,18 @@ class CuttingPlaneLearner:
             probability(self.tolerance, "tolerance")
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
+        oracle.require_two_classes(type(self).__name__)
         model = self._model(oracle)
         obstacle = self._obstacle(oracle, model)
         estimate, match, bound = self._ask_until_proved(oracle, model, provable=not obstacle)
         earned = bool(bound <= self.epsilon)
         reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
         note = f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
-        known = isinstance(oracle.noise, Clean)
+        known = oracle.noise.bound == 0
         misfit = _misfit(oracle, estimate, match, self.epsilon)
         status = "converged" if earned else self._status(oracle, estimate, match)
         return Fit(
-            model.frame.halfspace(match.weights),
+            model.scaling.halfspace(match.weights),
             estimate.answers[0].undone_rate if known else (1 - _allowed_signal(oracle, match)) / 2,
             earned,
             "precision limit" if misfit and status == "converged" else status,
@@ -85,23 +92,23 @@ class CuttingPlaneLearner:
         )
 
     def _ask_until_proved(
-        self, oracle: Oracle, model: Model, *, provable: bool
-    ) -> tuple[Estimate, Match, float]:
+        self, oracle: Oracle, model: CellMoments, *, provable: bool
+    ) -> tuple[ChowEstimate, Match, float]:
         """Ask more finely while the oracle can, and while that lowers the bound on the error."""
         # For each unit of signal: what cells that err independently allow, and what they allow
         # if all may err in the worst direction, as in a proof or against an adversary.
-        typical = self.epsilon / (2 * model.frame.amplification)
+        typical = self.epsilon / (2 * model.scaling.amplification)
         worst = typical / (1.25 * max(partition.size for partition in model.partitions))
-        first = typical if math.isinf(oracle.remaining) else worst
+        first = typical if oracle.can_refine else worst
         tolerance, bound, stalled = self.tolerance or first * _least_signal(oracle), 1.0, 1.0
         for _ in range(MAX_ROUNDS):
             queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
-            estimate = Estimate(model, oracle.ask(queries, strict=False))
+            estimate = ChowEstimate(model, oracle.ask(queries, strict=False))
             match = fit_halfspace(estimate, self.epsilon)
             signal, reached = _allowed_signal(oracle, match), estimate.tolerances.max()
             needed, sampled = worst * signal, estimate.answers[0].samples > 0
             if provable:
-                match = match._replace(weights=_clear_of_atoms(match.weights, model.frame))
+                match = match._replace(weights=_clear_of_atoms(match.weights, model.scaling))
                 bound = certified_error(estimate, match.weights, signal, self.epsilon)
                 done = bound <= self.epsilon or stalled < bound < 0.5
             else:
@@ -116,7 +123,7 @@ class CuttingPlaneLearner:
             tolerance = goal * (tolerance / reached if sampled else 1)
         return estimate, match, bound
 
-    def _model(self, oracle: Oracle) -> Model:
+    def _model(self, oracle: Oracle) -> CellMoments:
         inputs = oracle.inputs
         whole_number(inputs.dimension, "The inputs' dimension", most=MAX_DIMENSION)
         if not np.isfinite(inputs.covariance).all():
@@ -124,29 +131,29 @@ class CuttingPlaneLearner:
                 "The inputs have no finite variance, and this learner matches their moments. "
                 "Use CoverLearner, which needs only the cells' probabilities."
             )
-        frame = Frame(inputs, visible_coordinates(oracle))
-        partitions = coordinate_partitions(oracle, self.cells or self._cells(oracle, frame))
+        scaling = Scaling(inputs, visible_coordinates(oracle))
+        partitions = coordinate_partitions(oracle, self.cells or self._cells(oracle, scaling))
         if isinstance(inputs, Gaussian):
-            return GaussianModel(frame, partitions)
+            return GaussianMoments(scaling, partitions)
         size = min(4 * inputs.dimension / self.epsilon**2, MAX_NODE_VALUES / inputs.dimension)
         least = max(2**12, 8 * max(partition.size for partition in partitions))
-        return NodeModel(frame, partitions, inputs.nodes(max(int(size), least), rng=self.rng))
+        return NodeMoments(scaling, partitions, inputs.nodes(max(int(size), least), rng=self.rng))
 
-    def _cells(self, oracle: Oracle, frame: Frame) -> int:
+    def _cells(self, oracle: Oracle, scaling: Scaling) -> int:
         inputs = oracle.inputs
         if isinstance(inputs, Gaussian):
-            provable = frame.amplification / (2 * self.epsilon)
+            provable = scaling.amplification / (2 * self.epsilon)
         else:
             exact = inputs.support is not None and math.isinf(inputs.effective_size)
             provable = FINE_CELLS if exact else 0
         # Each cell adds its tolerance to the bound, so a budget supports only so many.
-        affordable = ((oracle.remaining + oracle.ledger.samples) / inputs.dimension) ** (1 / 3) / 10
+        affordable = (oracle.all_examples / inputs.dimension) ** (1 / 3) / 10
         return int(max(min(provable, affordable, FINE_CELLS), PLAIN_CELLS))
 
-    def _obstacle(self, oracle: Oracle, model: Model) -> str:
+    def _obstacle(self, oracle: Oracle, model: CellMoments) -> str:
         """Why no tolerance could earn the guarantee, if that is so."""
         inputs = oracle.inputs
-        if isinstance(oracle.noise, Unmodelled):
+        if oracle.noise.bound is None:
             return "the noise is unmodelled"
         if math.isfinite(inputs.effective_size):
             return "the inputs are known only from a sample"
@@ -158,7 +165,7 @@ class CuttingPlaneLearner:
             return "the cells are too coarse for a proof on inputs that are not Gaussian or listed"
         return ""
 
-    def _status(self, oracle: Oracle, estimate: Estimate, match: Match) -> Status:
+    def _status(self, oracle: Oracle, estimate: ChowEstimate, match: Match) -> Status:
         # On round inputs the error is about 0.4 noise / signal, so this leaves room to spare.
         if math.sqrt(estimate.noise.sum()) > self.epsilon * match.signal:
             return shortfall_status(oracle)
@@ -168,7 +175,7 @@ class CuttingPlaneLearner:
 
 
 def _least_signal(oracle: Oracle) -> float:
-    return 1 - 2 * noise_bound(oracle)
+    return 1 - 2 * highest_rate(oracle.noise)
 
 
 def _allowed_signal(oracle: Oracle, match: Match) -> float:
@@ -176,11 +183,11 @@ def _allowed_signal(oracle: Oracle, match: Match) -> float:
     return min(max(match.signal, _least_signal(oracle)), 1)
 
 
-def _misfit(oracle: Oracle, estimate: Estimate, match: Match, epsilon: float) -> str:
+def _misfit(oracle: Oracle, estimate: ChowEstimate, match: Match, epsilon: float) -> str:
     """A sentence for answers that contradict the fit under the declared noise, if they do."""
     too_noisy = match.signal + epsilon + 3 * math.sqrt(estimate.noise.sum()) < _least_signal(oracle)
     least_error = estimate.least_error(match.weights, _allowed_signal(oracle, match))
-    if not (too_noisy or (least_error > epsilon and not isinstance(oracle.noise, Unmodelled))):
+    if not (too_noisy or (least_error > epsilon and oracle.noise.bound is not None)):
         return ""
     return (
         " The answers contradict this halfspace. Either none explains them under the declared "
@@ -188,11 +195,11 @@ def _misfit(oracle: Oracle, estimate: Estimate, match: Match, epsilon: float) ->
     )
 
 
-def _clear_of_atoms(weights: Floats, frame: Frame) -> Floats:
+def _clear_of_atoms(weights: Floats, scaling: Scaling) -> Floats:
     """The same labelling of a finite support, from a boundary that does not graze its points."""
-    if frame.inputs.support is None:
+    if scaling.inputs.support is None:
         return weights
-    z = frame.standardise(frame.inputs.support.points)
+    z = scaling.standardise(scaling.inputs.support.points)
     try:
         halfspace = separate(z[:, :-1], z @ weights > 0)
     except SeparationError:  # The labels of points on the boundary were decided by rounding.

@@ -6,36 +6,36 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.interface import ROUNDING, CellAnswer, Round
-from sqlearn.learners.chow_vector.frame import Model
+from sqlearn.cells.scaling import CellMoments
 
 _MOST_SHARED = 0.99
 """Even on the same rows, each coordinate's cells add some error of their own."""
 
 
-class Estimate:
+class ChowEstimate:
     """Each cell's answer stands for its mean, so a round gives the Chow vector up to coarsening."""
 
-    def __init__(self, model: Model, answers: Round[CellAnswer]) -> None:
+    def __init__(self, model: CellMoments, answers: Round[CellAnswer]) -> None:
         self.model, self.answers = model, answers
         negative, positive = np.vstack([answer.value for answer in answers]).T
         self._signed, self._seen = positive - negative, positive + negative
         self.tolerances = np.array([answer.tolerance for answer in answers])
-        gains = np.array([1 / (1 - 2 * answer.undone_rate) for answer in answers])
-        sampling = gains**2 / np.array([answer.effective_size for answer in answers])
-        # An answer that is no sample's mean has only its tolerance to show how far off it is.
-        self._variances = np.where(sampling > 0, sampling, self.tolerances**2) + ROUNDING**2
+        # The variance of each coordinate's moment: from the draw of examples, and from noise
+        # added to the cells. Both are the most that any hypothesis's counterexamples can have.
+        squared_gains = np.array([1 / (1 - 2 * answer.undone_rate) ** 2 for answer in answers])
+        self._drawn = squared_gains / np.array([answer.effective_size for answer in answers])
+        cells = np.maximum(np.bincount(model.owner), model.by_coordinate(model.cell_means**2))
+        added = np.array([answer.noise_variance for answer in answers])
+        self._variances = self._drawn + 4 * squared_gains * cells * added + ROUNDING**2
 
     def coarse(self) -> tuple[Floats, Floats]:
         """The Chow vector of the cells' means, and the most that the tolerances let it be off."""
         model = self.model
-        sizes = np.bincount(model.owner)
-        best = np.argmin(sizes * self.tolerances)
+        slack = np.concatenate([answer.tolerances.sum(axis=1) for answer in self.answers])
         moments = model.by_coordinate(model.cell_means * self._signed)
-        errors = 2 * self.tolerances * model.by_coordinate(np.abs(model.cell_means))
-        return (
-            np.append(moments, model.by_coordinate(self._signed)[best]),
-            np.append(errors, 2 * sizes[best] * self.tolerances[best]),
-        )
+        errors = model.by_coordinate(np.abs(model.cell_means) * slack)
+        balances, doubts = model.by_coordinate(self._signed), model.by_coordinate(slack)
+        return np.append(moments, balances[doubts.argmin()]), np.append(errors, doubts.min())
 
     @functools.cached_property
     def first(self) -> Floats:
@@ -65,12 +65,12 @@ class Estimate:
     @functools.cached_property
     def noise(self) -> Floats:
         """The variance of the estimate along each whitened axis."""
-        frame = self.model.frame
+        scaling = self.model.scaling
         shared = self.answers.correlation_bound * (self.answers.overlap_known * _MOST_SHARED)
-        np.fill_diagonal(shared, 1)
-        deviations = np.sqrt(self._variances)
-        covariance = frame.correlation * shared * np.outer(deviations, deviations)
-        axes = frame.whitening[:-1, :-1]
+        deviations = np.sqrt(self._drawn)  # Added noise is independent, even on the same rows.
+        covariance = scaling.correlation * shared * np.outer(deviations, deviations)
+        np.fill_diagonal(covariance, scaling.correlation.diagonal() * self._variances)
+        axes = scaling.whitening[:-1, :-1]
         squared_signal = min(1, np.pi / 2 * self._prior.sum() + self.first[-1] ** 2)
         from_inputs = squared_signal / self.model.sample_size
         return np.asarray(np.vecdot(axes.T @ covariance, axes.T) + from_inputs)
@@ -82,7 +82,7 @@ class Estimate:
     @functools.cached_property
     def _prior(self) -> Floats:
         """The square of each whitened moment, if the standardised weights point anywhere."""
-        moments, variances = self.first[:-1], self.model.frame.variances
+        moments, variances = self.first[:-1], self.model.scaling.variances
         return np.asarray(variances * (moments @ moments) / max(variances @ variances, 1))
 
     def _balances(self, weights: Floats) -> Floats:

@@ -9,13 +9,13 @@ import numpy as np
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
-from oracles.interface import ROUNDING, Oracle, UniformUpTo, Unmodelled
+from oracles.interface import ROUNDING, Oracle
+from sqlearn.cells.flips import explaining_rates
 from sqlearn.cells.partitions import DEFAULT_CELLS
 from sqlearn.geometry import cover_count, dichotomies
-from sqlearn.learners.cover_scores import CellScorer, HistogramScorer, ask_cells, in_blocks
-from sqlearn.learners.cover_search import MAX_ROUNDS, least, search
+from sqlearn.learners.cover.scores import CellScorer, HistogramScorer, ask_cells, in_blocks
+from sqlearn.learners.cover.search import MAX_ROUNDS, least, search
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.flip_rates import some_rate_explains
 
 Cover: TypeAlias = tuple[Floats, Floats]
 """Weights and thresholds."""
@@ -73,18 +73,18 @@ class CoverLearner:
             probability(self.tolerance, "tolerance")
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
+        oracle.require_two_classes(type(self).__name__)
         support = oracle.inputs.support
         cover = None if support is None else self._whole_cover(support)
         if support is not None and cover is not None and self.loss == "cells":
             return self._learn_finite(oracle, support, cover)
-        size = self._cover_points(oracle.inputs.dimension) if cover is None else 0
+        size = self._cover_points(oracle.dimension) if cover is None else 0
         scorer: CellScorer | HistogramScorer
         if self.loss == "cells":
             scorer = ask_cells(oracle, self.cells, self._aim(oracle))
         else:
-            scorer = HistogramScorer(
-                oracle, self._aim(oracle), MAX_ROUNDS + 1 if self.refine else 1
-            )
+            rounds = MAX_ROUNDS + 1 if self.refine and cover is None else 1
+            scorer = HistogramScorer(oracle, self._aim(oracle), rounds)
         if cover is None:
             rng = np.random.default_rng(self.rng)
             best, settled = search(oracle.inputs, scorer, size, self.epsilon, self.refine, rng)
@@ -98,8 +98,8 @@ class CoverLearner:
         )
 
     def _aim(self, oracle: Oracle) -> float:
-        signal = 1 - 2 * oracle.noise.bound if isinstance(oracle.noise, UniformUpTo) else 1
-        divisor = 2 * oracle.inputs.dimension if self.loss == "cells" else 3
+        signal = 1 - 2 * (oracle.noise.bound or 0)
+        divisor = 2 * oracle.dimension if self.loss == "cells" else 3
         return self.tolerance or self.epsilon * signal / divisor
 
     def _whole_cover(self, support: Nodes) -> Cover | None:
@@ -133,13 +133,13 @@ class CoverLearner:
     def _learn_finite(self, oracle: Oracle, support: Nodes, cover: Cover) -> Fit[Halfspace]:
         """Ask more finely until the answers leave no rival, or can be no finer."""
         doubt = None
-        provable = math.isinf(oracle.inputs.effective_size) and oracle.noise != Unmodelled()
+        provable = math.isinf(oracle.inputs.effective_size) and oracle.noise.bound is not None
         for attempt in range(_ATTEMPTS):
             scorer = ask_cells(oracle, len(support.points), self._aim(oracle) / 8**attempt)
             best = least(scorer, *cover)
             if provable:
                 doubt = _farthest_rival(scorer, support, cover, best.halfspace)
-            final = math.isfinite(oracle.remaining) or scorer.loss.tolerances.max() < 1e-9
+            final = not oracle.can_refine or scorer.loss.tolerances.max() < 1e-9
             if doubt is None or doubt <= self.epsilon or final:
                 break
         earned = doubt is not None and bool(doubt <= self.epsilon)
@@ -165,8 +165,9 @@ def _farthest_rival(
     loss, labels, farthest = scorer.loss, chosen.predict(support.points), []
     for weights, thresholds in in_blocks(*cover):
         positives = loss.positives(weights, thresholds).value
-        gaps, pulls = loss.observed[:, 1] - positives, loss.masses.value - 2 * positives
-        agrees = some_rate_explains(gaps, pulls, loss.tolerances + 10 * ROUNDING, scorer.bound)
+        gaps, slopes = loss.observed[:, 1] - positives, loss.masses.value - 2 * positives
+        slack = loss.tolerances[:, 1] + 10 * ROUNDING
+        agrees = explaining_rates(gaps, slopes, slack, scorer.bound).exists
         differs = (weights[agrees] @ support.points.T > thresholds[agrees, None]) != labels
         farthest += (differs @ support.weights).tolist()
     return max(farthest, default=None)
