@@ -4,24 +4,29 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from oracles import (
+    AdversarialOracle,
     Answer,
     Box,
     CellQuery,
     CountsOracle,
     CountTable,
     Empirical,
+    ExactOracle,
     FragmentQuery,
     Halfspace,
     NoisyOracle,
+    Outer,
     Query,
-    SampleOracle,
     SimpleOracle,
     TableOracle,
     UnanswerableQuery,
 )
+from oracles.interface.answers import weighted_sum
 from oracles.interface.concentration import bernstein_deviation, rows_needed_at
+from oracles.interface.inputs.nodes import Moments
 
 INPUTS, TARGET, DELTA, ROWS = Box([0, 0], [1, 1]), Halfspace([1, 0], 0.5), 0.01, 10_000
 X = INPUTS.sample(ROWS, rng=0)
@@ -140,12 +145,78 @@ def test_the_rows_for_a_variance_just_reach_the_tolerance(deviation):
     assert bernstein_deviation(deviation**2, 2, rows, DELTA) == pytest.approx(1e-3)
 
 
-def test_simulated_cells_add_the_error_of_their_probabilities(monkeypatch):
-    def tolerance():
-        return (
-            SampleOracle(INPUTS, TARGET, visible=1, samples=ROWS, rng=0).ask([HALVES])[0].tolerance
-        )
+@pytest.fixture
+def rough_cells(monkeypatch):
+    """The inputs give each cell's probability only within 0.01."""
+    cells = Box.label_cells
+    return lambda: monkeypatch.setattr(
+        Box, "label_cells", lambda *given, **aim: Answer(cells(*given, **aim).value, 0.01)
+    )
 
-    exact, cells = tolerance(), Box.label_cells
-    monkeypatch.setattr(Box, "label_cells", lambda *a, **k: Answer(cells(*a, **k).value, 0.01))
-    assert tolerance() == pytest.approx(exact + 0.01)
+
+def test_simulated_cells_add_the_error_of_their_probabilities(rough_cells):
+    def tolerances():
+        oracle = NoisyOracle(INPUTS, TARGET, 0.25, visible=1, samples=ROWS, rng=0)
+        thirds = CellQuery((0,), [[0.25, 0.5]])
+        drawn = [oracle.ask([query])[0].tolerance for query in (HALVES, thirds)]
+        merged = oracle.ask([CellQuery((0,), [[]])])[0].tolerance
+        exact = ExactOracle(INPUTS, TARGET, rate=0.25).ask([HALVES])[0].tolerance
+        return np.array([*drawn, merged, exact])
+
+    before = tolerances()
+    rough_cells()
+    # Undoing the flips doubles it. A second draw adds its own, and merging adds the three cells'.
+    assert tolerances() - before == pytest.approx(2 * 0.01 * np.array([1, 2, 6, 1]))
+
+
+def test_an_adversary_leaves_room_for_the_error_of_the_truth(rough_cells):
+    rough_cells()
+    oracle = AdversarialOracle(ExactOracle(INPUTS, TARGET), "high")
+    assert oracle.ask([CellQuery((0,), [[0.5]], 0.05)])[0].value[0, 0] == pytest.approx(0.54)
+
+
+def test_cells_and_their_indicators_get_the_same_bounds_once_flips_are_undone():
+    cells = CellQuery((0, 1), [[0.01], []])
+    [term] = cells.terms(2)
+    oracle = NoisyOracle(INPUTS, TARGET, 0.3, samples=ROWS, rng=0)
+    counted, averaged = oracle.ask([cells, Query(term, term.focus)])
+    assert counted.tolerances.ravel() == pytest.approx(averaged.tolerances)
+
+
+def test_cells_on_two_coordinates_never_reuse_rows():
+    oracle, pair = table(), CellQuery((0, 1), [[0.5], [0.5]])
+    assert [oracle.ask([pair], most=100)[0].samples for _ in range(2)] == [100, 100]
+    assert oracle.remaining == ROWS - 200
+
+
+def test_factors_bound_their_variance_by_fourth_moments():
+    rare = X[:, 0] < 0.01
+    [answer] = table().ask([Query(lambda x, y: Outer(x[:, 0] < 0.01, x[:, 0] < 0.01))])
+    assert answer.tolerance == pytest.approx(bernstein(rare, DELTA / 8))
+
+
+def test_moving_a_function_and_its_bounds_leaves_the_tolerance():
+    x = X.copy()
+    x[:1000, 0] = x[1000:, 1] = np.nan
+
+    def tolerance(shift):
+        query = FragmentQuery(lambda focus, x, y: shift + 0 * y, bounds=(shift, shift + 1))
+        return TableOracle(x, Y, reference=INPUTS).ask([query])[0].tolerance
+
+    assert tolerance(50) == pytest.approx(tolerance(0))
+
+
+def test_a_combination_adds_up_the_tolerances():
+    assert weighted_sum([Answer(1, 0.1), Answer(2, 0.3)], [0.5, -0.5]).tolerance == 0.2
+
+
+def test_an_integral_has_students_interval_and_room_for_what_it_missed():
+    means = []
+
+    def tally(nodes):
+        means.append(len(means) / 100)
+        return Moments(np.array(means[-1]), np.array(0.0), 1.0)
+
+    answer = INPUTS.integrate(tally, delta=DELTA)
+    student = stats.t.isf(DELTA / 4, 15) * stats.sem(means)
+    assert answer.tolerance == pytest.approx(student + math.log(2 / DELTA) / 2**16)
