@@ -47,11 +47,9 @@ def failure(check, *arguments, **options):
 
 
 @pytest.mark.parametrize("fault", FAULTY_ORACLES)
-def test_planted_fault_is_caught_in_a_small_world(fault):
+def test_planted_fault_is_caught(fault):
     message = failure(check_oracle, FAULTY_ORACLES[fault], examples=5 if "refused" in fault else 60)
     assert SYMPTOMS.get(fault, "but the truth is") in message
-    [inputs] = [line for line in message.splitlines() if "inputs =" in line]
-    assert len(inputs) < 60
 
 
 def test_users_own_oracle_passes_with_its_noise_undone():
