@@ -19,6 +19,7 @@ class ChowEstimate:
         self.model, self.answers = model, answers
         negative, positive = np.vstack([answer.value for answer in answers]).T
         self._signed, self._seen = positive - negative, positive + negative
+        self._known_balances: dict[bytes, Floats] = {}
         self.tolerances = np.array([answer.tolerance for answer in answers])
         # The variance of each coordinate's moment: from the draw of examples, and from noise
         # added to the cells. Both are the most that any hypothesis's counterexamples can have.
@@ -87,9 +88,11 @@ class ChowEstimate:
 
     def _balances(self, weights: Floats) -> Floats:
         """E[h | cell], for h in {-1, +1}."""
-        masses = self.model.cell_masses
-        balances = (2 * self.model.positive_cells(weights) - masses) / np.maximum(masses, 1e-14)
-        return np.asarray(np.clip(balances, -1, 1))
+        if (key := weights.tobytes()) not in self._known_balances:
+            masses = self.model.cell_masses
+            signed = 2 * self.model.positive_cells(weights) - masses
+            self._known_balances[key] = np.clip(signed / np.maximum(masses, 1e-14), -1, 1)
+        return self._known_balances[key]
 
     def _unexplained(self, expected: Floats) -> Floats:
         """E[(s - expected) z], with each z_i at its cell's mean."""

@@ -88,7 +88,8 @@ def _descend(
     single, weighted = points.astype(np.float32), (points * masses).astype(np.float32)
     for _ in range(_MAX_STEPS):
         gradient = weighted @ np.tanh(ahead.astype(np.float32) @ single) - chow + ridge * ahead
-        if np.linalg.norm(gradient / ridge) <= 0.01 * np.linalg.norm(ahead) + 1e-9:
+        farthest = gradient / ridge  # Bounds the distance to the minimiser.
+        if farthest @ farthest <= 1e-4 * (ahead @ ahead) + 1e-18:
             return ahead, True
         move = ahead - gradient / (1 + ridge) - weights
         run = run + 1 if gradient @ move < 0 else 0  # Momentum starts again once it points uphill.

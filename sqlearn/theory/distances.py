@@ -2,7 +2,8 @@
 
 The measures on fragments are sums over cells. They are exact on finite supports and parallel
 segments. Otherwise they fall short by about 1e-4 of their value where cell probabilities have a
-closed form, and carry the error of numerical integration where they do not.
+closed form, and carry the error of numerical integration where they do not. An `Empirical` table is
+read in coarse cells, as a sample of its population.
 """
 
 from collections.abc import Callable

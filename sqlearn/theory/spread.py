@@ -39,7 +39,18 @@ def support_dimension(inputs: Distribution) -> int:
 
 
 def largest_density(inputs: Distribution) -> Constant:
-    """M of Definition 6: the largest density of ``u @ x``, over unit vectors u along S(D)."""
+    """M of Definition 6: the largest density of ``u @ x``, over unit vectors u along S(D).
+
+    ====================================== ========================================= ===========
+    Gaussian                               from the least nonzero eigenvalue         exact
+    box, segment, polytope in a plane      the largest slice over the volume         exact
+    atoms, tables, mass of lower dimension infinite                                  exact
+    other polytope                         one over the least standard deviation     upper bound
+    mixture (an estimate if a part's is)   the weighted sum of its parts'            upper bound
+    product                                from each marginal's peak on a grid       estimate
+    any other                              the densest of many slabs of a sample     estimate
+    ====================================== ========================================= ===========
+    """
     rank = support_dimension(inputs)
     if rank == 0:
         raise ValueError("M is undefined for a single point; give inputs that vary.")

@@ -19,9 +19,10 @@ from oracles import (
     TableOracle,
     World,
 )
-from oracles.interface import OracleWrapper, QueryFamily
+from oracles.interface import CellAnswer, OracleWrapper, QueryFamily
 from sqlearn import Fit, NoiseBlindLearner, UnknownRateLearner
 from sqlearn.cells.chow_vector import ChowEstimate
+from sqlearn.cells.flips import likelihood_profile, likelihood_terms
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.cells.scaling import GaussianMoments, Scaling
 from sqlearn.learners.unknown_rate.guessed import GuessedOracle
@@ -116,11 +117,19 @@ def test_added_noise_is_not_taken_for_positives_that_break_a_literal():
     assert lost <= stats.binom(20, 0.005).isf(FALSE_ALARM)
 
 
-def test_added_noise_in_empty_cells_does_not_decide_between_two_halfspaces():
-    # Only the cells between the thresholds tell them apart, and each rule calls some empty.
-    first, second = Halfspace([1], 0), Halfspace([1], 0.5)
-    world, learner = World(Gaussian.correlated(1), first), sqlearn.PairwiseLearner([second, first])
-    assert all(learner.learn(blurred(world, 0.01, seed)).hypothesis == first for seed in range(10))
+def test_added_noise_in_a_cell_called_empty_does_not_outweigh_the_rest():
+    # The first rule is right, but noise of one deviation fills a cell that only it calls empty.
+    tables = np.array([[[0.5, 0], [0.25, 0.25]], [[0.499, 0.001], [0.2, 0.3]]])
+    seen = tables[0] + [[0, 0.01], [0, 0]]
+    answer = CellAnswer(seen, 0.07, effective_size=10**4, frequencies=seen, added_variance=1e-4)
+    losses, _ = likelihood_profile(*likelihood_terms(tables, answer), 0)
+    squares = np.square(tables - seen) / (tables / 10**4 + 1e-4)
+    assert np.diff(losses) == pytest.approx(np.diff(squares.sum(axis=(1, 2))) / 2, rel=0.05)
+
+
+def test_two_halfspaces_are_told_apart_through_added_noise():
+    fit = sqlearn.PairwiseLearner([RIVAL, WORLD.target]).learn(blurred(WORLD, 1e-4))
+    assert (fit.hypothesis, fit.guaranteed) == (WORLD.target, True)
 
 
 @attrs.frozen

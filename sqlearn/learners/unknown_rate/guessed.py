@@ -20,7 +20,9 @@ from oracles.interface import (
 )
 from oracles.interface.queries import flipped
 from oracles.noise import Correction, UniformFlips
-from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle
+from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle, tightened
+
+_HALF_DIFFERENCE = np.array([[0.5], [-0.5]])  # How a corrected value moves with the gain.
 
 
 class GuessedOracle(OracleWrapper):
@@ -46,6 +48,11 @@ class GuessedOracle(OracleWrapper):
         return super().can_answer(self._noisy(query, {}))
 
     def answer_round(self, request: Request) -> Round[Answer]:
+        if all(isinstance(query, CellQuery) for query in request.queries):
+            cells = self._shared.ask_cells(request.queries, self._ration(request))
+            pairs = zip(request.queries, cells, strict=True)
+            answers = [self._corrected(*pair, None, request.strict) for pair in pairs]
+            return attrs.evolve(cells, answers=answers)
         new: dict[FamilyRelay, Member] = {}
         queries = [self._noisy(query, new) for query in request.queries]
         mirrors = [flipped(query) for query in queries if not isinstance(query, CellQuery)]
@@ -70,9 +77,7 @@ class GuessedOracle(OracleWrapper):
 
     def _noisy(self, query: AnyQuery, new: dict[FamilyRelay, Member]) -> AnyQuery:
         """As the noisy oracle is asked it. Relays that it has yet to meet are added to ``new``."""
-        # Cells are asked alike for every guess, so that one answer serves them all.
-        gain = self._shared.most_gain if isinstance(query, CellQuery) else self._gain
-        query = attrs.evolve(query, tolerance=query.tolerance and query.tolerance / (2.001 * gain))
+        query = tightened(query, self._gain)
         if not isinstance(query, Member) or (relay := self._relay(query.family)) is None:
             return query
         if not relay.asked:
@@ -106,7 +111,7 @@ class GuessedOracle(OracleWrapper):
         if strict and query.tolerance and tolerances.max() > query.tolerance:
             # A run on rough answers beats a refusal: its reach shrinks, and selection judges it.
             tolerances, self.fell_short = np.minimum(tolerances, query.tolerance), True
-        slopes = (np.abs(np.diff(pairs)) + errors.sum(axis=-1, keepdims=True)) / 2
+        slopes = np.abs(pairs @ _HALF_DIFFERENCE) + errors @ np.abs(_HALF_DIFFERENCE)
         reaches = (tolerances - own_errors + 1e-300) / (slopes + 1e-300)
         self.reach = min(self.reach, float(reaches.min()))
         if mirror is None:

@@ -10,13 +10,17 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, Ints
 from oracles.interface import (
     AnyQuery,
-    CellQuery,
     Member,
     Oracle,
     QueryFamily,
     Round,
     UnanswerableQuery,
 )
+
+
+def tightened(query: AnyQuery, gain: float) -> AnyQuery:
+    """So that its error, once magnified by the correction, is under half its tolerance."""
+    return attrs.evolve(query, tolerance=query.tolerance and query.tolerance / (2.001 * gain))
 
 
 class FamilyRelay:
@@ -53,15 +57,19 @@ class SharedOracle:
         if not self.oracle.can_refine:
             self._cells.clear()
 
-    def ask(self, queries: tuple[AnyQuery, ...], most: float) -> Round[Any]:
+    def ask_cells(self, queries: Sequence[AnyQuery], most: float) -> Round[Any]:
+        """Finely enough for every guess, so that one answer serves them all. Only cells can be
+        remembered: the same function object may compute something else later."""
+        if (answers := self._cells.get(queries)) is None:
+            finer = [tightened(query, self.most_gain) for query in queries]
+            answers = self._cells[queries] = self.ask(finer, most)
+        return answers
+
+    def ask(self, queries: Sequence[AnyQuery], most: float) -> Round[Any]:
         oracle = self.oracle
         if all(isinstance(query, Member) for query in queries):
             # These rows will serve every run, so nothing is held back.
             return oracle.ask(queries, strict=False)
-        # Only cells are remembered: the same function object may compute something else later.
-        only_cells = all(isinstance(query, CellQuery) for query in queries)
-        if only_cells and queries in self._cells:
-            return self._cells[queries]
         if (most := min(most, self.budget)) < 1 <= oracle.remaining:
             raise UnanswerableQuery(
                 f"A budget of {oracle.all_examples:,.0f} examples leaves none for one of this "
@@ -71,6 +79,4 @@ class SharedOracle:
         share = 1 if any(query.tolerance is None for query in queries) else None
         answers = oracle.ask(queries, share=share, most=max(most, 1), strict=False)
         self.budget -= answers.samples
-        if only_cells:
-            self._cells[queries] = answers
         return answers
