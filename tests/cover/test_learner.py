@@ -82,7 +82,8 @@ def test_a_finite_support_earns_the_guarantee_only_with_enough_examples():
     earned, starved = fit(bound=0.4), fit(bound=0.4, samples=300)
     assert earned.guaranteed
     assert MAJORITY.error(earned.hypothesis) == 0
-    assert earned.noise_rate == pytest.approx(0.3, abs=0.01)
+    exact = ExactOracle(MAJORITY.inputs, MAJORITY.target, rate=0.3, bound=0.4)
+    assert CoverLearner(0.01).learn(exact).noise_rate == pytest.approx(0.3)
     assert (starved.guaranteed, starved.status) == (False, "budget exhausted")
     assert not fit(corrected=False).guaranteed
 
@@ -114,7 +115,7 @@ def test_tables_and_counts_give_the_same_fit():
     fit = CoverLearner(rng=0).learn(table)
     from_counts = CoverLearner(rng=0).learn(CountsOracle(counted, reference=reference))
     assert fit.hypothesis == from_counts.hypothesis
-    assert WORLD.error(fit.hypothesis) < 0.05
+    assert WORLD.error(fit.hypothesis) <= CoverLearner().epsilon
     assert cell_loss(table, fit.hypothesis).value < cell_loss(table, Halfspace([1, 0])).value
 
 

@@ -42,6 +42,7 @@ from sqlearn import (
 )
 from sqlearn.learners.unknown_rate.guessed import GuessedOracle
 from sqlearn.learners.unknown_rate.shared import SharedOracle
+from tests.margins import margin
 from tests.noise.planted import LINE, Balance
 
 BITS = 5
@@ -118,7 +119,9 @@ def test_defaults_are_right_under_an_unknown_rate(learner, rate, samples):
     )
     fit = learner().learn(oracle)
     assert world.error(fit.hypothesis) <= 0.05
-    assert fit.noise_rate == pytest.approx(rate, abs=0.03)
+    # Selection has 15% of the examples, shared among the coordinates, and half of epsilon.
+    allowed = margin(0.15 * samples / world.inputs.dimension) + 0.025
+    assert fit.noise_rate == pytest.approx(rate, abs=allowed)
     assert not (fit.guaranteed and learner.visibility == 1)
 
 
