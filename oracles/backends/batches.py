@@ -69,6 +69,10 @@ class Rows(Batch):
         empty = (np.zeros((*partition.shape, self.classes)) for partition in partitions)
         return list(map(Counted, counts or empty))
 
+    def overlap_of_counts(self, partitions: Sequence[Partition]) -> Floats:
+        """Override it if `count` uses only some of the examples that show a focus."""
+        return self.overlap([partition.focus for partition in partitions])
+
 
 def count_block(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
     shown = (block.showing(partition.focus) for partition in partitions)

@@ -35,11 +35,7 @@ class Block:
     @classmethod
     def with_gaps(cls, x: Floats, y: Ints, weights: Floats | None = None) -> "Block":
         """NaN marks a hidden value."""
-        visible = np.empty(x.shape[::-1], dtype=np.bool_)
-        for start in range(0, len(x), _TRANSPOSED_ROWS):
-            part = slice(start, start + _TRANSPOSED_ROWS)
-            visible[:, part] = ~np.isnan(x[part]).T
-        return cls(x, y, visible, weights)
+        return cls(x, y, visible_values(x), weights)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,6 +61,15 @@ class Block:
 
     def _weights(self, rows: Ints | slice) -> Floats | None:
         return None if self.weights is None else self.weights[rows]
+
+
+def visible_values(x: Floats) -> Bools:
+    """As ``[coordinate, example]``, which values are not NaN."""
+    visible = np.empty(x.shape[::-1], dtype=np.bool_)
+    for start in range(0, len(x), _TRANSPOSED_ROWS):
+        part = slice(start, start + _TRANSPOSED_ROWS)
+        visible[:, part] = ~np.isnan(x[part]).T
+    return visible
 
 
 def shows_all(visible: Bools, focus: Focus) -> Bools:

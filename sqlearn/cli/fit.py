@@ -60,8 +60,9 @@ def command(
     """Fit a classifier to labelled fragments or to tables of counts."""
     from sqlearn.data.choice import Roles
     from sqlearn.data.codes import Declarations
+    from sqlearn.data.files.opening import open_dataset
     from sqlearn.data.files.paths import check_outputs, data_files
-    from sqlearn.fitting.evidence import Job, fit_files
+    from sqlearn.fitting.analysis import analyse
     from sqlearn.fitting.model import Model
     from sqlearn.fitting.model_file import write_model
     from sqlearn.fitting.options import Options
@@ -85,9 +86,8 @@ def command(
         frequency=weight,
         codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),
     )
-    job = Job(data_files(data), reference, roles, options, scheduler)
-    check_outputs({"--out": out, "--report": report}, [*job.data, reference])
-    analysis = fit_files(job)
+    check_outputs({"--out": out, "--report": report}, [*(files := data_files(data)), reference])
+    analysis = analyse(open_dataset(files, reference, roles, scheduler), options)
     if out is not None:
         assert isinstance(analysis.model, Model)  # As the default learner's always is.
         write_model(out, analysis.model)

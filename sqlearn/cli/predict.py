@@ -25,16 +25,22 @@ def command(
 ) -> None:
     """Write a line of CSV, prediction,probability, for each row."""
     from sqlearn.data.files.paths import check_outputs
+    from sqlearn.data.screening import FarValues
     from sqlearn.fitting.model_file import read_model
-    from sqlearn.fitting.predicting import predictions
-    from sqlearn.output import replacing
+    from sqlearn.fitting.predicting import probabilities
+    from sqlearn.output import printable, replacing
+    from sqlearn.reports.predictions import predictions_csv
 
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"--threshold {threshold} must be a probability, from 0 to 1.")
     check_outputs({"--out": out}, [model, rows])
-    parts = map(
-        str.encode, predictions(read_model(model), rows, threshold, allow_absent, missing or ())
-    )
+    far = FarValues((fitted := read_model(model)).features)
+    chances = probabilities(fitted, rows, far, allow_absent, missing or ())
+    parts = predictions_csv(chances, fitted.labels, threshold)
     if out is None:
         sys.stdout.buffer.writelines(parts)
-        return
-    with replacing(out) as scratch, scratch.open("wb") as file:
-        file.writelines(parts)
+    else:
+        with replacing(out) as scratch, scratch.open("wb") as file:
+            file.writelines(parts)
+    for message in far.messages():
+        print(f"Note: {printable(message)}", file=sys.stderr)

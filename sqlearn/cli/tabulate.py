@@ -29,9 +29,10 @@ def command(
     """Reduce labelled rows to counts, which a site can share in their place."""
     from sqlearn.data.choice import Roles
     from sqlearn.data.codes import Declarations
+    from sqlearn.data.files.opening import open_dataset
     from sqlearn.data.files.paths import check_outputs, data_files
     from sqlearn.data.published.counts_file import write_counts
-    from sqlearn.fitting.evidence import Job, tabulate_files
+    from sqlearn.fitting.evidence import tabulate
     from sqlearn.fitting.options import Options
     from sqlearn.output import printable
     from sqlearn.reports.summary import notes
@@ -53,9 +54,10 @@ def command(
         frequency=weight,
         codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),
     )
-    job = Job(data_files(data), reference, roles, Options(banded=banded or ()), scheduler)
-    check_outputs({"--out": out}, [*job.data, reference])
-    counts = tabulate_files(job)
+    check_outputs({"--out": out}, [*(files := data_files(data)), reference])
+    if held := (dataset := open_dataset(files, reference, roles, scheduler)).counts:
+        raise ValueError(f"{held[0].name} holds counts already. Give it to 'sqlearn fit'.")
+    counts = tabulate(dataset, Options(banded=banded or ()))
     write_counts(out, counts)
     print(f"Wrote {len(counts.tables):,} table(s) of counts to {printable(out)}.")
     if counts.notes:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlearn.data.codes import NO_CODES, Declarations
-from sqlearn.data.features import MOST_LEVELS, words
+from sqlearn.data.features import MOST_LEVELS, require_few_weights, words
 from sqlearn.data.names import is_missing, listed, name_key
-from sqlearn.fitting.findings import Diagnostic
+from sqlearn.data.notes import Diagnostic, left_out
+from sqlearn.data.source import DataSource
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid|unnamed: \d+)|.*[a-z]I[Dd]"
@@ -30,17 +31,19 @@ _MOST_COMPARED = 100
 
 @attrs.frozen(kw_only=True)
 class Roles:
-    """What the command line says about columns."""
+    """What the user says about columns."""
 
     label: str | None = None
-    positive: str | None = None
+    positive: object = None
     weight: str | None = None
     """The reference's survey weights."""
     frequency: str | None = None
     """The data's column that says how many rows each line stands for."""
     categorical: tuple[str, ...] = ()
+    typed: tuple[str, ...] = ()
+    """Categorical by their type in a frame, which identifiers may have too."""
     modelled: tuple[str, ...] = ()
-    """Named by --banded or --matched."""
+    """Named as banded or matched."""
     ignored: tuple[str, ...] = ()
     codes: Declarations = NO_CODES
 
@@ -55,9 +58,57 @@ class Roles:
         return (*self.wanted, *self.ignored, *self.codes.by_column)
 
     def candidates(self, names: Iterable[str]) -> list[str]:
-        return without(
-            names, filter(None, (self.label, self.weight, self.frequency, *self.ignored))
+        others = filter(None, (self.label, self.weight, self.frequency, *self.ignored))
+        taken = set(map(name_key, others))
+        return [name for name in names if name_key(name) not in taken]
+
+
+def common_columns(
+    data: Sequence[str], reference: Sequence[str], roles: Roles
+) -> tuple[list[str], list[Diagnostic]]:
+    """The columns on both sides that no option sets aside, and notes on those on one side."""
+    require_known(roles.named, without([*data, *reference], ()))
+    data, reference = roles.candidates(data), roles.candidates(reference)
+    data_only, reference_only = without(data, reference), without(reference, data)
+    if not (shared := among(reference, data)) and data != reference:
+        raise ValueError(
+            f"The data and the reference share no feature: the data have {listed(data)}, and "
+            f"the reference has {listed(reference)}. Give each feature the same name in both."
         )
+    _refuse_misspellings(data_only, reference_only, shared)
+    require_few_weights(len(shared))
+    return shared, [
+        *left_out(data_only, "since the reference lacks them"),
+        *left_out(reference_only, "since the data never show them", warn=False),
+    ]
+
+
+def text_columns(source: DataSource, names: Sequence[str], roles: Roles) -> list[str]:
+    named = among(names, (*roles.categorical, *roles.typed))
+    return among(names, [*named, *source.text_columns(without(names, named))])
+
+
+def choose_features(
+    sources: Sequence[DataSource], names: Sequence[str], roles: Roles
+) -> tuple[list[str], list[str], list[Diagnostic]]:
+    """The ``names`` that are no identifiers, those of them that hold text, and a note.
+
+    Each column is judged by the first rows of the first source that has it.
+    """
+    texts, identifiers, unjudged = list[str](), list[str](), list(names)
+    for source in sources:
+        here = among(unjudged, source.names)
+        texts += text_columns(source, here, roles)
+        if here and source.named:
+            numbers = [name for name in here if name not in texts]
+            for chunk in source.chunks(numbers, among(here, texts), roles.label):
+                identifiers += find_identifiers({n: chunk.values(n) for n in here}, roles.wanted)
+                unjudged = without(unjudged, here)
+                break
+    if not (features := [name for name in names if name not in identifiers]):
+        only = f", only the identifiers {listed(names)}" if names else ""
+        raise ValueError(f"There is no feature{only}. Add one.")
+    return features, among(features, texts), left_out(identifiers, "as identifiers or free text")
 
 
 def without(names: Iterable[str], others: Iterable[str]) -> list[str]:
@@ -72,16 +123,6 @@ def without(names: Iterable[str], others: Iterable[str]) -> list[str]:
 def among(names: Iterable[str], others: Iterable[str]) -> list[str]:
     keys = set(map(name_key, others))
     return [name for name in names if name_key(name) in keys]
-
-
-def left_out(names: Sequence[str], reason: str) -> list[Diagnostic]:
-    """Every name is spelled out, however many there are."""
-    message = f"Left out, {reason}: {', '.join(map(repr, names))}."
-    return [Diagnostic("left out", tuple(names), message)] if names else []
-
-
-def left_out_identifiers(names: Sequence[str]) -> list[Diagnostic]:
-    return left_out(names, "as identifiers or free text")
 
 
 def find_identifiers(columns: Mapping[str, NDArray[Any]], wanted: Iterable[str]) -> list[str]:
@@ -99,7 +140,7 @@ def _tells_rows_apart(name: str, values: NDArray[Any]) -> bool:
         return len(numbers) >= _LEAST_TO_JUDGE and (
             _number_rows(numbers) or _is_clock(name, numbers)
         )
-    texts = words(values) if values.dtype.kind in "OUT" else []
+    texts = words(values)
     distinct = len(set(map(name_key, texts)))
     return (
         distinct > MOST_LEVELS
@@ -125,21 +166,6 @@ def _is_clock(name: str, numbers: NDArray[Any]) -> bool:
             within = earliest * unit < numbers.min() < numbers.max() < latest * unit
             return bool(within and (_TIME_NAME.fullmatch(name) or (np.diff(numbers) >= 0).all()))
     return False
-
-
-def unshared(data: Sequence[str], reference: Sequence[str]) -> list[Diagnostic]:
-    """A feature needs a column on both sides. These notes name the columns that are on one."""
-    data_only, reference_only = without(data, reference), without(reference, data)
-    if not (shared := among(reference, data)):
-        raise ValueError(
-            f"The data and the reference share no feature: the data have {listed(data)}, and "
-            f"the reference has {listed(reference)}. Give each feature the same name in both."
-        )
-    _refuse_misspellings(data_only, reference_only, shared)
-    return [
-        *left_out(data_only, "since the reference lacks them"),
-        *left_out(reference_only, "since the data never show them"),
-    ]
 
 
 def _refuse_misspellings(

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from oracles.arrays import Bools, Floats, as_tuple
 from sqlearn.cells.layout import MAX_WEIGHTS
@@ -102,24 +102,6 @@ class Feature:
         return codes
 
 
-def _parse_numbers(name: str, column: ArrayLike) -> Floats | None:
-    """None if some value is text that is no number."""
-    values = np.asarray(column)
-    if values.dtype.kind in "mMc":
-        raise ValueError(
-            f"{name!r} holds dates, times or complex numbers. "
-            "Convert it to plain numbers, or leave it out."
-        )
-    if values.dtype.kind in "biuf":
-        return as_written(values)
-    try:
-        return np.fromiter(map(_as_float, values), np.float64)
-    except ValueError:
-        return None
-    except TypeError as error:
-        raise TypeError(f"Convert {name!r} to numbers or text, or leave it out: {error}") from None
-
-
 def _as_float(value: Any) -> float:
     if is_missing(value):
         return np.nan
@@ -129,12 +111,21 @@ def _as_float(value: Any) -> float:
 
 
 def _code_numbers(name: str, column: ArrayLike) -> Floats:
-    numbers = _parse_numbers(name, column)
-    if numbers is None:
+    if (values := np.asarray(column)).dtype.kind in "mMc":
         raise ValueError(
-            f"{name!r} is a number in the reference, but here it holds {listed(words(column))}. "
-            "Correct those values, or leave them empty if they are unknown."
+            f"{name!r} holds dates, times or complex numbers. "
+            "Convert it to plain numbers, or leave it out."
         )
+    try:
+        plain = values.dtype.kind in "biuf"
+        numbers = as_written(values) if plain else np.fromiter(map(_as_float, values), np.float64)
+    except TypeError as error:
+        raise TypeError(f"Convert {name!r} to numbers or text, or leave it out: {error}") from None
+    except ValueError:
+        raise ValueError(
+            f"{name!r} is a number in the reference, but here it holds {listed(words(values))}. "
+            "Correct those values, or leave them empty if they are unknown."
+        ) from None
     if (excessive := (numbers > LARGEST_VALUE) | (numbers < -LARGEST_VALUE)).any():
         raise ValueError(
             f"{name!r} holds {numbers[excessive][0]}. Infinity and values beyond "
@@ -144,14 +135,19 @@ def _code_numbers(name: str, column: ArrayLike) -> Floats:
     return numbers
 
 
-def words(column: ArrayLike) -> list[object]:
-    """The distinct values that are neither numbers nor gaps."""
-    values, _ = distinct_values(column)
-    return [value for value in values if not is_missing(value) and as_number(value) is None]
+def words(column: ArrayLike) -> list[str]:
+    """The distinct texts that are neither numbers nor gaps."""
+    if (values := np.asarray(column, getattr(column, "dtype", object))).dtype.kind not in "OUT":
+        return []
+    texts = dict.fromkeys(value for value in values.tolist() if isinstance(value, str))
+    return [text for text in texts if not is_missing(text) and as_number(text) is None]
 
 
-def holds_text(column: NDArray[Any]) -> bool:
-    return column.dtype.kind in "OUT" and bool(words(column))
+def holds_levels(column: ArrayLike) -> bool:
+    """A "<5" among measurements must not turn each measurement into a level."""
+    if not (texts := set(map(name_key, words(column)))):
+        return False
+    return len({as_number(value) for value in distinct_values(column)[0]} - {None}) <= len(texts)
 
 
 def describe_features(
@@ -161,39 +157,29 @@ def describe_features(
     codes: Declarations = NO_CODES,
 ) -> tuple[Feature, ...]:
     """A feature for each column: a category if it holds text or is named in ``categorical``."""
-    _require_few_weights(len(columns))
+    require_few_weights(len(columns))
     named = match_columns(list(categorical), columns, "the features")
     features = []
     for position, (name, column) in enumerate(columns.items()):
         column = (own := codes.for_column(name)).apply(column)
-        if position in named:
+        levels: tuple[str, ...] = ()
+        if position in named or holds_levels(column):
             levels = _levels(name, column, weights)
-        elif _parse_numbers(name, column) is None:
-            _refuse_stray_text(name, column)
-            levels = _levels(name, column, weights)
-        else:
-            levels = ()
+        elif texts := words(column):
+            raise ValueError(
+                f"{name!r} holds numbers, but also {listed(texts)}. Leave unknown values empty, or "
+                "declare the feature categorical."
+            )
         features.append(Feature(name, levels, own))
-    _require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
+    require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
     return tuple(features)
 
 
-def _require_few_weights(weights: int) -> None:
+def require_few_weights(weights: int) -> None:
     if weights > MAX_WEIGHTS:
         raise ValueError(
             f"These features and their levels need at least {weights:,} weights, and the limit is "
             f"{MAX_WEIGHTS:,}. Leave out some features, or merge rare levels."
-        )
-
-
-def _refuse_stray_text(name: str, column: ArrayLike) -> None:
-    """A "<5" among measurements must not turn each measurement into a level."""
-    texts = words(column)
-    numbers = {as_number(value) for value in distinct_values(column)[0]} - {None}
-    if len(numbers) > len(set(map(name_key, texts))):
-        raise ValueError(
-            f"{name!r} holds numbers, but also {listed(texts)}. Leave unknown values empty, or "
-            "declare the feature categorical."
         )
 
 

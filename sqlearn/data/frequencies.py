@@ -1,21 +1,67 @@
-"""Telling a frequency table, whose lines each stand for many rows, from a table of rows."""
+"""Frequency tables, in which a column says how many rows each line stands for."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oracles.arrays import Ints
+from oracles.arrays import Floats, Ints
+from sqlearn.data.choice import Roles, without
 from sqlearn.data.names import as_number, distinct_values, is_missing, name_key
+from sqlearn.data.source import Chunk, DataSource
 
 _COUNT_NAME = re.compile(
     r"(.*[ _.])?(freq|frequency|counts?|n|size|total|number|weights?|wt)"
     r"|(n|num|count|number)[ _.(].*"
 )
 MOST_UNNAMED_LINES = 1_000
+MAX_COUNT = 1e15
+"""Counts stay exact as floats up to here."""
+_SMALL_BYTES = 2**16
+
+
+def frequencies(chunk: Chunk, name: str, label: str, *, whole: bool) -> Floats:
+    """A number for each line. Only a line with no label may leave it out."""
+    counts = np.where(chunk.filled(name) | chunk.filled(label), chunk.values(name), 0.0)
+    if (bad := ~((counts >= 0) & (counts <= MAX_COUNT)) | (whole & (counts % 1 > 0))).any():
+        row = int(bad.argmax())
+        value = "an empty cell" if np.isnan(counts[row]) else f"{counts[row]:g}"
+        where = f"{chunk.place(row)}, column {name!r}" if chunk.place else f"Row {row + 1:,}"
+        rule = "--weight takes whole numbers" if whole else "Weights are numbers"
+        raise ValueError(
+            f"{where}: {value} is not a number of rows. {rule} from 0 to {MAX_COUNT:g}"
+            f"{', and no survey weights or shares' * whole}."
+        )
+    return counts
+
+
+def refuse_frequency_tables(sources: Sequence[DataSource], roles: Roles) -> None:
+    """One source of each layout is judged, by its first rows."""
+    assert roles.label is not None
+    for source in {source.names: source for source in sources if source.named}.values():
+        names, path = roles.candidates(source.names), source.path
+        if not (named_as_counts(names) or (path and path.stat().st_size <= _SMALL_BYTES)):
+            continue
+        for chunk in source.chunks(texts=names, label=roles.label):
+            labelled = chunk.filled(roles.label)
+            columns = {name: chunk.values(name)[labelled] for name in names}
+            name = frequency_column(columns, chunk.values(roles.label)[labelled])
+            if name and without([name], roles.wanted):
+                advice = (
+                    f"add --weight {name!r}. If not, name that column with --ignore, --banded or "
+                    "--categorical."
+                    if path
+                    else "repeat each line that often, or use 'sqlearn fit --weight'. If it is a "
+                    "feature, give it a name that does not suggest a count."
+                )
+                raise ValueError(
+                    f"{path or 'X'} looks like a frequency table, in which {name!r} says how many "
+                    f"rows each line stands for. If so, {advice}"
+                )
+            break
 
 
 def named_as_counts(names: Iterable[str]) -> list[str]:

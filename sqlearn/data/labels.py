@@ -1,10 +1,11 @@
-"""The user's two label values, and their coding as 0 and 1."""
+"""The user's label values, and their coding as 0, 1 and so on."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats
 from sqlearn.data.names import (
@@ -35,50 +36,47 @@ class Labels:
                 f"The labels {self.negative!r} and {self.positive!r} must be two different values."
             )
 
-    def code(self, column: ArrayLike) -> Floats:
-        """1 for the positive label, 0 for the negative one, NaN where the label is missing."""
-        codes, strays = code_values(column, [self.negative, self.positive])
-        if strays:
+    @classmethod
+    def of(cls, classes: Sequence[Label]) -> "Labels":
+        """For a front that takes two classes only."""
+        if len(classes) > 2:
+            measured = any((as_number(label) or 0) % 1 for label in classes)
             raise ValueError(
-                f"Found the label {listed(strays)}, but the two classes are {self.negative!r} "
-                f"and {self.positive!r}. Correct it, or leave it empty if it is unknown."
+                f"Only binary classification is supported. The labels hold {len(classes):,} "
+                f"{'continuous values' if measured else 'classes'}: {listed(classes)}. "
+                "Merge them into two, and leave unknown labels empty."
             )
-        return codes
+        return cls(*classes)
 
-    def decode(self, is_positive: ArrayLike) -> NDArray[Any]:
-        return np.array([self.negative, self.positive])[np.asarray(is_positive, dtype=np.intp)]
+    @property
+    def classes(self) -> tuple[Label, Label]:
+        return self.negative, self.positive
 
 
-def find_labels(
+def code_labels(classes: Sequence[Label], column: ArrayLike) -> Floats:
+    """Each label's position among the classes, or NaN where it is missing."""
+    codes, strays = code_values(column, classes)
+    if strays:
+        raise ValueError(
+            f"Found the label {listed(strays)}, but the {'two ' * (len(classes) == 2)}classes are "
+            f"{listed(classes[:-1])} and {classes[-1]!r}. Correct it, or leave it empty if it is "
+            "unknown."
+        )
+    return codes
+
+
+def find_classes(
     values: ArrayLike, counts: ArrayLike | None = None, *, positive: object = None
-) -> Labels:
-    """The two classes among ``values``, each in its commonest spelling.
+) -> tuple[Label, ...]:
+    """Two or more, each in its commonest spelling, with the positive one last.
 
     ``values`` is a column, or its distinct values with their ``counts``.
     """
     distinct, rows = distinct_values(values)
     weights = None if counts is None else np.asarray(counts, dtype=np.float64)
-    classes = {
-        key: spelling
-        for key, (spelling, _) in spellings(distinct, np.bincount(rows, weights)).items()
-    }
-    _require_two(list(classes.values()))
-    if positive is None:
-        return Labels(*(classes[key] for key in sorted(classes, key=_positive_last)))
-    chosen = value_key(positive)
-    if chosen not in classes:
-        raise ValueError(
-            f"The positive label {positive!r} does not occur; choose one of "
-            f"{listed(classes.values())}."
-        )
-    return Labels(*(classes[key] for key in sorted(classes, key=lambda key: key == chosen)))
-
-
-def _positive_last(key: str) -> tuple[int, float, str]:
-    return (key in POSITIVE_WORDS) - (key in NEGATIVE_WORDS), as_number(key) or 0.0, key
-
-
-def _require_two(classes: list[Label]) -> None:
+    found = spellings(distinct, np.bincount(rows, weights))
+    keys, chosen = sorted(found, key=_positive_last), value_key(positive)
+    classes = tuple(found[key][0] for key in sorted(keys, key=lambda key: key == chosen))
     if not classes:
         raise ValueError("Every label is missing. Fitting needs labelled rows of two classes.")
     if np.inf in classes or -np.inf in classes:
@@ -87,10 +85,12 @@ def _require_two(classes: list[Label]) -> None:
         raise ValueError(
             f"The labels hold one class only, {classes[0]!r}. Fitting needs rows of two classes."
         )
-    if len(classes) > 2:
-        measured = any((as_number(label) or 0) % 1 for label in classes)
+    if positive is not None and chosen not in found:
         raise ValueError(
-            f"Only binary classification is supported. The labels hold {len(classes):,} "
-            f"{'continuous values' if measured else 'classes'}: {listed(classes)}. "
-            "Merge them into two, and leave unknown labels empty."
+            f"The positive label {positive!r} does not occur; choose one of {listed(classes)}."
         )
+    return classes
+
+
+def _positive_last(key: str) -> tuple[int, float, str]:
+    return (key in POSITIVE_WORDS) - (key in NEGATIVE_WORDS), as_number(key) or 0.0, key

@@ -1,149 +1,219 @@
-"""Counting labelled rows into cells, file by file, here or on a Dask cluster."""
+"""Labelled sources as the rows behind an oracle, read here or on a Dask cluster."""
 
+import copy
 import functools
-import operator
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
+from oracles.arrays import Floats
+from oracles.backends.batches import Counted, Rows, added
+from oracles.backends.blocks import Block, shared_columns
+from oracles.interface import Focus, Partition, View
 from sqlearn.cluster import connect
-from sqlearn.data.codes import NO_CODES, Declarations, gap_words
+from sqlearn.data.codes import gap_words
+from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
-from sqlearn.data.files.paths import open_table
-from sqlearn.data.files.table import Table
-from sqlearn.data.labels import Labels, find_labels
-from sqlearn.data.names import listed, value_key
-from sqlearn.data.source import Batch
-from sqlearn.data.tally import CountingPlan, Shown, Tally
-from sqlearn.data.weights import frequencies
+from sqlearn.data.frequencies import frequencies
+from sqlearn.data.labels import Label, code_labels
+from sqlearn.data.names import listed
+from sqlearn.data.notes import Diagnostic
+from sqlearn.data.screening import gap_word_notes
+from sqlearn.data.source import Chunk, DataSource, read_all
+from sqlearn.data.tally import CodedChunk, Tally
 from sqlearn.progress import file_progress
 
-MAX_LABEL_SPELLINGS = 1_000
+LEAST_PAIRED = 0.8
+"""Of the rows that show two features, this share must show no other for a two-way table. It
+counts only those, and if gaps depend on values, a smaller part could be far from a fair sample."""
 
 
-def read_labels(tables: Sequence[Table], label: str, positive: str | None) -> Labels:
-    """Read only as far as the second class. Counting refuses a third, wherever it is."""
-    found: list[tuple[str, int]] = []
-    for counted in (part for table in tables for part in table.value_counts(label)):
-        if len(counted) >= MAX_LABEL_SPELLINGS:
-            raise ValueError(
-                f"The column {label!r} has at least {MAX_LABEL_SPELLINGS:,} different values, "
-                "and a label needs two classes. Check --label."
-            )
-        found += counted
-        if len({value_key(value) for value, _ in found} - {None}) > 1:
-            break
-    try:
-        return find_labels([v for v, _ in found], [n for _, n in found], positive=positive)
-    except ValueError as error:
-        raise ValueError(f"{tables[0].path}, column {label!r}: {error}") from None
-
-
-def columns_to_read(table: Table, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
-    """What to ask of ``table.batches``: the numbers and the texts that it has of these features."""
-    here = [feature for feature in features if table.has(feature.name)]
+def columns_to_read(source: DataSource, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
+    """What to ask of ``source.chunks``: the numbers and the texts that it has of these features."""
+    here = [feature for feature in features if source.has(feature.name)]
     return [f.name for f in here if not f.levels], [f.name for f in here if f.levels]
 
 
-@attrs.frozen(eq=False)
-class Counter:
-    """All that a worker needs to count a file. The cells are shared, so the counts add."""
+@attrs.frozen
+class Coder:
+    """All that a worker needs to read a source as numbers."""
 
-    plan: CountingPlan
+    features: Sequence[Feature]
     label: str
-    labels: Labels
-    codes: Declarations = NO_CODES
-    frequency: str | None = None
+    classes: Sequence[Label]
+    frequency: str | None
 
-    def count_file(self, path: Path) -> Tally:
-        table = open_table(
-            path, [self.label, *(feature.name for feature in self.plan.features)], self.codes
-        )
-        return self.total(tally for tally, _ in self.pieces(table))
-
-    def total(self, tallies: Iterable[Tally]) -> Tally:
-        nothing = self.plan.count(np.empty((0, len(self.plan.features))), np.empty(0))
-        return functools.reduce(operator.add, tallies, nothing)
-
-    def pieces(self, table: Table) -> Iterator[tuple[Tally, float]]:
-        """The counts of each part of a table, with the share of it that is then done."""
-        numbers, texts = columns_to_read(table, self.plan.features)
+    def read(self, source: DataSource, sparse: bool) -> Iterator[Chunk]:
+        numbers, texts = columns_to_read(source, self.features)
         numbers += [self.frequency] if self.frequency else []
-        for batch in table.batches(numbers, texts, self.label, sparse=True):
-            yield self._count(batch), batch.done
+        return source.chunks(numbers, texts, self.label, sparse=sparse and not self.frequency)
 
-    def _count(self, batch: Batch) -> Tally:
-        """Rows that are not counted are not coded either, so a stray value there does no harm."""
-        y = batch.coded(batch.texts[self.label], self.labels.code)
-        weights = frequencies(batch, self.frequency, self.label) if self.frequency else None
-        if weights is not None:
-            y[weights == 0] = np.nan
-        counted, columns, words = ~np.isnan(y), [], set[tuple[str, str]]()
-        everywhere = counted.all()
-        for feature in self.plan.features:
-            if feature.name in batch.texts:
-                texts = batch.texts[feature.name].only(counted)
-                columns.append(Shown.of(batch.coded(texts, feature.code)))
-                words.update((feature.name, word) for word in gap_words(texts.cells))
-            else:
-                shown = batch.shown.get(feature.name, Shown.of(np.empty(0)))
-                rows, values = shown if everywhere else shown.where(counted[shown.rows])
-                columns.append(Shown(rows, feature.code(values) if len(rows) else values))
-        tally = self.plan.count_shown(columns, y, weights)
-        return attrs.evolve(tally, gap_words=frozenset(words))
+    def code(self, chunk: Chunk) -> CodedChunk:
+        labels, weights = chunk.texts[self.label], None
+        codes = chunk.cell_codes(labels, functools.partial(code_labels, self.classes))
+        y: Any = np.nan_to_num(codes, nan=-1).astype(np.int16).take(labels.codes)
+        if self.frequency:
+            weights = frequencies(chunk, self.frequency, self.label, whole=bool(chunk.place))
+            y[weights == 0] = -1
+        counted = y >= 0 if y.min(initial=0) < 0 else None
+        words = frozenset(
+            (name, word)
+            for name, texts in chunk.texts.items()
+            if name != self.label
+            for word in gap_words(texts.only(counted).cells)
+        )
+        columns = [chunk.coded(feature, counted) for feature in self.features]
+        return CodedChunk(columns, y, len(self.classes), weights, words)
+
+    def total(
+        self, work: Callable[[CodedChunk], list[Any]], sparse: bool, source: DataSource
+    ) -> list[Any]:
+        return added(work(self.code(chunk)) for chunk in self.read(source, sparse))
 
 
-def count_tables(counter: Counter, tables: Sequence[Table], scheduler: str | None) -> Tally:
-    names = [feature.name for feature in counter.plan.features]
-    for table in tables:
-        if not any(map(table.has, names)):
+class SourceRows(Rows):
+    """The labelled rows of a dataset. Making it takes one pass, which finds the `views`.
+
+    That pass also counts each feature at its ``edges``, and each pair that rows show alone at
+    the ``joint`` ones. Cells that these refine cost nothing more; any other round is a pass.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        features: Sequence[Feature],
+        classes: Sequence[Label],
+        edges: Sequence[Floats],
+        joint: Sequence[Floats],
+    ) -> None:
+        self._dataset, self._edges, self._joint = dataset, edges, joint
+        self._coder = Coder(features, str(dataset.roles.label), classes, dataset.roles.frequency)
+        names = [feature.name for feature in features]
+        for source in dataset.rows:
+            if not any(map(source.has, names)):
+                raise ValueError(
+                    f"{source.path} shows none of the features {listed(names)}; its columns are "
+                    f"{listed(source.names)}. Name them as the reference does, or leave the file "
+                    "out."
+                )
+        found = self._pass(lambda chunk: [Tally.of(edges, joint, chunk)], "Counting", sparse=True)
+        if not (found and found[0].rows):
             raise ValueError(
-                f"{table.path} shows none of the features {listed(names)}; its columns are "
-                f"{listed(table.names)}. Name them as the reference does, or leave the file out."
+                f"No labelled row shows any feature ({listed(names)}), so there is nothing to fit."
             )
-    paths = [table.path for table in tables]
-    parts = _here(counter, tables) if scheduler is None else _on_cluster(counter, paths, scheduler)
-    total = counter.total(())
-    with file_progress("Counting", paths) as report:
-        for path, tally, done in parts:
-            total += tally
-            report(path, done)
-    if not total.rows:
-        raise ValueError(f"No row has both a label and a value for one of {listed(names)}.")
-    for feature, ends in zip(counter.plan.features, total.ends, strict=True):
-        if not feature.levels:
-            feature.refuse_codes(ends, "the data")
-    return total
+        self.tally: Tally = found[0]
+        for i, feature in enumerate(features):
+            if not feature.levels:
+                feature.refuse_codes(self.tally.ends[i], "the data")
+        self.size, self.classes = round(self.tally.rows + self.tally.blank), len(classes)
+        self._pairs = {
+            focus: rows
+            for focus, counts in sorted(self.tally.tables.items())
+            if len(focus) == 2
+            and (rows := counts.sum()) >= LEAST_PAIRED * self.tally.together[focus]
+        }
+        self._overlaps: dict[tuple[Focus, ...], Floats] = {}
 
+    def views(self) -> list[View]:
+        """The pairs that have tables, the features that other rows show, and the wider sets."""
+        unpaired = self.tally.together.diagonal() * (1 - 1e-15)  # Weights add with rounding.
+        for pair, rows in self._pairs.items():
+            unpaired[list(pair)] -= rows
+        singles = [(i,) for i in np.flatnonzero(unpaired > 0).tolist()]
+        return [View(focus) for focus in (*singles, *self._pairs, *sorted(self.tally.wide_views))]
 
-def _here(counter: Counter, tables: Sequence[Table]) -> Iterator[tuple[Path, Tally, float]]:
-    for table in tables:
-        for tally, done in counter.pieces(table):
-            yield table.path, tally, done
+    def notes(self) -> Iterator[Diagnostic]:
+        tally = self.tally
+        yield from gap_word_notes(tally.gap_words)
+        for count, lack in ((tally.unlabelled, "label"), (tally.blank, "value for any feature")):
+            if count:
+                rows = "1 row was" if count == 1 else f"{count:,.0f} rows were"
+                yield Diagnostic("left out", (), f"{rows} left out for having no {lack}.")
+
+    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+        ready = {
+            partition: Counted(fine.merge(self.tally.tables[fine.focus], partition))
+            for partition in partitions
+            if (fine := self._counted(partition))
+        }
+        if others := [partition for partition in partitions if partition not in ready]:
+            ready.update(zip(others, super().count(others), strict=True))
+        return [ready[partition] for partition in partitions]
+
+    def _counted(self, partition: Partition) -> Partition | None:
+        """The cells of the first pass that add up to these, if there are any."""
+        focus = partition.focus
+        edges = self._edges if len(focus) == 1 else self._joint if focus in self._pairs else None
+        fine = None if edges is None else Partition(focus, [edges[i] for i in focus])
+        return fine if fine and fine.refines(partition) else None
+
+    def overlap_of_counts(self, partitions: Sequence[Partition]) -> Floats:
+        foci = [partition.focus for partition in partitions]
+        if not all(self._counted(p) for p in partitions if len(p.focus) > 1):
+            return self.overlap(foci)
+        shared = self.overlap([focus[:1] for focus in foci])
+        for place, pair in enumerate(foci):
+            if len(pair) == 2:
+                within = [set(focus) <= set(pair) for focus in foci]
+                shared[place] = shared[:, place] = self._pairs[pair] * np.array(within)
+        return shared
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        if all(len(focus) < 2 for focus in foci):
+            shown = np.append(self.tally.together.diagonal(), self.size)  # All rows show ().
+            both = np.vstack([np.column_stack([self.tally.together, shown[:-1]]), shown])
+            places = [focus[0] if focus else -1 for focus in foci]
+            return both[np.ix_(places, places)]
+        if (key := tuple(foci)) not in self._overlaps:
+            [self._overlaps[key]] = self.total(
+                lambda block: [shared_columns(block.visible, key, block.weights)], key
+            )
+        return self._overlaps[key]
+
+    def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
+        for source in self._dataset.rows:
+            for chunk in self._coder.read(source, sparse=False):
+                yield self._coder.code(chunk).block()
+
+    def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
+        return self._pass(lambda chunk: summarise(chunk.block()), "Reading", sparse=False)
+
+    def _pass(self, work: Callable[[CodedChunk], list[Any]], task: str, sparse: bool) -> list[Any]:
+        coder, sources, scheduler = self._coder, self._dataset.rows, self._dataset.scheduler
+        if scheduler is not None:
+            each = functools.partial(coder.total, work, sparse)
+            return added(filter(None, _on_cluster(each, sources, scheduler, task)))
+        chunks = read_all(sources, functools.partial(coder.read, sparse=sparse), task)
+        return added(work(coder.code(chunk)) for chunk in chunks)
 
 
 def _on_cluster(
-    counter: Counter, paths: Sequence[Path], scheduler: str
-) -> Iterator[tuple[Path, Tally, float]]:
+    work: Callable[[DataSource], list[Any]],
+    sources: Sequence[DataSource],
+    scheduler: str,
+    task: str,
+) -> Iterator[list[Any]]:
     """One task for each file. Dask repeats the tasks of a lost worker, and each is added once."""
-    with connect(scheduler) as client:
+    paths = [source.path for source in sources if source.path]
+    with connect(scheduler) as client, file_progress(task, paths) as report:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker, as_completed
 
-        absolute = [path.absolute() for path in paths]
-        waiting = dict(
-            zip(client.map(counter.count_file, absolute, pure=False), paths, strict=True)
-        )
+        waiting = {}
+        for source, path in zip(map(copy.copy, sources), paths, strict=True):
+            source.path = path.absolute()
+            waiting[client.submit(functools.partial(work, source), pure=False)] = path
         for future in as_completed(list(waiting), loop=client.loop):
             path = waiting.pop(future)
             try:
-                yield path, future.result(), 1.0
+                yield future.result()
             except (KilledWorker, CancelledError, ImportError) as error:
                 raise ValueError(
                     f"The cluster could not count {path} ({error}). Check that the scheduler is "
                     "up, and that each worker has this sqlearn and 1 GB of memory for each thread."
                 ) from None
             future.release()
+            report(path, 1.0)

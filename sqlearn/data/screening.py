@@ -9,7 +9,7 @@ from oracles.arrays import Floats
 from sqlearn.data.codes import ends_of, usual_span
 from sqlearn.data.features import Feature
 from sqlearn.data.names import listed, number_text
-from sqlearn.fitting.findings import Diagnostic
+from sqlearn.data.notes import Diagnostic
 
 _MOST_NAMED = 3
 
@@ -20,14 +20,6 @@ def screened(feature: Feature, values: Floats, where: str) -> Feature:
         return feature
     feature.refuse_codes(ends, where)
     return attrs.evolve(feature, span=usual_span(np.array(list(ends))))
-
-
-def refuse_codes_in_rows(features: Sequence[Feature], x: Floats) -> None:
-    """Only a column that leaves the reference's span has to be sorted."""
-    for feature, column, extremes in zip(features, x.T, _extremes(x), strict=True):
-        low, high = feature.span or (np.inf, -np.inf)
-        if not feature.levels and (extremes[0] < low or extremes[1] > high):
-            feature.refuse_codes(ends_of(column), "the data")
 
 
 def _extremes(x: Floats) -> Floats:
@@ -51,7 +43,7 @@ def gap_word_notes(found: Iterable[tuple[str, str]]) -> Iterator[Diagnostic]:
             f"{word!r} in {listed(names)} was read as a gap. If it is a level, add "
             f"--not-missing {word!r} (not_missing=[{word!r}] in Python)."
         )
-        yield Diagnostic("reading", tuple(names), message)
+        yield Diagnostic("reading", tuple(names), message, warn=True)
 
 
 @attrs.define
@@ -64,6 +56,7 @@ class FarValues:
 
     def add(self, x: Floats) -> None:
         for feature, column, extremes in zip(self.features, x.T, _extremes(x), strict=True):
+            Feature(feature.name).code(extremes)  # Refuses infinity.
             low, high = feature.span or (-np.inf, np.inf)
             if (extremes[0] < low or extremes[1] > high) and (far := feature.is_far(column)).any():
                 name = feature.name

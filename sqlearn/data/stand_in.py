@@ -1,209 +1,170 @@
-"""The reference that a command works with: a file, or a stand-in made from the data."""
+"""What takes the place of a reference when none is given, made in one pass over the data."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
+import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Ints
+from oracles.arrays import Bools
 from oracles.distributions import Empirical
-from sqlearn.cells.layout import MAX_WEIGHTS
-from sqlearn.data.choice import (
-    Roles,
-    among,
-    find_identifiers,
-    left_out,
-    left_out_identifiers,
-    require_known,
-    unshared,
-    without,
-)
-from sqlearn.data.features import MOST_LEVELS, describe_features
-from sqlearn.data.files.arrays import Columns, joined, read_columns
-from sqlearn.data.files.table import Table
+from sqlearn.data.choice import Roles, among
+from sqlearn.data.features import MOST_LEVELS, code_columns, describe_features
+from sqlearn.data.frequencies import frequencies
 from sqlearn.data.names import listed
-from sqlearn.data.reference import (
-    MOST_NEARLY_COMPLETE,
-    Reference,
-    complete_rows,
-    prepare_reference,
-    show_most,
-)
-from sqlearn.data.source import Batch
-from sqlearn.data.weights import frequencies
-from sqlearn.fitting.findings import Diagnostic
-from sqlearn.progress import file_progress
+from sqlearn.data.notes import Diagnostic, left_out
+from sqlearn.data.reference import Reference, prepare_reference
+from sqlearn.data.source import Arrays, Chunk, DataSource, joined, read_all
 
 STAND_IN_CELLS = 10**7
 """Of more complete rows than this allows, a random sample stands in for the reference."""
+LEAST_COMPLETE = 50
+COMPLETE_A_FEATURE = 5
+MOST_NEARLY_COMPLETE = 2**16  # Filling their gaps is slow, so of more a sample is taken.
+UNLIKE = 3.5  # Standard errors.
 VALUES_FOR_EDGES = 2**14
 
 
-def read_reference(table: Table, data_names: Sequence[str], roles: Roles) -> Reference:
-    """The features are the columns that the data and the reference both have."""
-    require_known(roles.named, without([*data_names, *table.names], ()))
-    offered, wanted = roles.candidates(table.names), roles.candidates(data_names)
-    notes, names = unshared(wanted, offered), among(offered, wanted)
-    _require_few(names)
-    texts = table.text_columns(without(names, roles.categorical)) | {
-        *among(names, roles.categorical)
-    }
-    weight = [roles.weight] if roles.weight else []
-    columns = read_columns(table, [*without(names, texts), *weight], among(names, texts))
-    filled = np.any([_shown(values) for values in columns.values()], axis=0)
-    if not filled.all():  # Spreadsheets leave rows of bare separators.
-        columns = {name: values[filled] for name, values in columns.items()}
-    weights = columns.pop(roles.weight) if roles.weight else None
-    identifiers = among(names, find_identifiers(columns, roles.wanted))
-    features = {name: columns[name] for name in without(names, identifiers)}
-    reference = prepare_reference(
-        features, weights=weights, categorical=among(features, texts), codes=roles.codes
-    )
-    return reference.noting([*notes, *left_out_identifiers(identifiers)])
+def complete_rows(
+    sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles
+) -> Reference:
+    """Let the data's own complete rows, labelled or not, stand in for a reference.
+
+    If they are unlike the rows with a few gaps, as when one site skips a test, they would
+    misdescribe the population: that is, if they lack a level, or differ in a mean or a level's
+    share. Then the rows that show most features are used, with their gaps filled.
+    A feature that no row shows is held constant, so that it makes no row incomplete.
+    """
+    seen, total = np.zeros(len(names), dtype=bool), 0
+    complete, nearly = _Reservoir(STAND_IN_CELLS // len(names)), _Reservoir(MOST_NEARLY_COMPLETE)
+    for columns, shown in _stream(sources, names, texts, roles, "Finding complete rows"):
+        if (shown.any(axis=1) & ~seen).any():  # The rows kept so far lack this feature.
+            seen |= shown.any(axis=1)
+            complete, nearly = _Reservoir(complete.size), _Reservoir(nearly.size)
+        widths = shown.sum(axis=0, dtype=np.uint16)
+        complete.add(columns, widths == max(seen.sum(), 1))
+        nearly.add(columns, widths > seen.sum() // 2)
+        total += int(np.count_nonzero(widths))
+    needed = max(LEAST_COMPLETE, COMPLETE_A_FEATURE * len(names))
+    if complete.offered < min(needed, total / 2) or not complete.offered:
+        raise ValueError(
+            f"A reference is needed: only {complete.offered:,} of the {total:,} rows are complete, "
+            f"and {needed:,} would be needed to stand in for one. Fragments say nothing of how "
+            "features vary together. Give a table of unlabelled rows from the same population "
+            "with --reference FILE (reference= in Python)."
+        )
+    never = [name for name, shown in zip(names, seen, strict=True) if not shown]
+    texts = [name for name in texts if name not in never]
+    chosen, kind = complete.rows(), "complete rows of the data"
+    if nearly.offered > complete.offered and _complete_rows_are_unlike(nearly.rows(), texts):
+        chosen, kind = nearly.rows(), "rows of the data that show most features"
+    rows = len(chosen[names[0]])
+    chosen |= {name: np.zeros(rows) for name in never}
+    reference = prepare_reference(chosen, categorical=texts, codes=roles.codes, where="the data")
+    message = f"No reference was given, so {rows:,} {kind} stand in for one."
+    return attrs.evolve(reference.noting([Diagnostic("reference", (), message)]), is_the_data=True)
 
 
-def complete_rows_of(tables: Sequence[Table], roles: Roles) -> Reference:
-    """Let the rows that show every feature stand in for a reference."""
-    names, texts, notes = _own_features(tables, roles)
-    shown_so_far = np.zeros(len(names), dtype=bool)
-    sample, nearly, total = _Sample(STAND_IN_CELLS // len(names)), _Sample(MOST_NEARLY_COMPLETE), 0
-    for columns in _stream(tables, names, texts, roles, "Finding complete rows"):
-        shown = np.array([_shown(columns[name]) for name in names])
-        if (shown.any(axis=1) & ~shown_so_far).any():  # The rows kept so far lack this feature.
-            shown_so_far |= shown.any(axis=1)
-            sample, nearly = _Sample(sample.size), _Sample(nearly.size)
-        sample.add(columns, np.asarray(shown[shown_so_far].all(axis=0)))
-        nearly.add(columns, show_most(shown[shown_so_far]))
-        total += int(shown.any(axis=0).sum())
-    reference = complete_rows(
-        sample.rows(),
-        total_rows=total,
-        nearly_complete=nearly.rows(),
-        categorical=among(names, texts),
-        codes=roles.codes,
-    )
-    return reference.noting(notes)
+def _complete_rows_are_unlike(columns: Arrays, categorical: Sequence[str]) -> bool:
+    features = describe_features(columns, categorical)
+    points = code_columns(features, columns)
+    gaps = np.isnan(points)
+    complete = np.asarray(~gaps[:, ~gaps.all(axis=0)].any(axis=1))
+    for feature, column, hidden in zip(features, points.T, gaps.T, strict=True):
+        values, ours = column[~hidden, None], complete[~hidden]
+        if ours.all() or not ours.any():
+            continue
+        if feature.levels:
+            values = values == np.arange(len(feature.levels))
+            if not values[ours].any(axis=0).all():
+                return True
+        error = values.std(axis=0) * np.sqrt(1 / ours.sum() + 1 / (~ours).sum())
+        difference = values[ours].mean(axis=0) - values[~ours].mean(axis=0)
+        if values.min() < values.max() and (np.abs(difference) > UNLIKE * error).any():
+            return True
+    return False
 
 
-def marginals_of(tables: Sequence[Table], roles: Roles) -> Reference:
+def marginals(
+    sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles
+) -> Reference:
     """Each feature's own spread of values. Enough to choose cells, but not to fit."""
-    names, texts, notes = _own_features(tables, roles)
-    samples = {name: _Sample(VALUES_FOR_EDGES) for name in without(names, texts)}
+    samples = {name: _Reservoir(VALUES_FOR_EDGES) for name in names if name not in texts}
     levels: dict[str, set[str]] = {name: set() for name in texts}
-    for columns in _stream(tables, names, texts, roles, "Choosing bands"):
-        for name, sample in samples.items():
-            sample.add({name: columns[name]}, _shown(columns[name]))
-        for name, seen in levels.items():
-            if len(seen) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
-                seen.update(set(columns[name].tolist()) - {None})
-    values = {name: np.sort(sample.rows()[name]) for name, sample in samples.items()}
-    values |= {name: np.array(sorted(seen), dtype=object) for name, seen in levels.items()}
-    filled = {name: values[name] for name in names if len(values[name])}
-    if not filled:
+    for columns, shown in _stream(sources, names, texts, roles, "Choosing bands"):
+        for name, rows in zip(names, shown, strict=True):
+            if name in samples:
+                samples[name].add({name: columns[name]}, rows)
+            elif len(levels[name]) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
+                levels[name].update(columns[name][rows].tolist())
+    values = {name: np.sort(s.rows()[name]) for name, s in samples.items() if s.offered}
+    values |= {name: np.array(sorted(seen), dtype=object) for name, seen in levels.items() if seen}
+    if not (filled := {name: values[name] for name in names if name in values}):
         raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
     features = describe_features(filled, among(filled, texts), codes=roles.codes)
-    coded = [feature.code(filled[feature.name]) for feature in features]
-    rows = VALUES_FOR_EDGES
-    points = np.column_stack([column[np.arange(rows) * len(column) // rows] for column in coded])
-    notes += left_out(without(names, filled), "since no row shows them")
-    return Reference(features, Empirical(points), rows, tuple(notes))
-
-
-def _own_features(
-    tables: Sequence[Table], roles: Roles
-) -> tuple[list[str], list[str], list[Diagnostic]]:
-    """With no reference to go by: the features, those that are text, and what was left out."""
-    every = without((name for table in tables for name in table.names), ())
-    require_known(roles.named, every)
-    names = roles.candidates(every)
-    _require_few(names)
-    texts, identifiers, unjudged = set(among(names, roles.categorical)), [], names
-    for table in tables:
-        if not (here := among(unjudged, table.names)):
-            continue
-        texts |= table.text_columns(without(here, texts))
-        for batch in table.batches(without(here, texts), among(here, texts), roles.label):
-            columns = batch.columns()
-            identifiers += find_identifiers({name: columns[name] for name in here}, roles.wanted)
-            unjudged = without(unjudged, here)
-            break
-    if not (features := without(names, identifiers)):
-        raise ValueError(f"None of the columns {listed(every)} is a feature. Add one.")
-    return features, among(features, texts), left_out_identifiers(identifiers)
-
-
-def _require_few(names: Sequence[str]) -> None:
-    if len(names) > MAX_WEIGHTS:
-        raise ValueError(
-            f"There are {len(names):,} features; the limit is {MAX_WEIGHTS:,}. "
-            "Keep those that matter most."
-        )
+    coded, size = [feature.code(filled[feature.name]) for feature in features], VALUES_FOR_EDGES
+    points = np.column_stack([column[np.arange(size) * len(column) // size] for column in coded])
+    notes = left_out([name for name in names if name not in filled], "since no row shows them")
+    return Reference(features, Empirical(points), size, tuple(notes))
 
 
 def _stream(
-    tables: Sequence[Table], names: Sequence[str], texts: Sequence[str], roles: Roles, task: str
-) -> Iterator[Columns]:
-    """Every batch of every table, with gaps for the columns that its table lacks."""
-    paths: list[Path] = [table.path for table in tables]
-    yield {name: np.empty(0, object if name in texts else float) for name in names}
-    weight = [roles.frequency] if roles.frequency else []
-    repeats = _repeats(tables, roles, STAND_IN_CELLS // len(names)) if weight else None
-    with file_progress(task, paths) as report:
-        for table in tables:
-            if not (here := among(names, table.names)):
-                continue
-            numbers = [*without(here, texts), *weight]
-            for batch in table.batches(numbers, among(here, texts), roles.label):
-                found = {
-                    n: batch.texts[n].values() if n in texts else batch.numbers(n) for n in here
-                }
-                for name in without(names, here):
-                    found[name] = np.full(batch.rows, None if name in texts else np.nan)
-                if repeats is not None:
-                    rows = np.repeat(np.arange(batch.rows), repeats(batch))
-                    found = {name: values[rows] for name, values in found.items()}
-                yield {name: found[name] for name in names}
-                report(table.path, batch.done)
+    sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles, task: str
+) -> Iterator[tuple[Arrays, Bools]]:
+    """Each chunk's columns, and as [column, row] which values it shows.
+
+    The lines of a frequency table are repeated: in full, or to about the size of a stand-in.
+    """
+    weight, label, share = [roles.frequency] if roles.frequency else [], str(roles.label), 1.0
+    if weight:
+        chunks = (chunk for source in sources for chunk in source.chunks(weight, (), label))
+        total = sum(frequencies(chunk, weight[0], label, whole=True).sum() for chunk in chunks)
+        share = min(STAND_IN_CELLS // len(names) / max(total, 1), 1)
+
+    def read(source: DataSource) -> Iterator[Chunk]:
+        here = among(names, source.names)
+        numbers = [name for name in here if name not in texts]
+        return source.chunks([*numbers, *weight], among(here, texts), roles.label)
+
+    for chunk in read_all(sources, read, task):
+        columns = {name: chunk.values(name) for name in names}
+        shown = np.array([chunk.filled(name) for name in names])
+        if weight:  # Rounding up keeps the rare levels, which the rows will need.
+            repeats = np.ceil(frequencies(chunk, weight[0], label, whole=True) * share).astype(int)
+            columns = {name: values.repeat(repeats) for name, values in columns.items()}
+            shown = shown.repeat(repeats, axis=1)
+        yield columns, shown
 
 
-def _repeats(tables: Sequence[Table], roles: Roles, most: int) -> Callable[[Batch], Ints]:
-    """How often to take each line of a frequency table: in full, or about ``most`` rows in all."""
-    assert roles.frequency is not None
-    assert roles.label is not None
-    counts = functools.partial(frequencies, name=roles.frequency, label=roles.label)
-    batches = (b for table in tables for b in table.batches([roles.frequency], (), roles.label))
-    share = most / max(sum(counts(batch).sum() for batch in batches), most)
-    # Rounding up keeps the rare levels, which the rows will need.
-    return lambda batch: np.ceil(counts(batch) * share).astype(np.int64)
-
-
-def _shown(values: np.ndarray) -> np.ndarray:
-    return values.astype(bool) if values.dtype == object else np.asarray(~np.isnan(values))
-
-
-class _Sample:
+class _Reservoir:
     """A uniform, repeatable sample of a stream: the rows that drew the least random keys."""
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size, self.offered = size, 0
         self._random = np.random.default_rng(0)
-        self._parts: list[Columns] = []
-        self._keys = np.empty(0)
-        self._threshold = 1.0
+        self._parts: list[tuple[Arrays, np.ndarray]] = []
+        self._keys, self._threshold = np.empty(0), 1.0
 
-    def add(self, columns: Columns, wanted: Bools) -> None:
+    def add(self, columns: Arrays, wanted: Bools) -> None:
         rows = np.flatnonzero(wanted)
         keys = self._random.random(len(rows))
-        kept = np.flatnonzero(keys <= self._threshold)
-        self._parts.append({name: values[rows[kept]] for name, values in columns.items()})
-        self._keys = np.concatenate([self._keys, keys[kept]])
+        self.offered += len(rows)
+        self._keys = np.concatenate([self._keys, keys[keys <= self._threshold]])
         if len(self._keys) > 2 * self.size:  # Pruning copies the sample, so it is done seldom.
-            self._parts = [self.rows()]
-            self._keys = self._keys[self._keys <= self._threshold]
+            self._prune()
+        self._parts.append(self._kept(columns, rows, keys))
 
-    def rows(self) -> Columns:
+    def rows(self) -> Arrays:
         if len(self._keys) > self.size:
-            self._threshold = np.partition(self._keys, self.size - 1)[self.size - 1]
-        kept = np.flatnonzero(self._keys <= self._threshold)
-        return {name: values[kept] for name, values in joined(self._parts).items()}
+            self._prune()
+        return joined([columns for columns, _ in self._parts])
+
+    def _prune(self) -> None:
+        self._keys = np.partition(self._keys, self.size - 1)[: self.size]
+        self._threshold = self._keys[-1]
+        self._parts = [self._kept(part, np.arange(len(keys)), keys) for part, keys in self._parts]
+
+    def _kept(
+        self, columns: Arrays, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[Arrays, np.ndarray]:
+        rows, keys = rows[kept := keys <= self._threshold], keys[kept]
+        return {name: values[rows] for name, values in columns.items()}, keys

@@ -1,59 +1,35 @@
-"""The scikit-learn front."""
+"""The scikit-learn front for fragments and published counts."""
 
 import os
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
-from sqlearn.data.choice import among, require_known
 from sqlearn.data.codes import CodeOption, Declarations
-from sqlearn.data.features import code_columns, holds_text
-from sqlearn.data.frames import (
-    Selection,
-    as_records,
-    code_by_position,
-    declared_categories,
-    frame_columns,
-    is_frame,
-    is_named,
-    select_names,
-)
-from sqlearn.data.labels import Labels, find_labels
-from sqlearn.data.names import distinct_values, listed
-from sqlearn.data.published.tables import named_features
-from sqlearn.data.screening import FarValues, refuse_codes_in_rows
-from sqlearn.estimators.base import (
-    checked_table,
-    choose_features,
-    label_column,
-    named_columns,
-    reference_columns,
-    reference_for,
-    refuse_frequency_table,
-    without_strays,
-    words_read_as_gaps,
-)
-from sqlearn.fitting.analysis import Analysis, analyse_published, analyse_rows
-from sqlearn.fitting.findings import Diagnostic
-from sqlearn.fitting.learning import NamedMismatch
+from sqlearn.data.dataset import Dataset
+from sqlearn.data.frames import Selection, as_records, is_frame, is_named, select_names
+from sqlearn.data.published.lines import CountLines
+from sqlearn.estimators.base import TableClassifier
+from sqlearn.estimators.inputs import as_source, reference_source
+from sqlearn.fitting.analysis import Analysis, analyse
 from sqlearn.fitting.model import Model
 from sqlearn.fitting.options import Options
 from sqlearn.learners.fit import Learner
 
 PIPELINE_ADVICE = (
-    " If a Pipeline transforms X first, the reference needs the same steps: build it with "
+    "If a Pipeline transforms X first, the reference needs the same steps: build it with "
     'Pipeline(..., transform_input=["reference"]) and pass reference= to its fit.'
 )
 
 
-class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class FragmentClassifier(TableClassifier):
     """A binary classifier from labelled rows that each show a few features, or from counts.
 
     Parameters
@@ -85,7 +61,7 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The event that odds ratios and ``prevalence`` are about. By default it is yes, true,
         case or the like, and otherwise the greater label.
     bound_error : bool, default False
-        Whether to compute ``error_bound_``, which takes another pass over the data.
+        Whether to compute ``error_bound_``, which takes more time.
     random_state : int, RandomState or None, default 0
 
     Attributes
@@ -143,7 +119,6 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = False
         return tags
 
@@ -153,40 +128,11 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A ``reference`` given here takes the place of the constructor's, so that a Pipeline can
         transform it along with ``X``.
         """
-        source = self.reference if reference is None else reference
-        X, weight = checked_table(X), self.reference_weight
-        borrowed = reference_columns(source, weight)[0] if is_frame(source) else {}
-        columns = named_columns(X, list(borrowed))
-        values, rows = distinct_values(label_column(y, len(next(iter(columns.values())))))
-        labels = find_labels(values, np.bincount(rows), positive=self.positive)
-        given, options = list(columns), self._options(list(columns))
-        named = select_names(self.categorical, given)
-        codes = Declarations.of(self.missing, self.not_missing)
-        require_known([*named, *codes.by_column], given)
-        truth = labels.code(values)[rows]
-        labelled = ~np.isnan(truth)
-        kept, notes = given, list[Diagnostic]()
-        if is_named(X) and (source is None or is_named(source)):
-            wanted = [*named, *options.banded, *options.matched]
-            refuse_frequency_table(columns, rows, wanted)
-            kept, notes = choose_features(given, borrowed or columns, wanted)
-        columns = {name: without_strays(columns[name], labelled) for name in kept}
-        categorical = among([*declared_categories(X), *named], kept)
-        prepared = reference_for(columns, source, weight, categorical, codes, by_name=is_named(X))
-        prepared = prepared.noting([*notes, *words_read_as_gaps(prepared.features, columns)])
-        if labelled.all():
-            coded = code_by_position(prepared.features, columns if is_frame(X) else X)
-        else:  # The other rows are not fitted, so a stray value there does no harm.
-            coded = np.full((len(truth), len(kept)), np.nan)
-            used = {name: column[labelled] for name, column in columns.items()}
-            coded[labelled] = code_columns(prepared.features, used)
-        refuse_codes_in_rows(prepared.features, coded)
-        try:
-            analysis = analyse_rows(coded, truth, prepared, labels, options)
-        except NamedMismatch as error:
-            advise = reference is None and source is not None
-            raise NamedMismatch(error.coordinate, f"{error}{PIPELINE_ADVICE * advise}") from None
-        return self._keep(analysis, given, named=is_named(X) or is_named(source))
+        survey = self.reference if reference is None else reference
+        dataset = self._dataset(X, y, survey, self.reference_weight)
+        names, advice = dataset.rows[0].names, "" if survey is reference else PIPELINE_ADVICE
+        analysis = self._analyse(dataset, names, advice)
+        return self._keep(analysis, names, named=is_named(X) or is_named(survey))
 
     def fit_counts(self, counts: Any) -> Self:
         """Fit published tables: a counts file's path, or its lines as a frame or as mappings.
@@ -194,10 +140,6 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The features are the reference's columns that the counts name, in the reference's order.
         A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
         """
-        from sqlearn.data.published.assembly import published_tables
-        from sqlearn.data.published.lines import with_codes
-        from sqlearn.data.published.pooling import restricted
-
         if not is_frame(self.reference):
             raise ValueError(
                 "Counts name their features, so they need a reference with column names: pass "
@@ -207,30 +149,17 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 "positive is for rows: counts have a column 'positives'. Leave it out."
             )
-        available = frame_columns(self.reference)
-        named = select_names(self.categorical, list(available))
         codes = Declarations.of(self.missing, self.not_missing)
-        require_known(codes.by_column, list(available))
-        # Whether "50-59" is a band or a level depends on what the reference holds.
-        categories = [name for name, column in available.items() if holds_text(column)]
-        categories += [*declared_categories(self.reference), *named]
         if isinstance(counts, str | os.PathLike):
-            from sqlearn.data.published.counts_file import read_counts
+            from sqlearn.data.published.counts_file import read_lines
 
-            read = read_counts([Path(counts)], categories, codes)
+            lines = read_lines(Path(counts), codes)
         else:
-            read = published_tables(with_codes(as_records(counts), codes), categories)
-        labels, options = read.labels or Labels(), self._options(list(available))
-        weight, wanted = self.reference_weight, [*named, *options.banded, *options.matched]
-        offered, _ = reference_columns(self.reference, weight)
-        kept, notes = choose_features(named_features(read.tables)[0], offered, wanted)
-        read = restricted(read, kept)
-        columns = {name: offered[name] for name in among(offered, kept)}
-        levelled = [*named_features(read.tables)[1], *named]
-        prepared = reference_for(columns, self.reference, weight, levelled, codes, by_name=True)
-        prepared = prepared.noting([*read.notes, *notes])
-        analysis = analyse_published(read.tables, prepared, labels, options, read.shared_rows)
-        return self._keep(analysis, list(columns), named=True)
+            lines = CountLines.of(as_records(counts), codes)
+        names, weight = as_source(self.reference, codes).names, self.reference_weight
+        survey = reference_source(self.reference, weight, codes)
+        analysis = self._analyse(Dataset([], [lines], survey, self._roles(names, weight)), names)
+        return self._keep(analysis, [f.name for f in analysis.model.features], named=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
         chosen = (self.decision_function(X) > 0).astype(np.intp)
@@ -238,27 +167,18 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """The chance of observing each of ``classes_``, given what each row shows."""
-        coded = self._coded(X)
+        coded = self._rows(X)
         positive = self.model_.probabilities(coded)
         return np.column_stack([1 - positive, positive][:: self._sign])
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds that the true label, before any flip, is ``classes_[1]``."""
-        coded = self._coded(X)
+        coded = self._rows(X)
         return self._sign * self.model_.log_odds(coded)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on the rows that have a label, in any of the spellings that `fit` takes."""
-        positive = self._sign * self.decision_function(X) > 0
-        truth = self.model_.labels.code(label_column(y, len(positive)))
-        known = ~np.isnan(truth)
-        if not known.any():
-            raise ValueError("Every label is missing, so there is nothing to score.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average((positive == truth)[known], weights=weights))
-
-    def _options(self, names: list[str]) -> Options:
-        return Options(
+    def _analyse(self, dataset: Dataset, names: Sequence[str], advice: str = "") -> Analysis:
+        """Positions in the parameters count along ``names``."""
+        options = Options(
             banded=select_names(self.banded, names),
             matched=select_names(self.matched, names),
             case_control=self.case_control,
@@ -269,18 +189,19 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             bound_error=self.bound_error,
             seed=int(check_random_state(self.random_state).randint(2**31)),
         )
+        modelled = (*options.banded, *options.matched)
+        roles = attrs.evolve(dataset.roles, positive=self.positive, modelled=modelled)
+        return analyse(attrs.evolve(dataset, roles=roles), options, advice=advice)
 
-    def _keep(self, analysis: Analysis, given: list[str], *, named: bool) -> Self:
-        for stale in ("feature_names_in_", "coef_", "coef_names_", "intercept_"):
+    def _keep(self, analysis: Analysis, given: Sequence[str], *, named: bool) -> Self:
+        self._remember(given, analysis.findings.diagnostics, named=named)
+        for stale in ("coef_", "coef_names_", "intercept_"):
             self.__dict__.pop(stale, None)
         model, findings = analysis.model, analysis.findings
         self.model_, self.findings_, self.fit_ = model, findings, analysis.fit
         self.noise_rate_, self.error_bound_ = model.noise_rate, findings.error_bound
-        self._given, self.n_features_in_ = given, len(given)
-        if named:
-            self.feature_names_in_ = np.array(given, dtype=object)
         # scikit-learn's metrics need sorted classes, in which "case" precedes "control".
-        pair = np.array([model.labels.negative, model.labels.positive])
+        pair = np.array(model.labels.classes)
         self._sign = 1 if pair[0] < pair[1] else -1
         self.classes_: NDArray[Any] = pair[:: self._sign]
         if isinstance(model, Model):
@@ -292,25 +213,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.intercept_ = self._sign * np.array([findings.intercept])
         return self
 
-    def _coded(self, X: Any) -> Floats:
+    def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        far = FarValues(self.model_.features)
-        far.add(coded := self._matched(X))
-        for message in far.messages():
-            warnings.warn(message, stacklevel=3)
-        return coded
-
-    def _matched(self, X: Any) -> Floats:
-        features = self.model_.features
-        if is_named(X) and hasattr(self, "feature_names_in_"):
-            return code_columns(features, frame_columns(X))
-        table = checked_table(X)
-        columns = list(named_columns(table).values())
-        if len(columns) != len(self._given):
-            raise ValueError(
-                f"X has {len(columns)} features, but {type(self).__name__} is expecting "
-                f"{len(self._given)} features as input: {listed(self._given)}."
-            )
-        if len(features) < len(columns):
-            return code_columns(features, dict(zip(self._given, columns, strict=True)))
-        return code_by_position(features, table)
+        effects = self.model_.score.effects if isinstance(self.model_, Model) else ()
+        linear = {i for i, effect in enumerate(effects) if effect.kind == "linear"}
+        return self._coded(X, self.model_.features, linear)

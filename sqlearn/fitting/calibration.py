@@ -12,7 +12,9 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.dependence import dependence
+from sqlearn.cells.flips import after_flips, highest_rate, likelihood_profile
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.data.features import Feature
@@ -21,7 +23,6 @@ from sqlearn.fitting.options import Options
 from sqlearn.learners.likelihood import TableFit
 
 STEEPNESSES = np.geomspace(0.1, 50, 28)  # Log odds for a standard deviation of the margin.
-RATES = np.arange(0, 0.495, 0.005)
 
 
 @attrs.frozen(eq=False)
@@ -49,28 +50,24 @@ def calibrate(
         risks = sigmoid(scales[:, None] * margins)
     else:
         risks = np.asarray(hypothesis.predict(nodes.points), dtype=np.float64)[None]
-    fit_rate = options.noise is not None and options.noise_rate is None
-    rates = RATES if fit_rate else np.array([options.noise_rate or 0.0])
     answers = oracle.ask([CellQuery(p.focus, p.edges) for p in partitions], strict=False)
-    likelihood, cells = np.zeros((len(rates), len(risks))), []
-    for partition, answer in zip(partitions, answers, strict=True):
-        located = partition.locate(nodes.points[:, partition.focus])
-        masses = np.asarray(np.bincount(located, nodes.weights, partition.size), np.float64)
-        sums = np.array([np.bincount(located, nodes.weights * r, partition.size) for r in risks])
-        means = np.where(masses > 0, sums / np.where(masses > 0, masses, 1), 0.5)
-        fitted = np.clip(rates[:, None, None] * (1 - 2 * means) + means, 1e-6, 1 - 1e-6)
-        negatives, positives = answer.effective_size * answer.frequencies.T
-        likelihood += np.log(fitted) @ positives + np.log1p(-fitted) @ negatives
-        cells.append((partition, answer, masses, fitted))
-    rate, steepness = np.unravel_index(likelihood.argmax(), likelihood.shape)
+    averages = CellAverages.of(nodes.points, nodes.weights, partitions)
+    chances = np.clip(averages.means(risks.T, empty=0.5).T, 1e-6, 1 - 1e-6)
+    observed = np.concatenate([answer.effective_size * answer.frequencies for answer in answers])
+    least = options.noise_rate or 0.0
+    most = highest_rate(oracle.noise) if options.noise else least
+    losses, rates = likelihood_profile(chances, observed, most, least)
+    rate = float(rates[steepness := losses.argmin()])
     score = None
     if isinstance(hypothesis, Halfspace):
         score = _as_score(hypothesis, float(scales[steepness]), features)
-    tables = tuple(_table_fit(p, a, m, fitted[rate, steepness]) for p, a, m, fitted in cells)
+    starts = np.cumsum([partition.size for partition in partitions])[:-1]
+    cells = (np.split(a, starts) for a in (averages.masses, after_flips(chances[steepness], rate)))
+    tables = tuple(map(_table_fit, partitions, answers, *cells))
     auc, prevalence = implied_auc(risks[steepness], nodes.weights), nodes.weights @ risks[steepness]
     width = len(features)
     tied = dependence(nodes.points, nodes.weights, np.eye(width), np.arange(width)).groups
-    return Calibrated(score, Estimate(float(rates[rate])), tables, auc, float(prevalence), tied)
+    return Calibrated(score, Estimate(rate), tables, auc, float(prevalence), tied)
 
 
 def _as_score(halfspace: Halfspace, scale: float, features: Sequence[Feature]) -> RiskScore:

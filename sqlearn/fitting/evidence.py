@@ -1,144 +1,166 @@
-"""From files of rows or of counts to an analysis, or to counts."""
+"""From a dataset to the oracle that answers for it."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import math
+from collections.abc import Iterator, Sequence
 
 import attrs
+import numpy as np
+from numpy.typing import ArrayLike
 
-from sqlearn.data.choice import Roles, among, without
-from sqlearn.data.files.paths import open_table
-from sqlearn.data.files.table import Table
+from oracles.arrays import Floats
+from oracles.backends import CountsOracle, StreamOracle, TableOracle
+from oracles.interface import Oracle
+from sqlearn.cells.layout import cell_edges, standard_queries
+from sqlearn.data.dataset import Dataset
+from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
-from sqlearn.data.published.assembly import Counts, assemble
-from sqlearn.data.published.counts_file import holds_counts, read_lines
-from sqlearn.data.published.lines import COLUMNS
-from sqlearn.data.published.pooling import counts_of, pooled, restricted
-from sqlearn.data.published.tables import named_features
+from sqlearn.data.notes import Diagnostic
+from sqlearn.data.published.assembly import PublishedCounts
+from sqlearn.data.published.pooling import pooled
+from sqlearn.data.published.tables import (
+    Axis,
+    PublishedTable,
+    code_table,
+    rows_in_common,
+    same_subjects,
+)
 from sqlearn.data.reference import Reference
-from sqlearn.data.rows import Counter, count_tables, read_labels
-from sqlearn.data.screening import gap_word_notes
-from sqlearn.data.stand_in import complete_rows_of, marginals_of, read_reference
-from sqlearn.data.tally import CountingPlan, Tally, plan_counts
-from sqlearn.data.weights import refuse_frequency_tables
-from sqlearn.fitting.analysis import Analysis, analyse_published, analyse_tally, left_out_rows
+from sqlearn.data.rows import SourceRows
 from sqlearn.fitting.options import Options
+from sqlearn.losses.error_bound import bound_edges
 
 
-@attrs.frozen
-class Job:
-    """What ``fit`` and ``tabulate`` are asked to do."""
+@attrs.frozen(eq=False)
+class OracleOfData:
+    """An oracle, and the names behind its coordinates and classes."""
 
-    data: Sequence[Path]
-    reference: Path | None
-    roles: Roles
-    options: Options
-    scheduler: str | None = None
-
-    def __attrs_post_init__(self) -> None:
-        if self.roles.weight is not None and self.reference is None:
-            raise ValueError("--reference-weight names a column of the reference; add --reference.")
+    oracle: Oracle
+    reference: Reference
+    """With the notes on how the data were read."""
+    labels: Labels
+    rows: int
+    """How many labelled rows show a feature."""
 
 
-def fit_files(job: Job) -> Analysis:
-    rows, counts = _open(job)
-    if counts:
-        return _fit_counts(job, rows, counts)
-    reference = _reference(job, rows) if job.reference else complete_rows_of(rows, job.roles)
-    plan, tally, labels = _count(job, rows, reference)
-    return analyse_tally(
-        plan, tally, reference.noting(gap_word_notes(tally.gap_words)), labels, job.options
-    )
-
-
-def tabulate_files(job: Job) -> Counts:
-    rows, counts = _open(job)
-    if counts:
-        raise ValueError(f"{counts[0].path} holds counts already. Give it to 'sqlearn fit'.")
-    reference = _reference(job, rows) if job.reference else marginals_of(rows, job.roles)
-    counted = _as_counts(job, rows, reference)
-    return attrs.evolve(counted, notes=(*reference.diagnostics, *counted.notes))
-
-
-def _open(job: Job) -> tuple[list[Table], list[Table]]:
-    """The files of rows, and the files of counts."""
-    label = job.roles.label
-    rows, counts = [], []
-    for path in job.data:
-        table = open_table(path, [label] if label else COLUMNS, job.roles.codes)
-        if holds_counts(table) and not (label and table.has(label)):
-            counts.append(open_table(path, COLUMNS))  # Its 99 is a count, whatever is declared.
-        elif label:
-            table.position(label)
-            rows.append(table)
-        else:
-            raise ValueError(
-                f"{path} has the columns {listed(table.names)}. If it holds rows, name their "
-                "label with --label COLUMN. Counts need feature, low, high, negatives, positives."
-            )
-    if job.roles.frequency is None and rows:
-        refuse_frequency_tables(rows, job.roles)
-    elif job.roles.frequency is not None and not rows:
-        raise ValueError("--weight is for rows: counts say how many there are. Leave it out.")
-    return rows, counts
-
-
-def _names(tables: Sequence[Table]) -> list[str]:
-    return without((name for table in tables for name in table.names), ())
-
-
-def _reference(job: Job, rows: Sequence[Table]) -> Reference:
-    assert job.reference is not None
-    names = _names(rows)
-    return read_reference(open_table(job.reference, names, job.roles.codes), names, job.roles)
-
-
-def _count(
-    job: Job, rows: Sequence[Table], reference: Reference
-) -> tuple[CountingPlan, Tally, Labels]:
-    assert job.roles.label is not None
-    plan = plan_counts(reference, job.options)
-    labels = read_labels(rows, job.roles.label, job.roles.positive)
-    counter = Counter(plan, job.roles.label, labels, job.roles.codes, job.roles.frequency)
-    return plan, count_tables(counter, rows, job.scheduler), labels
-
-
-def _as_counts(job: Job, rows: Sequence[Table], reference: Reference) -> Counts:
-    plan, tally, labels = _count(job, rows, reference)
-    counts = counts_of(plan, tally, reference, labels, job.options)
-    return attrs.evolve(
-        counts,
-        notes=(*gap_word_notes(tally.gap_words), *left_out_rows(tally.unlabelled, tally.blank)),
-    )
-
-
-def _fit_counts(job: Job, rows: Sequence[Table], files: Sequence[Table]) -> Analysis:
-    if job.reference is None:
+def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
+    if dataset.counts and dataset.reference is None:
         raise ValueError(
             "Counts say nothing of how features vary together, so a reference is needed. Give a "
             "table of unlabelled rows from the same population with --reference FILE."
         )
-    if job.roles.positive is not None and not rows:
-        raise ValueError("--positive is for rows: counts have a column 'positives'. Leave it out.")
-    lines = [read_lines(file, job.roles.codes) for file in files]
-    counted = without((side.feature for part in lines for line in part for side in line.sides), ())
-    table = open_table(job.reference, [*counted, *_names(rows)], job.roles.codes)
-    # Whether "50-59" is a band or a level depends on what the reference holds.
-    categorical = [*job.roles.categorical, *table.text_columns(among(counted, table.names))]
-    parts = [
-        assemble(part, categorical, f.notation(), f.path.name)
-        for part, f in zip(lines, files, strict=True)
-    ]
-    _, levelled = named_features(t for part in parts for t in part.tables)
-    roles = attrs.evolve(job.roles, categorical=(*job.roles.categorical, *levelled))
-    reference = read_reference(table, [*counted, *_names(rows)], roles)
-    features = [feature.name for feature in reference.features]
-    parts = [restricted(part, features) for part in parts]
-    counts = pooled([*parts, _as_counts(job, rows, reference)] if rows else parts)
-    return analyse_published(
-        counts.tables,
-        reference.noting(counts.notes),
-        counts.labels or Labels(),
-        job.options,
-        counts.shared_rows,
+    labels = dataset.classes(Labels.of) if dataset.rows else Labels()
+    reference, parts = dataset.prepare()
+    if not parts:
+        return _of_rows(dataset, reference, labels, options)
+    if dataset.rows:  # They join the counts as one more source.
+        rows = _of_rows(dataset, reference, labels, options, alone=False)
+        parts.append(_standard_counts(rows, options))
+        reference = rows.reference
+    return _of_counts(pooled(parts), reference, options)
+
+
+def tabulate(dataset: Dataset, options: Options) -> PublishedCounts:
+    """The answers to the cell queries that a fit would ask, by name."""
+    labels, (reference, _) = dataset.classes(Labels.of), dataset.prepare(only_cells=True)
+    rows = _of_rows(dataset, reference, labels, options, alone=False)
+    return attrs.evolve(_standard_counts(rows, options), notes=rows.reference.diagnostics)
+
+
+def _of_rows(
+    dataset: Dataset, reference: Reference, labels: Labels, options: Options, alone: bool = True
+) -> OracleOfData:
+    """The first pass counts the cells that the default learner and the error bound will ask for."""
+    inputs, edges, joint = reference.inputs, [], []
+    for i, kind in enumerate(options.kinds(reference.features)):
+        # The learner looks on both sides of a category's levels for strays.
+        others = [-0.5, len(reference.features[i].levels) - 0.5] * (kind == "categorical")
+        joint.append(np.union1d(cell_edges(inputs, i, kind, joint=True), others))
+        others += bound_edges(inputs, i).tolist() if options.bound_error and alone else []
+        edges.append(np.union1d(cell_edges(inputs, i, kind), others))
+    rows = SourceRows(dataset, reference.features, labels.classes, edges, joint)
+    if alone:
+        _require_both(sum(t.reshape(-1, 2).sum(axis=0) for t in rows.tally.tables.values()), labels)
+    oracle: Oracle = StreamOracle(rows, rows.views(), reference=inputs, bound=options.noise_rate)
+    if options.other_learner is not None:  # It may want fresh rows for each round.
+        blocks = list(rows.blocks(()))
+        oracle = TableOracle(
+            np.concatenate([block.x for block in blocks]),
+            np.concatenate([block.y for block in blocks]),
+            reference=inputs,
+            weights=np.hstack([b.weights for b in blocks]) if dataset.roles.frequency else None,  # type: ignore[misc]
+            bound=options.noise_rate,
+            rng=options.seed,
+        )
+    noted = attrs.evolve(reference, diagnostics=(*reference.diagnostics, *rows.notes()))
+    return OracleOfData(oracle, noted, labels, round(rows.tally.rows))
+
+
+def _standard_counts(data: OracleOfData, options: Options) -> PublishedCounts:
+    features = data.reference.features
+    queries = standard_queries(data.oracle, options.kinds(features))
+    answers = data.oracle.ask(queries, strict=False)
+    tables = (
+        PublishedTable(
+            [_axis(features[i], edges) for i, edges in zip(query.focus, query.edges, strict=True)],
+            np.rint(answer.frequencies * answer.effective_size),
+        )
+        for query, answer in zip(queries, answers, strict=True)
     )
+    return PublishedCounts(tuple(tables), answers.shared_rows, data.labels)
+
+
+def _axis(feature: Feature, edges: Floats) -> Axis:
+    if feature.levels:
+        return Axis(feature.name, levels=feature.levels)
+    return Axis(feature.name, edges=[-math.inf, *edges.tolist(), math.inf])
+
+
+def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) -> OracleOfData:
+    tables, labels = counts.tables, counts.labels or Labels()
+    _require_both(sum((t.totals - t.unknown for t in tables), np.zeros(2)), labels)
+    groups = same_subjects(tables) if counts.shared_rows is None else []
+    shared = rows_in_common(tables, groups) if counts.shared_rows is None else counts.shared_rows
+    kept = [index for index, table in enumerate(tables) if table.counts.any()]
+    oracle = CountsOracle(
+        [code_table(tables[index], reference) for index in kept],
+        reference=reference.inputs,
+        shared_rows=shared[np.ix_(kept, kept)],
+        bound=options.noise_rate,
+    )
+    notes = (*counts.notes, *reference.diagnostics, *_published_notes(tables, groups, labels))
+    noted = attrs.evolve(reference, diagnostics=notes)
+    return OracleOfData(oracle, noted, labels, int(oracle.all_examples))
+
+
+def _require_both(totals: ArrayLike, labels: Labels) -> None:
+    negatives, positives = np.asarray(totals)
+    if not (negatives or positives):
+        raise ValueError("No labelled row shows any feature, so there is nothing to fit.")
+    if not (negatives and positives):
+        raise ValueError(
+            "The rows that show a feature hold one class only, "
+            f"{labels.positive if positives else labels.negative!r}. Fitting needs both."
+        )
+
+
+def _published_notes(
+    tables: Sequence[PublishedTable], groups: list[list[int]], labels: Labels
+) -> Iterator[Diagnostic]:
+    for table in tables:
+        if any(table.unknown):
+            message = (
+                f"The unknown values of {table.name} were left out: {table.unknown[0]:,.0f} "
+                f"labelled {labels.negative!r} and {table.unknown[1]:,.0f} labelled "
+                f"{labels.positive!r}."
+            )
+            yield Diagnostic("left out", tuple(axis.feature for axis in table.axes), message)
+    for group in groups:
+        names = tuple(dict.fromkeys(axis.feature for i in group for axis in tables[i].axes))
+        sources = list(dict.fromkeys(tables[i].source for i in group if tables[i].source))
+        where = f" from {listed(sources)}" if sources else ""
+        message = (
+            f"The tables of {listed(names)}{where} have the same totals, so they are taken to "
+            "count the same subjects."
+        )
+        yield Diagnostic("shared rows", names, message)

@@ -7,35 +7,16 @@ import attrs
 
 from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
+from sqlearn.data.notes import Diagnostic
 from sqlearn.learners.likelihood import GoodnessOfFit
 
 TermStatus: TypeAlias = Literal["fitted", "baseline", "unobserved", "constant", "matched"]
-DiagnosticKind: TypeAlias = Literal[
-    "reference",
-    "reading",
-    "left out",
-    "shared rows",
-    "unobserved",
-    "constant",
-    "duplicate",
-    "matched",
-    "one class",
-    "offset",
-    "poor fit",
-    "not converged",
-    "outside",
-    "missing code",
-    "separation",
-    "shrunk",
-    "sources",
-    "reference differs",
-]
 
 LARGEST_EXPONENT = 709.0  # math.exp raises beyond it.
 
 
 @attrs.frozen
-class Term:
+class Coefficient:
     """One weight of the log odds: for a unit of a number, or for a level or band."""
 
     feature: str
@@ -73,20 +54,12 @@ class RateTable:
     """Empty unless there are several."""
 
 
-@attrs.frozen
-class Diagnostic:
-    kind: DiagnosticKind
-    features: tuple[str, ...]
-    message: str
-    """Whole sentences, which name the features."""
-
-
 @attrs.frozen(kw_only=True)
 class Findings:
     """Intervals are 95% ones. Only the likelihood learner gives them, and ``goodness``."""
 
     labels: Labels
-    terms: tuple[Term, ...]
+    terms: tuple[Coefficient, ...]
     intercept: float
     noise: Estimate
     """The chance that a label was flipped."""

@@ -6,47 +6,51 @@ import attrs
 
 from oracles.concepts import Concept
 from oracles.interface import Oracle
-from sqlearn.cells.score import Kind
 from sqlearn.data.features import Feature
-from sqlearn.data.names import listed, match_columns
-from sqlearn.fitting.options import Options
+from sqlearn.data.names import listed
+from sqlearn.fitting.options import Options, coordinates
 from sqlearn.learners.fit import Fit, Learner
-from sqlearn.learners.likelihood import FeatureMismatch, ImpossibleCounts, LikelihoodLearner
+from sqlearn.learners.likelihood import (
+    FeatureMismatch,
+    ImpossibleCounts,
+    LikelihoodLearner,
+    OversampledCases,
+)
 
 
-def feature_kinds(features: Sequence[Feature], options: Options) -> list[Kind]:
-    banded = _coordinates(options.banded, features)
-    return [
-        "categorical" if feature.levels else "banded" if coordinate in banded else "linear"
-        for coordinate, feature in enumerate(features)
-    ]
-
-
-def learn(oracle: Oracle, features: Sequence[Feature], options: Options) -> Fit[Concept]:
+def learn(
+    oracle: Oracle, features: Sequence[Feature], options: Options, advice: str
+) -> Fit[Concept]:
     try:
         return _learner(features, options).learn(oracle)
     except FeatureMismatch as error:
-        message = f"{features[error.coordinate].name!r} {error.problem}"
-        raise NamedMismatch(error.coordinate, message) from None
+        message = f"{features[error.coordinate].name!r} {error.problem} {advice}"
+        raise _NamedMismatch(error.coordinate, message.rstrip()) from None
+    except OversampledCases as error:
+        raise _AdvisedOversampling(error.sample_rate, error.implied_rate) from None
     except ImpossibleCounts as error:
         names = listed([features[coordinate].name for coordinate in error.coordinates])
         raise ImpossibleCounts(error.coordinates, names) from None
 
 
-class NamedMismatch(FeatureMismatch):
+class _AdvisedOversampling(OversampledCases):
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()} A case-control study needs --case-control --prevalence P "
+            "(case_control=True, prevalence=P in the estimator)."
+        )
+
+
+class _NamedMismatch(FeatureMismatch):
     """Its ``problem`` is the whole message, with the feature's name."""
 
     def __str__(self) -> str:
         return self.problem
 
 
-def _coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int, ...]:
-    return tuple(match_columns(names, [feature.name for feature in features], "the features"))
-
-
 def _learner(features: Sequence[Feature], options: Options) -> Learner:
     learner = LikelihoodLearner(rng=options.seed) if options.learner is None else options.learner
-    kinds = feature_kinds(features, options)
+    kinds = options.kinds(features)
     if not isinstance(learner, LikelihoodLearner):
         _require_plain(learner, features, options)
         return learner
@@ -59,7 +63,7 @@ def _learner(features: Sequence[Feature], options: Options) -> Learner:
         learner,
         categorical=tuple(i for i, kind in enumerate(kinds) if kind == "categorical"),
         banded=tuple(i for i, kind in enumerate(kinds) if kind == "banded"),
-        matched=_coordinates(options.matched, features),
+        matched=coordinates(options.matched, features),
         prevalence=options.prevalence,
         noise=options.noise or learner.noise,
         noise_rate=learner.noise_rate if options.noise_rate is None else options.noise_rate,

@@ -94,7 +94,8 @@ class Model:
         """Of the true label, before any flip, given what each row shows."""
         measures, slopes = _measure(self.score, np.asarray(x, dtype=np.float64))
         weighted = slopes != 0  # A hidden feature without weight changes nothing.
-        log_odds: Floats = self.score.intercept + measures[:, weighted] @ slopes[weighted]
+        used = measures if weighted.all() else measures[:, weighted]
+        log_odds: Floats = self.score.intercept + used @ slopes[weighted]
         if (partial := np.isnan(log_odds)).any():
             log_odds[partial] = logit(self._partial_risks(measures[partial], slopes))
         return log_odds
@@ -134,7 +135,8 @@ def _measure(score: RiskScore, x: Floats) -> tuple[Floats, Floats]:
     """One number for each feature, and the slopes that make the log odds linear in them."""
     if x.ndim != 2 or x.shape[1] != len(score.effects):
         raise ValueError(f"x has shape {x.shape}, but needs {len(score.effects)} columns.")
-    measures, slopes = np.array(x, order="F"), np.empty(x.shape[1])
+    linear = all(effect.kind == "linear" for effect in score.effects)
+    measures, slopes = x if linear else np.array(x, order="F"), np.empty(x.shape[1])
     for column, effect in enumerate(score.effects):
         if effect.kind == "linear":
             slopes[column] = effect.weights[0].value

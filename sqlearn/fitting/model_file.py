@@ -14,7 +14,9 @@ from sqlearn.fitting.model import Model
 from sqlearn.output import write_text
 
 FORMAT = "sqlearn-model"
-VERSION = 1
+VERSION = 2
+KIND = "two-class risk score"
+"""Says how to read the other keys, so that other models can share the format."""
 MAX_MODEL_BYTES = 2**25
 
 _converter = make_converter(forbid_extra_keys=True)
@@ -28,7 +30,7 @@ def _estimate(estimate: Estimate) -> dict[str, float | str | None]:
 
 
 def write_model(path: Path, model: Model) -> None:
-    document = {"format": FORMAT, "version": VERSION, **_converter.unstructure(model)}
+    document = {"format": FORMAT, "version": VERSION, "kind": KIND, **_converter.unstructure(model)}
     write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
@@ -43,11 +45,15 @@ def read_model(path: Path) -> Model:
         raise _not_a_model(path, f"it is not valid JSON: {error}") from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise _not_a_model(path, f'it lacks "format": "{FORMAT}"')
-    if (version := document.pop("version", None)) != VERSION:
+    if (version := document.pop("version", None)) not in (1, VERSION):
         raise ValueError(
-            f"{path} has format version {repr(version)[:20]}, but this sqlearn reads version "
-            f"{VERSION}. Use the sqlearn that wrote it, or fit again."
+            f"{path} has format version {repr(version)[:20]}, but this sqlearn reads versions 1 "
+            f"to {VERSION}. Use the sqlearn that wrote it, or fit again."
         )
+    if version == 1:  # It had one kind, and features without the optional codes and span.
+        document["kind"] = KIND
+    if document.pop("kind", None) != KIND:
+        raise _not_a_model(path, f'it lacks "kind": "{KIND}"')
     try:
         model = _converter.structure(document, Model)
     except cattrs.BaseValidationError as error:

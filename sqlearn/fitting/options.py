@@ -1,8 +1,13 @@
 """What the analyst may say about the study."""
 
+from collections.abc import Sequence
+
 import attrs
 
 from oracles.arrays import as_tuple, flip_rate, probability
+from sqlearn.cells.score import Kind
+from sqlearn.data.features import Feature
+from sqlearn.data.names import match_columns
 from sqlearn.learners.fit import Learner
 from sqlearn.learners.likelihood import LikelihoodLearner
 
@@ -44,8 +49,28 @@ class Options:
                 "A prevalence and matched features describe a case-control study. Add "
                 "--case-control (case_control=True in Python), or leave them out."
             )
+        if self.case_control and self.noise and self.noise_rate is None:
+            raise ValueError(
+                "A case-control study cannot reveal a flip rate. If you know it, give "
+                "--noise-rate RATE (noise_rate= in Python); otherwise leave noise out."
+            )
         if self.learner is not None and not isinstance(self.learner, Learner):
             raise ValueError(
                 f"learner={self.learner!r} has no learn(oracle) method. Pass a statistical-query "
                 "learner, such as CoverLearner(epsilon=0.05)."
             )
+
+    @property
+    def other_learner(self) -> Learner | None:
+        return None if isinstance(self.learner, LikelihoodLearner) else self.learner
+
+    def kinds(self, features: Sequence[Feature]) -> list[Kind]:
+        banded = coordinates(self.banded, features)
+        return [
+            "categorical" if feature.levels else "banded" if coordinate in banded else "linear"
+            for coordinate, feature in enumerate(features)
+        ]
+
+
+def coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int, ...]:
+    return tuple(match_columns(names, [feature.name for feature in features], "the features"))

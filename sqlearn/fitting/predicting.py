@@ -1,8 +1,5 @@
-"""One line of CSV for each row of a table, a batch at a time."""
+"""A model's probabilities for the rows of a file, a chunk at a time."""
 
-import csv
-import io
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,43 +8,31 @@ import numpy as np
 from oracles.arrays import Floats
 from sqlearn.data.choice import require_known
 from sqlearn.data.codes import Codes, Declarations
-from sqlearn.data.features import Feature
 from sqlearn.data.files.paths import open_table
 from sqlearn.data.files.table import Table
 from sqlearn.data.names import listed, name_key
 from sqlearn.data.rows import columns_to_read
 from sqlearn.data.screening import FarValues
-from sqlearn.data.source import Batch
+from sqlearn.data.source import as_matrix, read_all
 from sqlearn.fitting.model import Model
-from sqlearn.output import printable, spreadsheet_text
-from sqlearn.progress import file_progress
-
-HEADER = "prediction,probability\n"
 
 
-def predictions(
-    model: Model, path: Path, threshold: float, allow_absent: bool, missing: Sequence[str] = ()
-) -> Iterator[str]:
-    """The CSV text in parts. Nothing comes out before the first batch has been read whole."""
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"--threshold {threshold} must be a probability, from 0 to 1.")
+def probabilities(
+    model: Model, path: Path, far: FarValues, allow_absent: bool, missing: Sequence[str] = ()
+) -> Iterator[Floats]:
+    """``far`` gathers the values that lie far outside the reference."""
     table = open_table(path, [f.name for f in model.features], _codes(model, missing))
     table.refuse_units()
     _require_features(model, table, allow_absent)
-    negative, positive = _cell(model.labels.negative), _cell(model.labels.positive)
-    header, far = HEADER, FarValues(model.features)
-    with file_progress("Predicting", [path]) as report:
-        for batch in table.batches(*columns_to_read(table, model.features)):
-            far.add(x := _coded_rows(batch, model.features))
-            chances = model.probabilities(x).tolist()
-            yield header + "".join(
-                [f"{positive if p > threshold else negative},{p:.10g}\n" for p in chances]
-            )
-            header = ""
-            report(path, batch.done)
-    yield header
-    for message in far.messages():
-        print(f"Note: {printable(message)}", file=sys.stderr)
+    columns = columns_to_read(table, model.features)
+    for chunk in read_all([table], lambda source: source.chunks(*columns), "Predicting"):
+        far.add(x := as_matrix([chunk.coded(feature) for feature in model.features], chunk.rows))
+        try:
+            with np.errstate(over="raise", invalid="raise"):
+                chances = model.probabilities(x)
+        except FloatingPointError:
+            raise ValueError("The model holds numbers too extreme to use. Fit it again.") from None
+        yield chances
 
 
 def _codes(model: Model, missing: Sequence[str]) -> Declarations:
@@ -62,18 +47,6 @@ def _codes(model: Model, missing: Sequence[str]) -> Declarations:
             for f in model.features
         }
     )
-
-
-def _coded_rows(batch: Batch, features: Sequence[Feature]) -> Floats:
-    """One column for each feature; all NaN for a feature that the batch lacks."""
-    x = np.full((batch.rows, len(features)), np.nan, order="F")
-    for column, feature in zip(x.T, features, strict=True):
-        if feature.name in batch.texts:
-            column[:] = batch.coded(batch.texts[feature.name], feature.code)
-        elif feature.name in batch.shown:
-            rows, values = batch.shown[feature.name]
-            column[rows] = feature.code(values)
-    return x
 
 
 def _require_features(model: Model, table: Table, allow_absent: bool) -> None:
@@ -91,9 +64,3 @@ def _require_features(model: Model, table: Table, allow_absent: bool) -> None:
             f"{table.path} has no column {listed(absent)}, only {listed(table.names)}. Correct "
             "the name, or add --allow-absent to predict from the other features alone."
         )
-
-
-def _cell(label: object) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow([spreadsheet_text(printable(label))])
-    return text.getvalue()

@@ -10,7 +10,8 @@ from sqlearn.cells.score import RiskScore
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
-from sqlearn.fitting.findings import Diagnostic, RateTable, Term, TermStatus
+from sqlearn.data.notes import Diagnostic
+from sqlearn.fitting.findings import Coefficient, RateTable, TermStatus
 from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
 
 MOST_SOURCES = 12
@@ -24,16 +25,16 @@ _UNFITTED = {
 }
 
 
-def terms(score: RiskScore, features: Sequence[Feature], spreads: Floats) -> Iterator[Term]:
+def terms(score: RiskScore, features: Sequence[Feature], spreads: Floats) -> Iterator[Coefficient]:
     for feature, effect, spread in zip(features, score.effects, spreads.tolist(), strict=True):
         if effect.kind == "linear":
-            yield Term(feature.name, "", effect.weights[0], effect.status, spread)
+            yield Coefficient(feature.name, "", effect.weights[0], effect.status, spread)
             continue
         levels = feature.describe_cells(effect.edges)
         for index, (level, weight) in enumerate(zip(levels, effect.weights, strict=True)):
             is_baseline = index == effect.baseline and effect.status == "fitted"
             status: TermStatus = "baseline" if is_baseline else effect.status
-            yield Term(feature.name, level, weight, status)
+            yield Coefficient(feature.name, level, weight, status)
 
 
 def rate_table(table: TableFit, features: Sequence[Feature]) -> RateTable:

@@ -3,7 +3,7 @@
 import math
 
 from sqlearn.cells.score import Estimate
-from sqlearn.fitting.findings import Findings, Term
+from sqlearn.fitting.findings import Coefficient, Findings
 from sqlearn.output import printable
 
 NOT_FITTED = {
@@ -50,11 +50,11 @@ def key_figures(findings: Findings) -> list[tuple[str, str, str]]:
     return figures
 
 
-def term_name(term: Term) -> str:
+def term_name(term: Coefficient) -> str:
     return printable(f"{term.feature}: {term.level}" if term.level else term.feature)
 
 
-def _weight_row(term: Term) -> tuple[str, ...]:
+def _weight_row(term: Coefficient) -> tuple[str, ...]:
     name, weight, ratio = term_name(term), term.weight, term.odds_ratio
     if term.status != "fitted":
         return name, "0", NOT_FITTED[term.status], "", ""

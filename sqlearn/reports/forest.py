@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oracles.arrays import Floats
-from sqlearn.fitting.findings import Findings, Term
+from sqlearn.fitting.findings import Coefficient, Findings
 from sqlearn.reports.analysis_text import NOT_FITTED, interval_text, term_name
 from sqlearn.reports.figures import COLOURS, GREY, INK, Style, log_ticks
 from sqlearn.reports.text import label
@@ -71,7 +71,7 @@ def _limits(log_odds: Floats) -> tuple[float, float]:
     return min(least, 0) - margin, max(most, 0) + margin
 
 
-def _name_rows(ax: Axes, terms: Sequence[Term], steps: Floats, log_odds: Floats) -> None:
+def _name_rows(ax: Axes, terms: Sequence[Coefficient], steps: Floats, log_odds: Floats) -> None:
     """As plain text, which costs a fraction of what ticks do."""
     beside: Style = {"transform": ax.get_yaxis_transform(), "va": "center"}
     for place, term in enumerate(terms):

@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
-from sqlearn.fitting.findings import Diagnostic, Findings
+from sqlearn.data.notes import Diagnostic
+from sqlearn.fitting.findings import Findings
 from sqlearn.output import printable
 from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
 from sqlearn.reports.text import text_table

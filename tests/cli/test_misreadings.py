@@ -33,7 +33,7 @@ from tests.data.rooms import FEATURES, fragments, rooms
 
 
 def values(path, name="x"):
-    return [v for batch in open_table(Path(path)).batches([name]) for v in batch.numbers(name)]
+    return [v for chunk in open_table(Path(path)).chunks([name]) for v in chunk.values(name)]
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
@@ -215,10 +215,10 @@ def test_an_interrupted_reading_leaves_no_rows_behind(monkeypatch):
     (scratch := Path("scratch").absolute()).mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     others = set(threading.enumerate())
-    batches = open_table(Path("reference.csv")).batches(["co2"])
-    next(batches)
+    chunks = open_table(Path("reference.csv")).chunks(["co2"])
+    next(chunks)
     with pytest.raises(KeyboardInterrupt):
-        batches.throw(KeyboardInterrupt())
+        chunks.throw(KeyboardInterrupt())
     assert set(threading.enumerate()) <= others
     assert not list(scratch.iterdir())
 

@@ -6,9 +6,13 @@ import pandas as pd
 import pytest
 
 from sqlearn.data.features import MOST_LEVELS, Feature, code_columns, describe_features
-from sqlearn.data.labels import Labels, find_labels
+from sqlearn.data.labels import Labels, code_labels, find_classes
 from sqlearn.data.names import match_columns
 from sqlearn.fitting.options import Options
+
+
+def find_labels(*values, **options):
+    return Labels.of(find_classes(*values, **options))
 
 
 @pytest.mark.parametrize(
@@ -30,8 +34,7 @@ def test_labels_are_coded_as_meant(values, negative, positive, codes):
     labels = find_labels(values)
     assert labels == Labels(negative, positive)
     assert type(labels.positive) is type(positive)
-    np.testing.assert_array_equal(labels.code(values), codes)
-    assert labels.decode([True, False]).tolist() == [positive, negative]
+    np.testing.assert_array_equal(code_labels(labels.classes, values), codes)
 
 
 def test_the_commonest_spelling_and_a_chosen_positive_are_kept():
@@ -73,7 +76,7 @@ def test_numeric_levels_match_their_text():
 
 def test_truth_values_match_ones_and_zeros():
     assert Feature("ill", ["False", "True"]).code(np.array([1.0, 0.0])).tolist() == [1, 0]
-    assert Labels(0, 1).code([True, "FALSE"]).tolist() == [1, 0]
+    assert code_labels((0, 1), [True, "FALSE"]).tolist() == [1, 0]
 
 
 def test_a_level_that_the_reference_lacks_is_refused_by_name():
@@ -100,7 +103,7 @@ def test_too_many_features_are_refused_before_any_work():
 
 def test_dates_are_refused_by_name():
     with pytest.raises(ValueError, match="'seen' holds dates"):
-        describe_features({"seen": np.array(["2020-01-01", "NaT"], dtype="datetime64[ns]")})
+        Feature("seen").code(np.array(["2020-01-01", "NaT"], dtype="datetime64[ns]"))
 
 
 def test_columns_are_matched_by_name():

@@ -1,5 +1,6 @@
 """Every route through a file gives the counts of the same rows in memory."""
 
+import functools
 import threading
 import time
 
@@ -9,60 +10,107 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from oracles import CellQuery, Query, QueryFamily, TableOracle
+from oracles.backends import StreamOracle
 from sqlearn import progress
+from sqlearn.data.choice import Roles
+from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import code_columns
 from sqlearn.data.files import csv_table, parquet_table
-from sqlearn.data.files.paths import data_files, open_table
+from sqlearn.data.files.opening import open_dataset
+from sqlearn.data.files.paths import data_files
+from sqlearn.data.frames import LABEL, WEIGHT, ArraySource, frame_columns
 from sqlearn.data.labels import Labels
 from sqlearn.data.reference import prepare_reference
-from sqlearn.data.rows import Counter, count_tables, read_labels
-from sqlearn.data.tally import plan_counts
-from sqlearn.fitting.options import Options
+from sqlearn.data.rows import SourceRows
 from tests.cluster import cluster  # noqa: F401
 from tests.data.rooms import FEATURES, fragments, rooms, save
 
-LABELS = Labels("no", "yes")
+CLASSES = ("no", "yes")
+REFERENCE = prepare_reference(frame_columns(rooms(400, seed=0)[FEATURES]))
+EDGES = [REFERENCE.inputs.quantile_edges(i, 8) for i in range(4)]
+JOINT = [edges[::2] for edges in EDGES]
 
 
-@pytest.fixture(scope="module")
-def counter():
-    reference = prepare_reference(rooms(400, seed=0)[FEATURES].to_dict("series"))
-    return Counter(plan_counts(reference, Options()), "occupied", LABELS)
+def opened(*paths, scheduler=None, **roles):
+    return open_dataset(paths, None, Roles(label="occupied", **roles), scheduler)
 
 
-def assert_counts(tally, counter, frame):
-    x = code_columns(counter.plan.features, frame.to_dict("series"))
-    expected = counter.plan.count(x, LABELS.code(frame["occupied"]))
-    assert expected.rows > 0
-    np.testing.assert_equal(*(attrs.asdict(t) | {"gap_words": None} for t in (tally, expected)))
+def held(frame, weights=None):
+    source = ArraySource(
+        frame_columns(frame[FEATURES]), labels=frame["occupied"].to_numpy(), weights=weights
+    )
+    roles = Roles(label=LABEL, frequency=None if weights is None else WEIGHT)
+    return Dataset([source], [], None, roles)
+
+
+def rows_of(dataset, classes=CLASSES):
+    return SourceRows(dataset, REFERENCE.features, classes, EDGES, JOINT)
+
+
+def assert_counts(rows, frame):
+    expected = rows_of(held(frame)).tally
+    np.testing.assert_equal(*(attrs.asdict(t) | {"gap_words": 0} for t in (rows.tally, expected)))
+
+
+def streamed(rows):
+    return StreamOracle(rows, rows.views(), reference=REFERENCE.inputs)
+
+
+def answers(oracle):
+    """Three adaptive rounds of two families, and cells that no first pass has counted."""
+    gappy = QueryFamily(lambda w, x, y: (np.nan_to_num(x) @ w > 30) == y, 4, gaps=True)
+    paired = QueryFamily(lambda w, x, y: (x @ w > 600) * y / 2, 2, focus=(1, 0))
+    others = [CellQuery((0,), [[20.123]]), CellQuery((0, 2), [[21], [300]])]
+    others.append(Query(lambda x, y: y / 2, focus=(1, 2)))
+    found, w = [], np.array([1, 0.02, 0.05, 3])
+    for _ in range(3):
+        round_ = oracle.ask([gappy.at(w), paired.at(w[:2]), *others])
+        found += [round_.shared_rows, *((a.value, a.effective_size) for a in round_)]
+        others, w = others[:1], w + round_[0].value / 100
+    return np.hstack([np.ravel(part) for each in found for part in each])
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 @pytest.mark.parametrize("shown", [[1], [0, 1], [0, 1, 2, 4]], ids=str)
-def test_pieces_add_up_to_the_whole(tmp_path, monkeypatch, counter, name, shown):
+def test_pieces_add_up_to_the_whole(tmp_path, monkeypatch, name, shown):
     monkeypatch.setattr(csv_table, "BLOCK_CHARACTERS", 4000)
     monkeypatch.setattr(parquet_table, "BATCH_CELLS", 8 * 300)
     frame = pd.concat([fragments(400, seed=1), fragments(400, seed=2, shown=shown)])
     frame.loc[frame.index % 17 == 0, "occupied"] = None
     frame.loc[frame.index % 19 == 0, "occupied"] = " YES"
-    assert_counts(counter.count_file(save(frame, tmp_path / name)), counter, frame)
+    assert_counts(rows_of(opened(save(frame, tmp_path / name))), frame)
 
 
-def test_a_value_on_an_edge_belongs_to_the_cell_above(tmp_path, counter):
-    edges = counter.plan.edges[0]
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sources_answer_as_a_table_does_with_three_classes(tmp_path, weighted):
+    frame = fragments(900, seed=8, shown=[0, 1, 2, 3, 4]).assign(n=np.arange(900) % 3)
+    frame.loc[::7, "occupied"], classes = "maybe", ("maybe", *CLASSES)
+    weights = frame["n"].to_numpy() if weighted else None
+    paths = save(frame[:400], tmp_path / "a.csv"), save(frame[400:], tmp_path / "b.parquet")
+    x = code_columns(REFERENCE.features, frame_columns(frame))
+    y = frame["occupied"].map(classes.index).to_numpy()
+    expected = answers(TableOracle(x, y, reference=REFERENCE.inputs, weights=weights))
+    for dataset in (held(frame, weights), opened(*paths, frequency="n" if weighted else None)):
+        assert dataset.classes(set, enough=np.inf) == set(classes)
+        np.testing.assert_allclose(answers(streamed(rows_of(dataset, classes))), expected)
+
+
+def test_a_value_on_an_edge_belongs_to_the_cell_above(tmp_path):
+    edges = EDGES[0]
     frame = pd.DataFrame({"temp": [*edges, *np.nextafter(edges, -np.inf)], "occupied": "yes"})
-    counts = counter.count_file(save(frame, tmp_path / "rows.parquet")).one_way[0]
+    counts = rows_of(opened(save(frame, tmp_path / "rows.parquet"))).tally.tables[(0,)]
     assert counts[:, 1].tolist() == [1, *[2] * (len(edges) - 1), 1]
 
 
-def test_nan_in_parquet_is_a_gap(tmp_path, counter):
+def test_nan_in_parquet_is_a_gap(tmp_path):
     frame = fragments(300, seed=3)
     path, plain = tmp_path / "nan.parquet", save(frame, tmp_path / "rows.parquet")
     duckdb.sql(
         f"COPY (SELECT coalesce(COLUMNS('temp|co2|light'), 'nan'::DOUBLE), coalesce(room, 'NA') "
         f"AS room, occupied FROM '{plain}') TO '{path}'"
     )
-    assert_counts(counter.count_file(path), counter, frame)
+    assert_counts(rows_of(opened(path)), frame)
 
 
 @pytest.mark.parametrize(("name", "place"), [("r.csv", "line 252"), ("r.parquet", "row 251")])
@@ -75,47 +123,41 @@ def test_nan_in_parquet_is_a_gap(tmp_path, counter):
         ("occupied", "maybe", "label 'maybe'"),
     ],
 )
-def test_a_bad_value_is_found_and_placed(tmp_path, counter, name, place, column, value, message):
+def test_a_bad_value_is_found_and_placed(tmp_path, name, place, column, value, message):
     frame = fragments(300, seed=4)
     frame.loc[250, FEATURES] = None
     frame.loc[250, column] = value
     with pytest.raises(ValueError, match=f"{place}.*{message}"):
-        counter.count_file(save(frame, tmp_path / name))
+        rows_of(opened(save(frame, tmp_path / name)))
 
 
 def test_the_second_class_may_come_late(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet_table, "BATCH_CELLS", 8 * 100)
     frame = fragments(400, seed=5).sort_values("occupied")
     paths = [save(frame[:20], tmp_path / "a.csv"), save(frame[20:], tmp_path / "b.parquet")]
-    tables = [open_table(path) for path in paths]
-    assert read_labels(tables, "occupied", None) == LABELS
-    assert read_labels(tables, "occupied", "No") == Labels("yes", "no")
+    assert opened(*paths).classes(Labels.of) == Labels("no", "yes")
+    assert opened(*paths, positive="No").classes(Labels.of) == Labels("yes", "no")
 
 
-def test_progress_goes_to_stderr(tmp_path, monkeypatch, capsys, counter):
+def test_progress_goes_to_stderr(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     monkeypatch.setattr(parquet_table, "BATCH_CELLS", 8 * 100)
-    count_tables(counter, [open_table(save(rooms(200, seed=6), tmp_path / "r.parquet"))], None)
+    rows_of(opened(save(rooms(200, seed=6), tmp_path / "r.parquet")))
     assert capsys.readouterr() == ("", "Counting: 50%\nCounting: 100%\n")
 
 
-@attrs.frozen(eq=False)
-class Doomed(Counter):
-    """Leaves a mark and then stalls, on the first file that worker 0 is given."""
+def stall_on_worker_0(mark, block):
+    from distributed import get_worker
 
-    def count_file(self, path):
-        from distributed import get_worker
-
-        if str(get_worker().name) == "0":
-            (path.parent / "_stalled").touch()
-            time.sleep(600)
-        return super().count_file(path)
+    if str(get_worker().name) == "0":
+        mark.touch()
+        time.sleep(600)
+    return [len(block)]
 
 
 def test_a_cluster_gives_the_same_counts_though_a_worker_is_killed(
     tmp_path,
-    counter,
     cluster,  # noqa: F811
     cli,
 ):
@@ -124,7 +166,9 @@ def test_a_cluster_gives_the_same_counts_though_a_worker_is_killed(
     folder.mkdir()
     for part in range(8):
         save(frame[part::8], folder / f"{part}.{'csv' if part % 2 else 'parquet'}")
-    tables = [open_table(path) for path in data_files([folder])]
+    rows = rows_of(opened(*data_files([folder]), scheduler=cluster.address))
+    assert_counts(rows, frame)
+    np.testing.assert_allclose(answers(streamed(rows)), answers(streamed(rows_of(held(frame)))))
 
     def kill_once_stalled():
         deadline = time.monotonic() + 120
@@ -134,11 +178,11 @@ def test_a_cluster_gives_the_same_counts_though_a_worker_is_killed(
 
     killer = threading.Thread(target=kill_once_stalled)
     killer.start()
-    tally = count_tables(Doomed(*attrs.astuple(counter, recurse=False)), tables, cluster.address)
+    total = rows.total(functools.partial(stall_on_worker_0, folder / "_stalled"), ())
     killer.join()
     assert (folder / "_stalled").exists()
     assert cluster.workers[0].wait() != 0
-    assert_counts(tally, counter, frame)
+    assert total == [len(frame)]
 
     command = ["tabulate", folder, "--label", "occupied", "--out"]
     assert cli(*command, tmp_path / "here.csv")[0] == 0

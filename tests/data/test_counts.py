@@ -12,9 +12,8 @@ from numpy.testing import assert_array_equal
 
 from sqlearn.data.labels import Labels
 from sqlearn.data.published import counts_file
-from sqlearn.data.published.assembly import published_tables
-from sqlearn.data.published.counts_file import read_counts
 from sqlearn.data.published.lines import COLUMNS
+from tests.data.published import published_tables, read_counts
 
 INF = math.inf
 HEADER = "feature,low,high,negatives,positives\n"

@@ -146,8 +146,8 @@ def test_utf8_is_recognised_when_the_sample_would_cut_a_character(tmp_path, monk
 
 @pytest.mark.parametrize("content", ["x\n1,5\n\n2,5\n\n", 'x\n1.5\n""\n2.5\n', "x\n1.5\nNA\n2.5"])
 def test_one_column_keeps_its_empty_rows(tmp_path, content):
-    [batch] = open_table(saved(tmp_path, content)).batches(["x"])
-    assert_array_equal(batch.numbers("x"), [1.5, NAN, 2.5])
+    [chunk] = open_table(saved(tmp_path, content)).chunks(["x"])
+    assert_array_equal(chunk.values("x"), [1.5, NAN, 2.5])
 
 
 def test_hostile_names_are_only_names(tmp_path):

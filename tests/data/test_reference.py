@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from sqlearn.data.reference import complete_rows, prepare_reference
+from sqlearn.data.choice import Roles
+from sqlearn.data.dataset import Dataset
+from sqlearn.data.frames import ArraySource
+from sqlearn.data.reference import prepare_reference
 from tests.fitting.worlds import COVARIANCE, NAMES, hide, inputs, people
 
 ROWS = 6000
@@ -71,9 +74,12 @@ def test_bad_weights_are_refused(weights, message):
 
 
 def test_complete_rows_stand_in_only_if_there_are_enough():
+    def stand_in(*parts):
+        return Dataset(
+            [ArraySource(columns(x)) for x in parts], [], None, Roles(label="y")
+        ).prepare()[0]
+
     x = np.vstack([inputs(60, 0), hide(inputs(500, 1), 0)])
-    np.testing.assert_array_equal(complete_rows(columns(x)).inputs.points, x[:60])
+    np.testing.assert_array_equal(stand_in(x[:30], x[30:]).inputs.points, x[:60])
     with pytest.raises(ValueError, match=r"only 20 of the 520 rows are complete.*--reference"):
-        complete_rows(columns(x[40:]))
-    with pytest.raises(ValueError, match="only 20 of the 1,000 rows"):
-        complete_rows(columns(x[:20]), total_rows=1000)
+        stand_in(x[40:])

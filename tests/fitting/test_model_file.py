@@ -1,15 +1,16 @@
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sqlearn.data.choice import Roles
-from sqlearn.fitting.evidence import Job, fit_files
+from sqlearn.data.files.opening import open_dataset
+from sqlearn.data.screening import FarValues
+from sqlearn.fitting.analysis import analyse
 from sqlearn.fitting.model_file import MAX_MODEL_BYTES, read_model, write_model
 from sqlearn.fitting.options import Options
-from sqlearn.fitting.predicting import predictions
+from sqlearn.fitting.predicting import probabilities
 from tests.data.rooms import fragments, save
 
 
@@ -23,7 +24,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     rows = save(fragments(2000, seed=0, shown=[1, 4]), folder / "rows.csv")
-    return fit_files(Job([rows], None, Roles(label="occupied"), Options(banded=["temp"]))).model
+    return analyse(
+        open_dataset([rows], None, Roles(label="occupied")), Options(banded=["temp"])
+    ).model
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,7 @@ def document(folder, model):
 
 
 def test_a_model_comes_back_exactly(folder, model, document):
-    assert (document["format"], document["version"]) == ("sqlearn-model", 1)
+    assert (document["format"], document["version"]) == ("sqlearn-model", 2)
     assert read_model(folder / "model.json") == model
 
 
@@ -46,7 +49,8 @@ def test_a_model_saved_again_on_windows(tmp_path, model, document, encoding):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: json.dumps(d | {"version": 2}), "format version 2, but this sqlearn reads"),
+        (lambda d: json.dumps(d | {"version": 3}), "format version 3, but this sqlearn reads"),
+        (lambda d: json.dumps(d | {"kind": "forest"}), 'lacks "kind"'),
         (lambda d: json.dumps(d | {"noise_rate": float("nan")}), "NaN is not a finite number"),
         (lambda d: json.dumps(d | {"noise_rate": 0.7}), "must lie in"),
         (lambda d: json.dumps(d | {"features": d["features"][1:]}), "equally wide"),
@@ -88,12 +92,10 @@ def test_any_edit_gives_probabilities_or_a_clear_error(folder, data):
         del parent[key]
     (folder / "fuzzed.json").write_text(json.dumps(edited))
     try:
-        text = "".join(
-            predictions(read_model(folder / "fuzzed.json"), folder / "new.csv", 0.5, True)
-        )
+        model = read_model(folder / "fuzzed.json")
+        [chances] = probabilities(model, folder / "new.csv", FarValues(model.features), True)
     except ValueError as error:
         assert type(error) is ValueError  # noqa: PT017
         return
-    chances = np.array([float(line.rpartition(",")[2]) for line in text.splitlines()[1:]])
     assert len(chances) == 12
     assert ((chances >= 0) & (chances <= 1)).all()

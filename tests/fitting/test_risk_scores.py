@@ -3,16 +3,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from sqlearn.data.features import code_columns
 from sqlearn.data.frames import frame_columns
-from sqlearn.data.labels import Labels
 from sqlearn.data.published.tables import Axis, PublishedTable, code_table, same_subjects
 from sqlearn.data.reference import prepare_reference
-from sqlearn.data.tally import plan_counts
 from sqlearn.estimators.fragment import FragmentClassifier
-from sqlearn.fitting.analysis import analyse_published, analyse_rows, analyse_tally
 from sqlearn.fitting.model_file import read_model
-from sqlearn.fitting.options import Options
 from tests.fitting.worlds import (
     assert_recovers,
     count_lines,
@@ -194,23 +189,6 @@ def test_a_published_two_way_table_is_fitted_by_its_joint_cells():
     assert rates.observed[rates.cells.index("under 40 & former")] == pytest.approx(Y[young].mean())
 
 
-@pytest.mark.parametrize("visible", [1, 2, 3])
-def test_a_tally_of_batches_gives_the_same_analysis_as_the_rows(visible):
-    x, y = code_columns(PREPARED.features, frame_columns(hide(COHORT, 1, visible))), Y * 1.0
-    x[0], y[1] = np.nan, np.nan
-    plan = plan_counts(PREPARED, Options())
-    tally = plan.count(x[:9000], y[:9000]) + plan.count(x[9000:], y[9000:])
-    counted = analyse_tally(plan, tally, PREPARED, Labels(), Options())
-    direct = analyse_rows(x, y, PREPARED, Labels(), Options())
-    np.testing.assert_allclose(counted.model.log_odds(x), direct.model.log_odds(x), atol=1e-6)
-    assert counted.findings.terms[0].weight.high == pytest.approx(
-        direct.findings.terms[0].weight.high
-    )
-    assert counted.findings.error_bound == pytest.approx(direct.findings.error_bound, abs=0.01)
-    assert counted.findings.diagnostics == direct.findings.diagnostics
-    assert counted.findings.rows == direct.findings.rows == len(y) - 2
-
-
 def test_a_two_way_table_is_put_in_the_references_order():
     axes = [Axis("Smoking", levels=["CURRENT", "never"]), Axis("age", edges=[40, 60, 100])]
     coded = code_table(PublishedTable(axes, np.arange(8).reshape(2, 2, 2)), PREPARED)
@@ -248,7 +226,11 @@ def test_only_totals_closer_than_chance_mean_the_same_subjects():
 
 
 def test_counts_of_one_class_or_the_wrong_kind_are_refused():
+    def fit_one_cell(*cells):
+        line = dict(zip(["feature", "negatives", "positives"], cells, strict=True))
+        FragmentClassifier(SURVEY).fit_counts([line | {"low": None, "high": None}])
+
     with pytest.raises(ValueError, match="one class only, 0"):
-        analyse_published([one_cell("age", 5, 0)], PREPARED, Labels(), Options())
+        fit_one_cell("age", 5, 0)
     with pytest.raises(ValueError, match="'smoking' is a category"):
-        analyse_published([one_cell("smoking", 5, 5)], PREPARED, Labels(), Options())
+        fit_one_cell("smoking", 5, 5)

@@ -6,8 +6,7 @@ import pytest
 
 from oracles import CountsOracle
 from sqlearn import FragmentClassifier, LikelihoodLearner
-from sqlearn.data.published.assembly import published_tables
-from sqlearn.data.published.counts_file import read_counts
+from tests.data.published import published_tables, read_counts
 from tests.likelihood.worlds import assert_near, count_table, gaussian_rows, logistic_labels
 
 WEIGHTS = np.array([1.0, -0.8, 0.5])

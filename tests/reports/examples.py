@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
+from sqlearn.data.notes import Diagnostic
 from sqlearn.experiments.results import Results
-from sqlearn.fitting.findings import Diagnostic, Findings, RateTable, Term
+from sqlearn.fitting.findings import Coefficient, Findings, RateTable
 from sqlearn.learners.likelihood import GoodnessOfFit
 
 HOSTILE = [
@@ -32,7 +33,9 @@ def findings(names, *, curved=None):
     terms, rates = [], []
     for name in names:
         weight = rng.normal(0, 0.4)
-        terms.append(Term(name, "", Estimate(weight, weight - 0.1, weight + 0.1), spread=2.0))
+        terms.append(
+            Coefficient(name, "", Estimate(weight, weight - 0.1, weight + 0.1), spread=2.0)
+        )
         fitted = expit(weight * middles)
         observed = rng.binomial(200, expit(middles**2 - 1) if name == curved else fitted) / 200
         rates.append(RateTable((name,), cells, (200,) * 16, tuple(observed), tuple(fitted)))

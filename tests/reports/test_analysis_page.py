@@ -7,7 +7,7 @@ import pytest
 
 from sqlearn.cells.score import Estimate
 from sqlearn.data.labels import Labels
-from sqlearn.fitting.findings import RateTable, Term
+from sqlearn.fitting.findings import Coefficient, RateTable
 from sqlearn.output import printable
 from sqlearn.reports import analysis_page, plot_forest, plot_rates, write_analysis_report
 from tests.reports.examples import HOSTILE, Parsed, findings, svg_texts
@@ -35,11 +35,11 @@ def test_the_page_states_what_was_found(page):
 
 def test_the_forest_plots_odds_ratios_for_a_round_step(ax):
     terms = (
-        Term("age", "", Estimate(0.05, 0.04, 0.06), spread=9.4),
-        Term("smoker", "never", Estimate(0.0), "baseline"),
-        Term("smoker", "daily", Estimate(math.log(3), math.log(2), math.log(5))),
-        Term("sex", "", Estimate(0.0), "matched"),
-        Term("ill", "", Estimate(1.0), spread=0.3),
+        Coefficient("age", "", Estimate(0.05, 0.04, 0.06), spread=9.4),
+        Coefficient("smoker", "never", Estimate(0.0), "baseline"),
+        Coefficient("smoker", "daily", Estimate(math.log(3), math.log(2), math.log(5))),
+        Coefficient("sex", "", Estimate(0.0), "matched"),
+        Coefficient("ill", "", Estimate(1.0), spread=0.3),
     )
     ill = RateTable(("ill",), ("under 0.5", "0.5 and over"), *[(0.5, 0.5)] * 3)
     plot_forest(ax, attrs.evolve(findings(["x"]), terms=terms, rates=(ill,)))
@@ -69,7 +69,9 @@ def test_rates_are_plotted_with_exact_intervals(ax):
 )
 def test_any_weight_is_drawn_without_intervals_tables_or_a_bound(page, weight):
     bare = {"rates": (), "diagnostics": (), "goodness": None, "error_bound": None}
-    parsed, [forest] = page(attrs.evolve(findings(["x"]), terms=(Term("x", "", weight),), **bare))
+    parsed, [forest] = page(
+        attrs.evolve(findings(["x"]), terms=(Coefficient("x", "", weight),), **bare)
+    )
     assert "x, per 1" in forest
     assert "Observed against fitted" not in parsed.text
 
@@ -93,7 +95,7 @@ def test_the_page_says_what_it_leaves_out(page, monkeypatch):
 
 def test_hostile_names_stay_text(page):
     found = findings(HOSTILE)
-    levels = tuple(Term("f", name, Estimate(0.5)) for name in HOSTILE)
+    levels = tuple(Coefficient("f", name, Estimate(0.5)) for name in HOSTILE)
     cells = RateTable(("f",), tuple(HOSTILE), *[(0.5,) * len(HOSTILE)] * 3)
     labels = Labels(HOSTILE[0], HOSTILE[3])
     parsed, figures = page(

@@ -1,42 +1,14 @@
-"""Whole columns in memory, for tables that are small by nature: a reference, or a scenario's."""
+"""A small file as arrays, for scenarios and benchmarks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oracles.arrays import Floats, Ints
 from sqlearn.data.files.paths import open_table
-from sqlearn.data.files.table import Table
-from sqlearn.data.labels import find_labels
+from sqlearn.data.labels import Labels, code_labels, find_classes
 from sqlearn.data.names import name_key
-
-MAX_CELLS_IN_MEMORY = 10**8
-
-Columns = dict[str, NDArray[Any]]
-
-
-def joined(parts: Iterable[Columns]) -> Columns:
-    """One after another; there must be at least one part."""
-    kept = list(parts)
-    return {name: np.concatenate([part[name] for part in kept]) for name in kept[0]}
-
-
-def read_columns(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> Columns:
-    parts, cells = [], 0
-    for batch in table.batches(numbers, texts):
-        parts.append(batch.columns())
-        cells += sum(map(len, parts[-1].values()))
-        if cells > MAX_CELLS_IN_MEMORY:
-            raise ValueError(
-                f"{table.path} has over {MAX_CELLS_IN_MEMORY:,} cells to hold in memory, which "
-                "is the limit. Use a random sample of its rows."
-            )
-    if not cells:
-        raise ValueError(f"{table.path} has a header but no rows.")
-    return joined(parts)
 
 
 def read_arrays(
@@ -53,8 +25,9 @@ def read_arrays(
         features = [name for name in others if name not in text]
     if not features or name_key(label) in map(name_key, features):
         raise ValueError(f"Choose columns of numbers in {path} other than the label {label!r}.")
-    columns = read_columns(table, features, [label])
-    y = find_labels(columns[label], positive=positive).code(columns[label])
+    columns = table.whole(features, [label])
+    labels = Labels.of(find_classes(columns[label], positive=positive))
+    y = code_labels(labels.classes, columns[label])
     labelled = ~np.isnan(y)
     x = np.column_stack([columns[name] for name in features])
     return list(features), x[labelled], y[labelled].astype(np.int64)

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from oracles.arrays import Ints
 from sqlearn.data.files import engine
 from sqlearn.data.precision import as_written
-from sqlearn.data.source import Texts
-from sqlearn.data.tally import Shown
+from sqlearn.data.source import Sparse, Texts
 
 Storage: TypeAlias = Literal["text", "float32", "decimal", "wide decimal", "number"]
 
@@ -33,7 +32,7 @@ class Cells:
 
     def numbers(
         self, stored: Mapping[int, Storage], decimal: str
-    ) -> tuple[dict[int, Shown], dict[int, Texts]]:
+    ) -> tuple[dict[int, Sparse], dict[int, Texts]]:
         """By position, with infinity where a cell is no plain finite number; and those cells."""
         positions, found = list(stored), {}
         step = math.ceil(len(positions) / MOST_QUERIES) or 1
@@ -44,7 +43,7 @@ class Cells:
                 self.connection, f"SELECT row, {values} FROM {self.relation} WHERE {filled}"
             )
             for position, column in zip(group, columns, strict=True):
-                shown = Shown(rows, as_written(column))
+                shown = Sparse(rows, as_written(column))
                 found[position] = shown.where(~np.isnan(column))
         odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
         return found, {

@@ -1,4 +1,4 @@
-"""What CSV and Parquet files have in common: named columns, read in batches of bounded size."""
+"""What CSV and Parquet files have in common: named columns, read in chunks of bounded size."""
 
 import abc
 import difflib
@@ -18,8 +18,7 @@ from sqlearn.data.codes import Codes, Declarations
 from sqlearn.data.files.cells import Cells, Storage
 from sqlearn.data.files.spelling import MISSING_NUMBER, Notation, looks_like_number, tidy
 from sqlearn.data.names import listed, name_key
-from sqlearn.data.source import Batch, Texts
-from sqlearn.data.tally import Shown
+from sqlearn.data.source import Chunk, DataSource, Sparse, Texts
 
 MAX_COLUMNS = 10_000
 _ROW_NAMES = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
@@ -42,8 +41,10 @@ def mostly_text(cells: Iterable[str], codes: Codes) -> bool | None:
     return 2 * sum(map(looks_like_number, filled)) < len(filled) if filled else None
 
 
-class Table(abc.ABC):
-    """A file of rows. Names match whatever their letter case and spacing."""
+class Table(DataSource):
+    """A file of rows. A cell that is read as a number and is none raises ValueError."""
+
+    path: Path
 
     def __init__(self, path: Path, header: Sequence[str], codes: Declarations) -> None:
         if len(header) > MAX_COLUMNS:
@@ -77,13 +78,13 @@ class Table(abc.ABC):
         return first
 
     def text_columns(self, names: Iterable[str]) -> set[str]:
-        """Those of ``names`` that hold text, judged by their first values, however far down."""
+        """Judged by their first values, however far down."""
         verdicts = {name: self._starts_with_text(name) for name in names}
         if undecided := [name for name, verdict in verdicts.items() if verdict is None]:
-            for batch in self.batches(texts=undecided):
+            for chunk in self.chunks(texts=undecided):
                 for name in undecided:
                     if verdicts[name] is None:
-                        cells = batch.texts[name].cells[:_JUDGED_CELLS]
+                        cells = chunk.texts[name].cells[:_JUDGED_CELLS]
                         verdicts[name] = mostly_text(cells, self.codes.for_column(name))
                 if None not in verdicts.values():
                     break
@@ -96,42 +97,30 @@ class Table(abc.ABC):
         """Raise ValueError if the first row gives the columns' units."""
         return
 
-    def value_counts(self, name: str) -> Iterator[list[tuple[str, int]]]:
-        """A column's values and how often each occurs, in parts that between them cover it."""
-        for batch in self.batches(texts=[name]):
-            texts = batch.texts[name]
-            yield list(zip(texts.cells, np.bincount(texts.codes).tolist(), strict=True))
-
-    def batches(
+    def chunks(
         self,
         numbers: Sequence[str] = (),
         texts: Sequence[str] = (),
         label: str | None = None,
         *,
         sparse: bool = False,
-    ) -> Iterator[Batch]:
-        """Every row once, in order, with declared codes as gaps.
-
-        A cell among ``numbers`` that is no number raises ValueError. With ``label``, that column
-        is read as text too, and such a cell is a gap in a row that has no label. ``sparse`` says
-        that the caller keeps numbers without their gaps, so that a batch may hold more rows.
-        """
+    ) -> Iterator[Chunk]:
         texts = [*texts, label] if label else texts
         pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)], sparse)
         # DuckDB releases the interpreter, so later pieces are read while one is being counted.
         # Signals reach only the main thread, so each piece's clean-up runs to its end.
         with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
-            reading: deque[Future[Batch]] = deque()
+            reading: deque[Future[Chunk]] = deque()
             for piece in pieces:
-                reading.append(pool.submit(self._batch, piece, numbers, texts, label))
+                reading.append(pool.submit(self._chunk, piece, numbers, texts, label))
                 if len(reading) > _PIECES_AHEAD:
                     yield reading.popleft().result()
             while reading:
                 yield reading.popleft().result()
 
-    def _batch(
+    def _chunk(
         self, piece: Piece, numbers: Sequence[str], texts: Sequence[str], label: str | None
-    ) -> Batch:
+    ) -> Chunk:
         with piece.open() as cells:
             read = dict(zip(texts, cells.texts([*map(self.position, texts)]), strict=True))
             shown, unusual, notation = self._numbers(cells, numbers)
@@ -143,12 +132,12 @@ class Table(abc.ABC):
             shown[name] = self._parsed(name, shown[name], column, notation, labelled, piece)
         for name, (rows, values) in shown.items():
             if codes := self.codes.for_column(name):
-                shown[name] = Shown(rows, values).where(~np.isnan(codes.apply(values)))
-        return Batch(cells.rows, shown, read, piece.done, piece.place)
+                shown[name] = Sparse(rows, values).where(~np.isnan(codes.apply(values)))
+        return Chunk(cells.rows, dict(shown), read, piece.done, piece.place)
 
     def _numbers(
         self, cells: Cells, names: Sequence[str]
-    ) -> tuple[dict[str, Shown], dict[str, Texts], Notation]:
+    ) -> tuple[dict[str, Sparse], dict[str, Texts], Notation]:
         """The plain numbers, the other cells, and how this piece writes its decimals."""
         at = {name: self.position(name) for name in names}
         stored = {position: self._storage(position) for position in at.values()}
@@ -169,12 +158,12 @@ class Table(abc.ABC):
     def _parsed(
         self,
         name: str,
-        shown: Shown,
+        shown: Sparse,
         unusual: Texts,
         notation: Notation,
         labelled: Bools | None,
         piece: Piece,
-    ) -> Shown:
+    ) -> Sparse:
         """Put the values of the ``unusual`` cells in the place of the column's infinities."""
         codes, faults = self.codes.for_column(name), {}
         parsed = np.full(len(unusual.cells), np.nan)
@@ -197,7 +186,7 @@ class Table(abc.ABC):
             raise ValueError(f"{where}, column {name!r}: {fault}.")
         values = shown.values.copy()
         values[infinite] = parsed[unusual.codes]
-        return Shown(shown.rows, values).where(~np.isnan(values))
+        return Sparse(shown.rows, values).where(~np.isnan(values))
 
     def _storage(self, position: int) -> Storage:
         return "text"

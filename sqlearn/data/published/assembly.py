@@ -12,17 +12,17 @@ from sqlearn.cells.layout import MAX_CELLS
 from sqlearn.data.files.spelling import Notation, tidy
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed, name_key, number_text, value_key
+from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.bands import Band, edges_of, typed_band
-from sqlearn.data.published.lines import Line, Side, parse_lines, require_columns
+from sqlearn.data.published.lines import CountLines, Line, Side
 from sqlearn.data.published.tables import TOTALS_ROUNDING, Axis, PublishedTable
-from sqlearn.fitting.findings import Diagnostic
 
 MAX_TABLES = 5_000
 _TOTALS = {"total", "totals", "all", "overall", "sum"}
 
 
 @attrs.frozen(eq=False)
-class Counts:
+class PublishedCounts:
     tables: tuple[PublishedTable, ...]
     shared_rows: Floats | None = None
     """The rows that each two tables both count. None if the lines do not say."""
@@ -32,24 +32,9 @@ class Counts:
     """Of the file. Among several files, it is the source of the tables that name none."""
 
 
-def published_tables(
-    records: Iterable[Mapping[str, object]], categorical: Collection[str] = ()
-) -> Counts:
-    """Read one mapping for each line of a counts file, from column name to text or number.
-
-    A ``level`` such as "50-59" is a band, unless its feature is among the ``categorical``.
-    """
-    placed = [(f"The counts, row {n}", record) for n, record in enumerate(records, start=1)]
-    if not placed:
-        raise ValueError("The counts have no rows.")
-    require_columns(placed[0][1], "The table of counts")
-    return assemble(parse_lines(placed, Notation()), categorical, Notation())
-
-
-def assemble(
-    lines: Sequence[Line], categorical: Collection[str], notation: Notation, name: str = ""
-) -> Counts:
-    lines = list(accumulate(lines, _with_source))
+def assemble(file: CountLines, categorical: Collection[str] = ()) -> PublishedCounts:
+    """A ``level`` such as "50-59" is a band, unless its feature is among the ``categorical``."""
+    lines, notation = list(accumulate(file.lines, _with_source)), file.notation
     groups: dict[tuple[str, ...], list[Line]] = {}
     for line in lines:
         if line.shared is None:
@@ -63,7 +48,9 @@ def assemble(
     notes += _whole_percentages(list(tables.values()))
     named = [Labels(*line.labels) for line in lines if any(line.labels)]
     shared = _shared_rows([line for line in lines if line.shared is not None], tables)
-    return Counts(tuple(tables.values()), shared, agreed_labels(named), tuple(notes), name)
+    return PublishedCounts(
+        tuple(tables.values()), shared, agreed_labels(named), tuple(notes), file.name
+    )
 
 
 def _with_source(above: Line, line: Line) -> Line:

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -15,17 +15,15 @@ from sqlearn.data.files.paths import open_table
 from sqlearn.data.files.table import Table
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import number_text, value_key
-from sqlearn.data.published.assembly import Counts, assemble
+from sqlearn.data.published.assembly import PublishedCounts
 from sqlearn.data.published.lines import (
     COLUMNS,
     REQUIRED,
-    Line,
+    CountLines,
     column_of,
     parse_lines,
     require_columns,
-    with_codes,
 )
-from sqlearn.data.published.pooling import pooled
 from sqlearn.data.published.tables import Axis, rows_in_common, same_subjects
 from sqlearn.output import spreadsheet_text, write_text
 
@@ -36,16 +34,6 @@ _ALWAYS_WRITTEN = ("feature", "low", "high", "negatives", "positives")
 def holds_counts(table: Table) -> bool:
     """Two of the three essential columns are enough: the reader then asks for the third."""
     return len(set(map(column_of, table.names)) & set(REQUIRED)) >= 2
-
-
-def read_counts(
-    paths: Sequence[Path], categorical: Collection[str] = (), codes: Declarations = NO_CODES
-) -> Counts:
-    """A ``level`` such as "50-59" is a band, unless its feature is among the ``categorical``."""
-    tables = [open_table(Path(path), COLUMNS) for path in paths]
-    return pooled(
-        [assemble(read_lines(t, codes), categorical, t.notation(), t.path.name) for t in tables]
-    )
 
 
 @attrs.frozen
@@ -59,21 +47,24 @@ class _Place:
         return self.find(self.row)
 
 
-def read_lines(table: Table, codes: Declarations = NO_CODES) -> list[Line]:
+def read_lines(path: Path, codes: Declarations = NO_CODES) -> CountLines:
+    table = open_table(path, COLUMNS)  # Without the codes: its 99 is a count.
     require_columns(table.names, str(table.path))
     names = [name for name in table.names if column_of(name)]
     rows = 0
-    for batch in table.batches(texts=names[:1]):  # One column is enough to count the lines.
-        _require_few_lines(rows := rows + batch.rows, table.path)
+    for chunk in table.chunks(texts=names[:1]):  # One column is enough to count the lines.
+        _require_few_lines(rows := rows + chunk.rows, table.path)
     places, records = list[_Place](), list[dict[str, str]]()
-    for batch in table.batches(texts=names):
-        places += [_Place(batch.place, row) for row in range(batch.rows)]
-        typed = zip(*(batch.texts[name].typed() for name in names), strict=True)
+    for chunk in table.chunks(texts=names):
+        assert chunk.place is not None
+        places += [_Place(chunk.place, row) for row in range(chunk.rows)]
+        columns = [chunk.texts[name] for name in names]
+        typed = zip(*(map(c.cells.__getitem__, c.codes.tolist()) for c in columns), strict=True)
         records += [dict(zip(names, cells, strict=True)) for cells in typed]
-    lines = parse_lines(zip(places, with_codes(records, codes), strict=True), table.notation())
+    lines = parse_lines(zip(places, records, strict=True), notation := table.notation(), codes)
     if all(line.shared is not None for line in lines):
         raise ValueError(f"{table.path} has a header but no counts.")
-    return lines
+    return CountLines(lines, notation, table.path.name)
 
 
 def _require_few_lines(lines: int, path: Path) -> None:
@@ -84,7 +75,7 @@ def _require_few_lines(lines: int, path: Path) -> None:
         )
 
 
-def write_counts(path: Path, counts: Counts) -> None:
+def write_counts(path: Path, counts: PublishedCounts) -> None:
     """Only the columns that these counts need are written."""
     labels = _label_cells(counts.labels or Labels())
     lines = [line | labels for line in (*_cell_lines(counts), *_shared_lines(counts))]
@@ -103,7 +94,7 @@ def _label_cells(labels: Labels) -> dict[str, str]:
     return {"negative_label": str(labels.negative), "positive_label": str(labels.positive)}
 
 
-def _cell_lines(counts: Counts) -> Iterator[dict[str, str]]:
+def _cell_lines(counts: PublishedCounts) -> Iterator[dict[str, str]]:
     for table in counts.tables:
         sides = [_sides(axis, suffix) for axis, suffix in zip(table.axes, ("", "2"), strict=False)]
         for cell in np.ndindex(table.counts.shape[:-1]):
@@ -122,7 +113,7 @@ def _sides(axis: Axis, suffix: str) -> list[dict[str, str]]:
     return [named | {f"low{suffix}": low, f"high{suffix}": high} for low, high in pairwise(ends)]
 
 
-def _shared_lines(counts: Counts) -> Iterator[dict[str, str]]:
+def _shared_lines(counts: PublishedCounts) -> Iterator[dict[str, str]]:
     """None, if the totals tell a reader which tables count the same rows."""
     assert counts.shared_rows is not None
     groups = same_subjects(counts.tables)

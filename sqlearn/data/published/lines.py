@@ -3,17 +3,15 @@
 import functools
 import math
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import attrs
 
 from sqlearn.data.codes import Declarations
 from sqlearn.data.files.spelling import Notation, looks_like_number, tidy
+from sqlearn.data.frequencies import MAX_COUNT
 from sqlearn.data.names import is_missing, listed, name_key
 from sqlearn.output import from_spreadsheet_text
-
-MAX_COUNT = 1e15
-"""Counts stay exact as floats up to here."""
 
 REQUIRED = ("feature", "negatives", "positives")
 _OTHER_NAMES = {"controls": "negatives", "cases": "positives", "band": "level", "band2": "level2"}
@@ -81,8 +79,26 @@ class Line:
     labels: tuple[str, str]
 
 
+@attrs.frozen
+class CountLines:
+    """A counts file before it meets a reference, which says whether 50-59 is a band or a level."""
+
+    lines: list[Line]
+    notation: Notation
+    name: str = ""
+
+    @classmethod
+    def of(cls, records: Iterable[Mapping[str, object]], codes: Declarations) -> "CountLines":
+        """From one mapping for each line, of column names to texts or numbers."""
+        placed = [(f"The counts, row {n}", record) for n, record in enumerate(records, start=1)]
+        if not placed:
+            raise ValueError("The counts have no rows.")
+        require_columns(placed[0][1], "The table of counts")
+        return cls(parse_lines(placed, Notation(), codes), Notation())
+
+
 def parse_lines(
-    records: Iterable[tuple[object, Mapping[str, object]]], notation: Notation
+    records: Iterable[tuple[object, Mapping[str, object]]], notation: Notation, codes: Declarations
 ) -> list[Line]:
     """Each record comes with its place, for messages. Headings and empty lines are passed over."""
     rows = [(place, _cells(record)) for place, record in records]
@@ -94,28 +110,15 @@ def parse_lines(
         if column_of(cells["negatives"]) == "negatives":  # The header again, from joined files.
             continue
         feature = cells["feature"] or feature  # Papers name a feature on its first line only.
+        for column, owner in (("level", feature), ("level2", cells["feature2"])):
+            if (level := codes.for_column(owner).cell(cells[column])) != cells[column]:
+                cells[column] = level or "unknown"
         if any(cells[column] for column in COLUMNS[1:11]):
             try:
                 lines.append(_line(place, cells | {"feature": feature}, notation, whole))
             except ValueError as error:
                 raise ValueError(f"{place}: {error}.") from None
     return lines
-
-
-def with_codes(
-    records: Iterable[Mapping[str, object]], codes: Declarations
-) -> Iterator[Mapping[str, object]]:
-    """The same lines, in which a level is unknown, or is not, as its feature's codes say."""
-    feature = ""
-    for record in records:
-        cells, changed = _cells(record), dict(record)
-        feature = cells["feature"] or feature
-        for heading in record:
-            if (column := column_of(heading)) in ("level", "level2"):
-                own = codes.for_column(feature if column == "level" else cells["feature2"])
-                if (level := own.cell(cells[column])) != cells[column]:
-                    changed[heading] = level or "unknown"
-        yield changed
 
 
 def _cells(record: Mapping[str, object]) -> dict[str, str]:

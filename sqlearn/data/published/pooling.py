@@ -1,51 +1,23 @@
-"""Bringing counts together: from rows, from several files, and down to the reference's features."""
+"""Bringing counts together from several files, and down to the reference's features."""
 
-import math
 from collections.abc import Iterable, Sequence
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
-from sqlearn.data.features import Feature
-from sqlearn.data.labels import Labels
 from sqlearn.data.names import name_key
-from sqlearn.data.published.assembly import Counts, agreed_labels, require_few_tables
-from sqlearn.data.published.tables import Axis, PublishedTable, rows_in_common, same_subjects
-from sqlearn.data.reference import Reference
-from sqlearn.data.tally import CountingPlan, Tally, learner_tables
-from sqlearn.fitting.options import Options
+from sqlearn.data.published.assembly import PublishedCounts, agreed_labels, require_few_tables
+from sqlearn.data.published.tables import PublishedTable, rows_in_common, same_subjects
 
 
-def counts_of(
-    plan: CountingPlan, tally: Tally, reference: Reference, labels: Labels, options: Options
-) -> Counts:
-    """The tables that the learner would ask of the rows, by name."""
-    tables, shared = learner_tables(plan, tally, reference, options)
-    named = [
-        PublishedTable(
-            [_axis(plan.features[i], e) for i, e in zip(table.focus, table.edges, strict=True)],
-            table.counts,
-        )
-        for table in tables
-    ]
-    return Counts(tuple(named), shared, labels)
-
-
-def _axis(feature: Feature, edges: Floats) -> Axis:
-    if feature.levels:
-        return Axis(feature.name, levels=feature.levels)
-    return Axis(feature.name, edges=[-math.inf, *edges.tolist(), math.inf])
-
-
-def pooled(parts: Sequence[Counts]) -> Counts:
+def pooled(parts: Sequence[PublishedCounts]) -> PublishedCounts:
     """A part that declares its shared rows is taken to share none with the other parts."""
     require_few_tables(sum(len(part.tables) for part in parts))
     tables = parts[0].tables if len(parts) == 1 else _with_sources(parts)
     labels = agreed_labels([part.labels for part in parts if part.labels is not None])
     notes = tuple(note for part in parts for note in part.notes)
     if all(part.shared_rows is None for part in parts):
-        return Counts(tables, None, labels, notes)
+        return PublishedCounts(tables, None, labels, notes)
     shared, silent, start = np.zeros((len(tables), len(tables))), list[int](), 0
     for part in parts:
         span = range(start, start := start + len(part.tables))
@@ -55,10 +27,10 @@ def pooled(parts: Sequence[Counts]) -> Counts:
             shared[np.ix_(span, span)] = part.shared_rows
     if guessed := [tables[index] for index in silent]:
         shared[np.ix_(silent, silent)] = rows_in_common(guessed, same_subjects(guessed))
-    return Counts(tables, shared, labels, notes)
+    return PublishedCounts(tables, shared, labels, notes)
 
 
-def _with_sources(parts: Sequence[Counts]) -> tuple[PublishedTable, ...]:
+def _with_sources(parts: Sequence[PublishedCounts]) -> tuple[PublishedTable, ...]:
     """Each file is a source, unless its lines name one or it counts another file's subjects."""
     given = [part.name or "labelled rows" for part in parts]
     names = [f"{n} ({i})" if given.count(n) > 1 else n for i, n in enumerate(given, start=1)]
@@ -79,7 +51,7 @@ def _with_sources(parts: Sequence[Counts]) -> tuple[PublishedTable, ...]:
     return tuple(attrs.evolve(t, source=merged.get(t.source, t.source)) for t in tables)
 
 
-def restricted(counts: Counts, features: Iterable[str]) -> Counts:
+def restricted(counts: PublishedCounts, features: Iterable[str]) -> PublishedCounts:
     """One file's tables on these features. A two-way table may be summed over its other one."""
     keys = set(map(name_key, features))
     one_way = {name_key(table.axes[0].feature) for table in counts.tables if len(table.axes) == 1}

@@ -1,6 +1,6 @@
 """Tables of counts as a paper prints them: by feature name, with its own bands and levels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -63,13 +63,6 @@ class PublishedTable:
     def totals(self) -> Floats:
         """The negatives and positives, with the unknown ones."""
         return np.asarray(self.counts.reshape(-1, 2).sum(axis=0) + self.unknown)
-
-
-def named_features(tables: Iterable[PublishedTable]) -> tuple[list[str], list[str]]:
-    """The features that the tables count, and those of them that have levels."""
-    axes = [axis for table in tables for axis in table.axes]
-    names = {name_key(axis.feature): axis.feature for axis in axes}
-    return list(names.values()), [axis.feature for axis in axes if axis.levels]
 
 
 def code_table(table: PublishedTable, reference: Reference) -> CountTable:
