@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias, cast
 
@@ -160,7 +159,7 @@ def ends_of(values: Floats) -> Ends:
 
 def merged_ends(first: Ends, second: Ends) -> Ends:
     """Exact, since a value at an end of the whole is at that end of each part that holds it."""
-    both = Counter(first) + Counter(second)
+    both = first | {value: rows + first.get(value, 0) for value, rows in second.items()}
     values = sorted(both)
     return {value: both[value] for value in (*values[:END_VALUES], *values[-END_VALUES:])}
 
@@ -188,6 +187,8 @@ def _cut_off(outer: list[float], rest: list[float], ends: Ends, sign: int) -> li
     if not outer:
         return []
     gap, width = min(outer) - rest[-1], rest[-1] - rest[0]
+    if gap <= FAR_IF_CUSTOMARY * width and (sign > 0 or rest[-1] > 0):
+        return []
     customary = [v for v in outer if _CUSTOMARY.fullmatch(number_text(v)) and ends[sign * v] > 1]
     # On a short scale such as 1 to 5, the gap must also be several steps wide.
     apart = gap > max(FAR_IF_CUSTOMARY, 3 / (len(rest) - 1)) * width

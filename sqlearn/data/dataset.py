@@ -8,9 +8,9 @@ import attrs
 from oracles.distributions import Distribution
 from sqlearn.data.choice import Roles, among, choose_features, common_columns, text_columns, without
 from sqlearn.data.features import Feature
-from sqlearn.data.frames import ArraySource
 from sqlearn.data.frequencies import refuse_frequency_tables
 from sqlearn.data.labels import Label, find_classes
+from sqlearn.data.memory import ArraySource
 from sqlearn.data.names import value_key
 from sqlearn.data.published.assembly import PublishedCounts, assemble
 from sqlearn.data.published.lines import CountLines

@@ -63,6 +63,8 @@ class Feature:
 
     def refuse_codes(self, ends: Ends, where: str) -> None:
         """Raise ValueError if a column of numbers with these ends seems to hold a code."""
+        if self.span and not self.is_far(np.array(list(ends))).any():
+            return
         real = self._real_values()
         found = likely_codes({value: rows for value, rows in ends.items() if value not in real})
         if codes := [code for code in found if not self.span or self.is_far(np.array(code))]:

@@ -1,99 +1,17 @@
-"""Data frames and arrays as a source."""
+"""Data frames, of any library, as named arrays."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, cast
 
-import attrs
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from oracles.arrays import Bools
-from oracles.backends.blocks import visible_values
-from sqlearn.data.codes import NO_CODES, Declarations
-from sqlearn.data.features import holds_levels, words
-from sqlearn.data.names import as_number, distinct_values, listed, match_columns, name_key
-from sqlearn.data.source import Arrays, Chunk, DataSource, Sparse, Texts
+from sqlearn.data.names import listed
+from sqlearn.data.source import Arrays
 
 Selection: TypeAlias = str | int | Iterable[str | int] | None
-
-LABEL, WEIGHT = "(label)", "(weight)"
-"""What an `ArraySource` calls the columns that come apart from its table."""
-
-
-@attrs.define(eq=False)
-class ArraySource(DataSource):
-    """Columns in memory, as one chunk."""
-
-    columns: Arrays
-    codes: Declarations = NO_CODES
-    categories: Sequence[str] = ()
-    """The columns that are declared to hold levels, which may be numbers."""
-    labels: NDArray[Any] | None = None
-    weights: NDArray[Any] | None = None
-    named: bool = True
-    array: NDArray[Any] | None = None
-    """The table that the columns are views of, if any. Its gaps are quicker to find by row."""
-    names: tuple[str, ...] = attrs.field(init=False)
-    _texts: dict[str, Texts] = attrs.field(init=False, factory=dict)
-
-    def __attrs_post_init__(self) -> None:
-        self.names = tuple(self.columns)
-        if self.labels is not None:
-            self._texts[LABEL] = labels = Texts(*distinct_values(self.labels))
-            if None in labels.distinct():
-                labelled = labels.filled()
-                self.columns = {n: _without_strays(c, labelled) for n, c in self.columns.items()}
-
-    @property
-    def rows(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def has(self, name: str) -> bool:
-        return name in self.columns or name_key(name) in map(name_key, self.names)
-
-    def text_columns(self, names: Iterable[str]) -> set[str]:
-        return {
-            n for n in names if self._own(n) in self.categories or holds_levels(self._column(n))
-        }
-
-    def chunks(
-        self,
-        numbers: Sequence[str] = (),
-        texts: Sequence[str] = (),
-        label: str | None = None,
-        *,
-        sparse: bool = False,
-    ) -> Iterator[Chunk]:
-        columns = {n: self._column(n) for n in (*numbers, *texts) if n not in self._texts}
-        for name in texts:
-            if name in columns and columns[name].dtype.kind in "OUT":
-                self._texts[name] = Texts(*distinct_values(columns.pop(name)))
-        found: dict[str, Any] = columns
-        if sparse and self.array is not None and self.array.dtype.kind == "f":
-            for name, visible in zip(self.names, visible_values(self.array), strict=True):
-                if name in columns:
-                    found[name] = Sparse(rows := np.flatnonzero(visible), columns[name][rows])
-        wanted = {name: self._texts[name] for name in (*texts, label) if name in self._texts}
-        yield Chunk(self.rows, found, wanted)
-
-    def _own(self, name: str) -> str:
-        return name if name in self.columns else self.names[match_columns([name], self.names)[0]]
-
-    def _column(self, name: str) -> NDArray[Any]:
-        if name == WEIGHT and self.weights is not None:
-            return self.weights
-        return np.asarray(self.codes.for_column(name).apply(self.columns[self._own(name)]))
-
-
-def _without_strays(column: NDArray[Any], labelled: Bools) -> NDArray[Any]:
-    """In a column of numbers, a word in a row that has no label becomes a gap."""
-    if not words(column) or words(column[labelled]):
-        return column
-    values, rows = distinct_values(column)
-    numbers = np.array([as_number(value) is not None for value in values])[rows]
-    return np.where(labelled | numbers, column, np.array(None)) if numbers.any() else column
 
 
 def _as_frame(table: Any) -> nw.DataFrame[Any] | None:

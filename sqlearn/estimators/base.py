@@ -15,8 +15,9 @@ from sqlearn.data.choice import Roles
 from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
-from sqlearn.data.frames import LABEL, WEIGHT, is_named, select_names
+from sqlearn.data.frames import is_named, select_names
 from sqlearn.data.labels import code_labels
+from sqlearn.data.memory import LABEL, WEIGHT
 from sqlearn.data.names import listed, match_columns
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.screening import FarValues

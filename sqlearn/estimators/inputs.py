@@ -13,7 +13,6 @@ from oracles.distributions import Distribution
 from sqlearn.data.choice import among
 from sqlearn.data.codes import Declarations
 from sqlearn.data.frames import (
-    ArraySource,
     as_series,
     declared_categories,
     frame_columns,
@@ -22,6 +21,7 @@ from sqlearn.data.frames import (
     plain_column,
     unmasked,
 )
+from sqlearn.data.memory import ArraySource
 from sqlearn.data.names import match_columns
 
 

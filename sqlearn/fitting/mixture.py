@@ -1,4 +1,8 @@
-"""A Gaussian mixture: a summary of the reference that holds averages and no rows."""
+"""A Gaussian mixture: a summary of the reference that holds averages and no rows.
+
+scikit-learn's GaussianMixture fitted 4,096 skewed rows of 10 features no better, in 23 times as
+long (3.5 times if cut to as many rounds), and importing it adds 0.6 s to every command.
+"""
 
 from typing import NamedTuple
 

@@ -19,8 +19,9 @@ from sqlearn.data.features import code_columns
 from sqlearn.data.files import csv_table, parquet_table
 from sqlearn.data.files.opening import open_dataset
 from sqlearn.data.files.paths import data_files
-from sqlearn.data.frames import LABEL, WEIGHT, ArraySource, frame_columns
+from sqlearn.data.frames import frame_columns
 from sqlearn.data.labels import Labels
+from sqlearn.data.memory import LABEL, WEIGHT, ArraySource
 from sqlearn.data.reference import prepare_reference
 from sqlearn.data.rows import SourceRows
 from tests.cluster import cluster  # noqa: F401

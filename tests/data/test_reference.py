@@ -3,7 +3,7 @@ import pytest
 
 from sqlearn.data.choice import Roles
 from sqlearn.data.dataset import Dataset
-from sqlearn.data.frames import ArraySource
+from sqlearn.data.memory import ArraySource
 from sqlearn.data.reference import prepare_reference
 from tests.fitting.worlds import COVARIANCE, NAMES, hide, inputs, people
 

@@ -94,7 +94,9 @@ class CsvTable(Table):
             else:
                 yield previous
                 above += previous.text.count("\n")
-            previous = _Block(_SPACES_ONLY.sub("\n", f"\n{text}")[1:], above, done)
+            if " " in text:
+                text = _SPACES_ONLY.sub("\n", f"\n{text}")[1:]
+            previous = _Block(text, above, done)
         if previous is not None:
             last = attrs.evolve(previous, text=previous.text.rstrip(" \n"), done=1.0)
             self._refuse_totals(last)
@@ -131,7 +133,7 @@ class CsvTable(Table):
             if ragged:
                 raise self._malformed(block, "")
             relation = f"(SELECT rowid AS row, * FROM cells WHERE rowid < {rows})"
-            yield Cells(connection, relation, rows)
+            yield Cells(connection, relation, rows, block.text)
 
     def _load(
         self, connection: duckdb.DuckDBPyConnection, block: _Block, positions: Sequence[int]
@@ -146,13 +148,16 @@ class CsvTable(Table):
         wrong += [f"{name} <> ''" for name in names[self._width : -1]]
         ragged = f"CASE WHEN {' OR '.join(wrong)} THEN concat({', '.join(names)}) <> '' END"
         types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+        columns = ", ".join(f"nullif(c{i}, '') AS c{i}" for i in positions)  # Nulls filter quickly.
         text = _EMPTY_LINE.sub('""', block.text) if self._width == 1 else block.text
         with tempfile.TemporaryDirectory(prefix="sqlearn-") as folder:
-            (scratch := Path(folder) / "block.csv").write_bytes(f"{text}\n{_END}\n".encode())
+            (scratch := Path(folder) / "block.csv").write_bytes(
+                text.encode() + f"\n{_END}\n".encode()
+            )
             connection.execute(f"""
                 CREATE TEMP TABLE cells AS
                 SELECT c0 = '{_END}' AS ended, NOT ended AND {ragged} AS ragged,
-                    {", ".join(names[i] for i in positions)}
+                    {columns}
                 FROM read_csv(
                     {engine.file_literal(scratch)}, auto_detect = false, header = false,
                     columns = {{{types}}}, delim = {engine.literal(self._dialect.delimiter)},

@@ -19,6 +19,9 @@ def _database(process: int) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
+    # Two readers query at once, and each works on its own query. More threads would only contend.
+    [(cores,)] = database.execute("SELECT current_setting('threads')").fetchall()
+    database.execute(f"SET GLOBAL threads = {max(cores - 1, 1)}")
     database.execute("SET GLOBAL parquet_metadata_cache = true")
     # Each byte is read once, and scratch files are rewritten under the same name.
     database.execute("SET GLOBAL enable_external_file_cache = false")

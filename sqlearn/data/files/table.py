@@ -2,6 +2,7 @@
 
 import abc
 import difflib
+import functools
 import math
 import re
 from collections import deque
@@ -93,6 +94,10 @@ class Table(DataSource):
     def notation(self, more_cells: Sequence[str] = ()) -> Notation:
         return Notation()
 
+    @functools.cached_property
+    def _first_notation(self) -> Notation:
+        return self.notation()
+
     def refuse_units(self) -> None:
         """Raise ValueError if the first row gives the columns' units."""
         return
@@ -141,7 +146,7 @@ class Table(DataSource):
         """The plain numbers, the other cells, and how this piece writes its decimals."""
         at = {name: self.position(name) for name in names}
         stored = {position: self._storage(position) for position in at.values()}
-        notation = self.notation()
+        notation = self._first_notation
         found, unusual = cells.numbers(stored, notation.decimal)
         if any(looks_like_number(c) for t in unusual.values() for c in t.cells[:_JUDGED_CELLS]):
             # The file's first rows may have shown no decimal mark, so these rows have a say.

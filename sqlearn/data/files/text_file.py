@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-import charset_normalizer
-
 MAX_LINE_CHARACTERS = 2**20
 HEAD_BYTES = 2**20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -27,6 +25,8 @@ def _open_bytes(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
 
 
 def encoding_of(path: Path) -> str:
+    import charset_normalizer  # Slow to import, and Parquet never needs it.
+
     with _open_bytes(path) as (content, _):
         head = content.read(HEAD_BYTES)
     if len(head) == HEAD_BYTES and (end := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
@@ -49,7 +49,8 @@ def blocks(path: Path, encoding: str, characters: int) -> Iterator[tuple[str, fl
         # A replaced byte cannot pass for a number, a label or a level of the reference.
         text = io.TextIOWrapper(content, encoding.replace("utf_8", "utf_8_sig"), errors="replace")
         while block := text.read(characters):
-            yield block + _rest_of_record(path, text, block.count('"')), stored.tell() / size
+            quotes = block.count('"') if '"' in block else 0  # Searching is far quicker.
+            yield block + _rest_of_record(path, text, quotes), stored.tell() / size
 
 
 def _rest_of_record(path: Path, text: TextIO, quotes: int) -> str:
