@@ -18,7 +18,7 @@ import numpy as np
 from oracles.arrays import Bools, Floats, class_labels, probability
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Distribution
-from oracles.interface import CellAnswer, CellQuery, Clean, Oracle, Query, Round
+from oracles.interface import CellAnswer, CellQuery, Oracle, Query, Round
 from oracles.interface.inputs.nodes import Nodes
 from sqlearn.cells.score import RiskScore
 from sqlearn.losses.margins import FALSE_ALARM, margins_differ
@@ -71,8 +71,9 @@ def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> Err
     Guarantee
         Nothing is assumed about the labelling rule. Unless the oracle is `Clean`, the error is
         against observed labels. The margin covers the sampling error of the labelled rows and of
-        a reference table, for all weights at once (Scheffe's method), so the hypothesis may have
-        been fitted on both. That margin is a normal approximation plus Bernstein's range term.
+        a reference table, and any noise that the oracle adds. It holds for all weights at once
+        (Scheffe's method), so the hypothesis may have been fitted on the same data. It is a normal
+        approximation plus Bernstein's range term.
 
         The rows must be a fair sample of the inputs. Where their counts show otherwise, the result
         is 1 and its ``withheld`` says why.
@@ -82,19 +83,14 @@ def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> Err
         still answer. An open-ended oracle with whole examples is asked for the error itself.
     """
     delta = probability(delta, "delta")
-    inputs = oracle.inputs
-    if (
-        math.isinf(oracle.remaining)
-        and oracle.delta <= delta
-        and oracle.can_see(range(inputs.dimension))
-        and all(oracle.edges(i) is None for i in range(inputs.dimension))
-    ):
-        query = Query(lambda x, y: hypothesis.predict(x) != y, tolerance=DIRECT_TOLERANCE)
+    oracle.require_two_classes("error_bound")
+    query = Query(lambda x, y: hypothesis.predict(x) != y, tolerance=DIRECT_TOLERANCE)
+    if oracle.can_refine and oracle.delta <= delta and oracle.can_answer(query):
         [answer] = oracle.ask([query], strict=False)
         bound = ErrorBound(np.clip(answer.value + answer.tolerance, 0, 1))
     else:
         bound = _from_cells(oracle, hypothesis, delta)
-    bound.about_true_labels = isinstance(oracle.noise, Clean)
+    bound.about_true_labels = oracle.noise.bound == 0
     return bound
 
 
@@ -162,9 +158,16 @@ def _mismatched(
             masses,
             reference_rows,
             features=len(margin.queries),
-            tolerance=2 * answer.tolerance if math.isinf(answer.effective_size) else 0.0,
+            tolerance=2 * _unexplained(answer),
+            added_variance=2 * (answer.added_variance or 0),
         )
     )
+
+
+def _unexplained(answer: CellAnswer) -> float:
+    """An answer that declares no source of error may be off by its tolerance in every cell."""
+    undeclared = math.isinf(answer.effective_size) and answer.added_variance is None
+    return answer.tolerance if undeclared else 0.0
 
 
 def _rates_differ(answers: Round[CellAnswer]) -> bool:
@@ -177,12 +180,14 @@ def _rates_differ(answers: Round[CellAnswer]) -> bool:
     rates = np.array([answer.frequencies[:, 1].sum() for answer in answers])
     pooled = np.clip(rates @ sizes / sizes.sum(), 0, 1)
     sigmas = -ndtri(FALSE_ALARM / (2 * len(sizes)))
-    allowed = sigmas * np.sqrt(pooled * (1 - pooled) / sizes) + sigmas**2 / (3 * sizes)
+    added = np.array([answer.noise_variance * len(answer.frequencies) for answer in answers])
+    variances = pooled * (1 - pooled) / sizes + added + added @ (sizes / sizes.sum()) ** 2
+    allowed = sigmas * np.sqrt(variances) + sigmas**2 / (3 * sizes)
     return bool((np.abs(rates - pooled) > allowed).any())
 
 
 def _queries(oracle: Oracle) -> list[CellQuery]:
-    tolerance = CELL_TOLERANCE if math.isinf(oracle.remaining) else None
+    tolerance = CELL_TOLERANCE if oracle.can_refine else None
     queries = []
     for i in range(oracle.inputs.dimension):
         if oracle.edges(i) is not None:
@@ -295,7 +300,9 @@ class _LabelledMean:
     rate: float
     means: Floats
     covariances: Floats
-    """Of each answer's estimate."""
+    """Of each answer's estimate, from the draw of its rows."""
+    added: Floats
+    """The covariance of the total from added noise, which no two answers share."""
     correlations: Floats
     joint: Floats | None
     """A bound on the covariance of the total, where the rows that answers share are known."""
@@ -312,18 +319,19 @@ class _LabelledMean:
         parts = np.minimum(sizes, 1e30) / np.minimum(sizes, 1e30).sum()
         rate = float(np.clip(parts @ [answer.value[:, 1].sum() for answer in answers], 0, 1))
         means, covariances, steps, slack, reach = [], [], [], np.zeros(2), 0.0
+        added = np.zeros((2, 2))
         for answer, part, size, step in zip(answers, parts, sizes, margin.steps, strict=True):
             basis = np.array([np.full(len(step), part), -step])
             undo = np.eye(2) if answer.correction is None else np.linalg.inv(answer.correction)
             labels = undo[:, 1] - rate  # Unbiased for y - rate, given each observed label.
             mean = basis @ (answer.value @ [-rate, 1 - rate])
-            second = (basis * (answer.frequencies @ labels**2)) @ basis.T
+            second = (basis * (np.maximum(answer.frequencies, 0) @ labels**2)) @ basis.T
             means.append(mean)
             covariances.append((second - np.outer(mean, mean)) / size)
             steps.append(np.abs(basis).max(axis=1) * np.ptp(labels) / size)
             reach = max(reach, np.abs(labels).max())
-            if math.isinf(size):
-                slack += answer.tolerance * np.abs(basis).sum(axis=1)
+            slack += _unexplained(answer) * np.abs(basis).sum(axis=1)
+            added += (answer.added_variance or 0) * (labels @ labels) * basis @ basis.T
         correlations = np.maximum(answers.correlation_bound, np.eye(len(sizes)))
         joint = None
         if answers.overlap_known:
@@ -334,6 +342,7 @@ class _LabelledMean:
             rate,
             np.array(means),
             np.array(covariances),
+            added,
             correlations,
             joint,
             slack,
@@ -347,5 +356,6 @@ class _LabelledMean:
         variance = (each * (self.correlations @ each)).sum(axis=0)
         if self.joint is not None:
             variance = np.minimum(variance, (g * (self.joint @ g)).sum(axis=0))
+        variance += (g * (self.added @ g)).sum(axis=0)
         step = (self.correlations @ (self.steps @ np.abs(g))).max(axis=0)
         return self.means.sum(axis=0) @ g, variance, self.slack @ np.abs(g), step

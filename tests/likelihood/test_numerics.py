@@ -2,6 +2,7 @@
 
 import itertools
 
+import attrs
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
@@ -9,27 +10,41 @@ from scipy.special import expit, ndtr
 from sklearn.metrics import roc_auc_score
 
 from oracles import BooleanCube, Gaussian, Halfspace, SampleOracle
+from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.layout import MAX_PAIRS, table_foci
 from sqlearn.cells.score import implied_auc
 from sqlearn.cells.thinning import thinned
-from sqlearn.learners.likelihood.counts import ask_counts
-from sqlearn.learners.likelihood.gaussian import MIXTURE_SCALES, MIXTURE_SHARES
+from sqlearn.learners.likelihood.estimation import TwoStepEstimator
 from sqlearn.learners.likelihood.intervals import Uncertainty
 from sqlearn.learners.likelihood.model import CellModel, Space
-from sqlearn.learners.likelihood.population import Population, locate
+from sqlearn.learners.likelihood.noise import FlipModel, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.population import (
+    MIXTURE_SCALES,
+    MIXTURE_SHARES,
+    DesignRows,
+    lay_out,
+)
 from sqlearn.learners.likelihood.prior import Prior, likely_shape
-from sqlearn.learners.likelihood.study import build_study
+from sqlearn.learners.likelihood.solver import constrained_step
+from sqlearn.learners.likelihood.tables import ask_tables
 from sqlearn.theory.cramer_rao import cramer_rao_error
 
 INPUTS = Gaussian([1, -2, 0], [[4, 1, 0.5], [1, 1, 0.2], [0.5, 0.2, 9]])
-PARAMETERS = np.array([0.3, -0.25, 0.2, 0.15, 0.1])
+PARAMETERS = np.array([0.3, -0.25, 0.2, 0.15, 0.1, 0.2])
+
+
+class TwoFreeRates(FlipModel):
+    loadings = np.eye(2)
+
+
+NOISES = [KnownFlips(known=(0.12, 0.08)), FreeFlipRate(bound=0.4), TwoFreeRates(bound=0.45)]
 
 
 @pytest.fixture(scope="module")
-def study():
-    oracle = SampleOracle(INPUTS, Halfspace([1, 1, 1]), visible=1, samples=1000, rng=0)
+def population():
+    oracle = SampleOracle(INPUTS, Halfspace([1, 1, 1]), visible=1, samples=10**8, rng=0)
     kinds = ["linear"] * 3
-    return build_study(INPUTS, ask_counts(oracle, kinds, 0.1), kinds, {}, (), 0)
+    return lay_out(INPUTS, ask_tables(oracle, kinds, 0.1), kinds, {}, (), 0)
 
 
 def test_the_normal_mixture_is_the_sigmoid():
@@ -38,32 +53,76 @@ def test_the_normal_mixture_is_the_sigmoid():
     assert mixed == pytest.approx(expit(log_odds), abs=2e-5)
 
 
-def test_the_closed_form_agrees_with_a_sum_over_points(study):
+def test_the_closed_form_agrees_with_a_sum_over_points(population):
     nodes, coefficients = INPUTS.nodes(2**18), np.array([2.0, -1.0, 0.5, 0.7])
-    cells = locate(nodes.points, study.counts.partitions)
-    summed = Population(study.design.matrix(nodes.points), nodes.weights, cells, 48)
-    assert study.closed_form
-    assert study.averages.masses == pytest.approx(summed.masses, abs=1e-3)
-    assert study.averages.risks(coefficients) == pytest.approx(summed.risks(coefficients), abs=2e-3)
+    cells = CellAverages.of(nodes.points, nodes.weights, population.tables.partitions)
+    summed, closed = DesignRows(population.design.matrix(nodes.points), cells), population.averages
+    assert population.closed_form
+    assert closed.masses == pytest.approx(summed.masses, abs=1e-3)
+    assert closed.risks(coefficients) == pytest.approx(summed.risks(coefficients), abs=2e-3)
 
 
-@pytest.mark.parametrize("averages", ["averages", "population"])
-def test_the_jacobian_is_the_derivative_of_the_rates(study, averages):
-    space = Space(study.column_covariance, 30, 0, 0.4)
-    model = CellModel(getattr(study, averages), space, np.linspace(0.5, 20, 48), skew=0.02)
-    differences = approx_fprime(PARAMETERS, lambda at: model.predict(at).rates)
-    assert model.jacobian(model.predict(PARAMETERS)) == pytest.approx(differences, abs=1e-4)
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("averages", ["averages", "rows"])
+def test_the_jacobian_is_the_derivative_of_the_rates(population, averages, noise):
+    space, at = Space(population.column_covariance, 30, noise), PARAMETERS[: 4 + noise.size]
+    model = CellModel(getattr(population, averages), space, np.linspace(0.5, 20, 48))
+    differences = approx_fprime(at, lambda near: model.predict(near).rates)
+    assert model.jacobian(model.predict(at)) == pytest.approx(differences, abs=1e-4)
 
 
-def test_the_priors_pull_is_the_derivative_of_its_penalty():
-    prior = Prior(ridge=7.0, lean=5.0, at=PARAMETERS, shape=np.eye(len(PARAMETERS) - 2) + 0.5)
-    assert -2 * prior.terms()[1] == pytest.approx(
-        approx_fprime(PARAMETERS, prior.penalty), abs=1e-5
+@pytest.mark.parametrize("noise", NOISES)
+def test_the_priors_descent_is_the_derivative_of_its_penalty(noise):
+    at = PARAMETERS[: 4 + noise.size]
+    prior = Prior(7.0, Space(np.eye(3), 30, noise), at, np.eye(3) + 0.5, favours_noise=True)
+    assert -2 * prior.quadratic()[1] == pytest.approx(approx_fprime(at, prior.penalty), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_constrained_step_is_the_quadratics_minimum(seed):
+    rng = np.random.default_rng(seed)
+    root, descent = rng.normal(size=(8, 4)), 5 * rng.normal(size=4)
+    precision, slack = root.T @ root, rng.random(5)
+    normals = np.vstack([rng.normal(size=4), np.eye(2, 4), -np.eye(2, 4)])
+    best = minimize(
+        lambda step: step @ precision @ step - 2 * descent @ step,
+        np.zeros(4),
+        constraints={"type": "ineq", "fun": lambda step: slack - normals @ step},
+        tol=1e-10,
     )
+    assert constrained_step(precision, descent, normals, slack) == pytest.approx(best.x, abs=1e-4)
+
+
+def test_a_new_model_of_noise_needs_only_its_loadings(population):
+    def after_flips(answer):
+        return attrs.evolve(answer, frequencies=answer.frequencies @ [[0.95, 0.05], [0.3, 0.7]])
+
+    answers = tuple(map(after_flips, population.tables.answers))
+    noisy = attrs.evolve(population, tables=attrs.evolve(population.tables, answers=answers))
+    space = Space(noisy.column_covariance, noisy.sharpest, TwoFreeRates(bound=0.45, declared=True))
+    model = CellModel(noisy.averages, space, np.ones(48))
+    solution = TwoStepEstimator(noisy, model, noisy.tables.pooled_rate).estimate().solution
+    assert solution.prediction.flips == pytest.approx([0.05, 0.3], abs=0.005)
+
+
+def test_a_further_term_moves_the_fit_and_narrows_it(population):
+    class KnownIntercept:
+        def value(self, at):
+            return 1e12 * (at.parameters[-1] + 0.2) ** 2
+
+        def quadratic(self, at):
+            last = np.eye(4)[-1]
+            return 1e12 * np.diag(last), -1e12 * (at.parameters[-1] + 0.2) * last
+
+    space = Space(population.column_covariance, 30, KnownFlips())
+    model, rate = CellModel(population.averages, space, np.ones(48)), population.tables.pooled_rate
+    estimation = TwoStepEstimator(population, model, rate, (KnownIntercept(),)).estimate()
+    assert estimation.solution.parameters[-1] == pytest.approx(-0.2, abs=1e-4)
+    assert estimation.uncertainties[0].covariance[-1, -1] == pytest.approx(1e-12, rel=0.01)
 
 
 def test_intervals_are_the_extremes_over_the_confidence_region():
-    space = Space(np.eye(1), 30, 0, 0.4)
+    space = Space(np.eye(1), 30, FreeFlipRate(bound=0.4))
     centre = np.array([0.5, 0.1, 0.05])
     covariance = np.array([[4, 1, -2], [1, 4, 0], [-2, 0, 16]]) * 1e-4
 
@@ -105,6 +164,7 @@ def test_implied_auc_is_the_auc_of_labels_drawn_from_the_risks():
 
 def test_only_rows_that_show_exactly_a_pair_get_a_two_way_table():
     assert table_foci([(0, 1), (1,), (2, 3, 4)]) == [(1,), (2,), (3,), (4,), (0, 1)]
+    assert table_foci([(0, 1), (0, 3), (0, 1, 2)]) == [(0,), (1,), (2,), (0, 3)]
     pairs = list(itertools.combinations(range(13), 2))
     assert len(pairs) > MAX_PAIRS
     assert table_foci(pairs) == [(c,) for c in range(13)]

@@ -199,7 +199,7 @@ def test_a_source_of_one_label_is_compared_with_the_reference(label):
 
 def test_oversampled_cases_need_a_prevalence():
     kept = (Y == 1) | (np.random.default_rng(0).random(len(Y)) < 0.3)
-    with pytest.raises(OversampledCases, match="--prevalence") as refusal:
+    with pytest.raises(OversampledCases, match="as the prevalence") as refusal:
         learn(SEEN[kept], Y[kept])
     assert refusal.value.implied_rate == pytest.approx(Y.mean(), abs=0.07)
     assert_near(learn(SEEN[kept], Y[kept], prevalence=Y.mean()), WEIGHTS, width=0.5)

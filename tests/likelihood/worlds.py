@@ -1,10 +1,12 @@
 """Simulated populations and studies, shared by the tests and the benchmarks."""
 
+import attrs
 import numpy as np
 from scipy.special import expit
 
 from oracles import CountsOracle, CountTable, Empirical, Gaussian
 from oracles.interface import Partition
+from oracles.interface.wrapper import OracleWrapper
 
 
 def gaussian_rows(size, dimension, rng):
@@ -36,6 +38,28 @@ def logistic_labels(log_odds, rng, noise_rate=0.0):
 
 def count_table(x, y, focus, edges):
     return CountTable(focus, edges, Partition(focus, edges).count(x[:, list(focus)], y))
+
+
+class Blurred(OracleWrapper):
+    """Adds normal noise to each cell's frequency, as a private oracle does."""
+
+    def __init__(self, oracle, deviation, rng, *, declared=True):
+        super().__init__(oracle)
+        self._deviation, self._rng, self._declared = deviation, rng, declared
+
+    def answer_round(self, request):
+        answers = super().answer_round(request)
+        return attrs.evolve(answers, answers=map(self._blurred, answers))
+
+    def _blurred(self, answer):
+        noisy = self._rng.normal(answer.frequencies, self._deviation)
+        return attrs.evolve(
+            answer,
+            value=noisy,
+            tolerance=answer.tolerance + 6 * self._deviation,
+            frequencies=noisy,
+            added_variance=self._deviation**2 if self._declared else None,
+        )
 
 
 class Disease:

@@ -1,8 +1,14 @@
 """A risk score and its intervals, by maximum likelihood on one round of cell counts."""
 
-from sqlearn.learners.likelihood.errors import FeatureMismatch, ImpossibleCounts, OversampledCases
 from sqlearn.learners.likelihood.learner import LikelihoodLearner
-from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit, TableFit
+from sqlearn.learners.likelihood.result import (
+    FeatureMismatch,
+    GoodnessOfFit,
+    ImpossibleCounts,
+    LikelihoodFit,
+    OversampledCases,
+    TableFit,
+)
 
 __all__ = [
     "FeatureMismatch",

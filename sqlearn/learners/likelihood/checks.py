@@ -7,73 +7,82 @@ from scipy.special import logit
 
 from oracles.arrays import Floats
 from sqlearn.cells.thinning import SAMPLE_ROWS
-from sqlearn.learners.likelihood.counts import Counts
-from sqlearn.learners.likelihood.errors import FeatureMismatch, ImpossibleCounts, OversampledCases
 from sqlearn.learners.likelihood.model import tilted
-from sqlearn.learners.likelihood.sampling import (
+from sqlearn.learners.likelihood.population import Population
+from sqlearn.learners.likelihood.result import (
+    FALSE_REFUSAL,
+    SIGMAS,
+    FeatureMismatch,
+    ImpossibleCounts,
+    OversampledCases,
+)
+from sqlearn.learners.likelihood.tables import (
+    CellTables,
     log_odds_offsets,
     one_label,
     rates_differ,
     table_rates,
 )
-from sqlearn.learners.likelihood.study import Study
 
-FALSE_REFUSAL = 1e-6
-"""For each check, when fragments and reference do come from one population."""
 PLAIN_MISMATCH = 0.25
 """The share of a table's rows that must be in the wrong cells; a shift of 0.64 SD moves as many."""
 PLAIN_OVERSAMPLING = math.log(1.5)
 """In the log odds of the label."""
 PLAIN_CONTRADICTION = 0.05
 """In a cell's label rate. A reference that is slightly off is noted, and not refused."""
-_SIGMAS = 4.9  # Two-sided, for FALSE_REFUSAL.
 
 
-def check_labels(counts: Counts, *, case_control: bool) -> None:
-    if not counts.totals.any():
+def check_labels(tables: CellTables, *, case_control: bool) -> None:
+    if not tables.totals.any():
         raise ValueError("Every count is 0, so there is nothing to fit.")
-    if case_control and counts.only_label is not None:
+    if case_control and tables.only_label is not None:
         raise ValueError(
-            f"Every row that shows a feature has the label {counts.only_label}; "
+            f"Every row that shows a feature has the label {tables.only_label}; "
             "a case-control study needs rows of both labels."
         )
 
 
-def _label_shares(counts: Counts) -> tuple[Floats, Floats]:
+def _label_shares(tables: CellTables) -> tuple[Floats, Floats]:
     """Each label's rows in each table, and how they are spread over that table's cells."""
-    labelled = np.array([counts.negatives, counts.positives])
-    rows = np.add.reduceat(labelled, counts.starts[:-1], axis=1)
+    labelled = tables.labelled.T
+    rows = np.add.reduceat(labelled, tables.starts[:-1], axis=1)
     rows = np.where(rows > 0, rows, np.inf)
-    return rows, labelled / rows[:, counts.table_of_cell]
+    return rows, labelled / rows[:, tables.table_of_cell]
 
 
-def check_features(study: Study, rate: float) -> None:
+def check_features(population: Population, rate: float) -> None:
     """Refuse the feature whose two labels, mixed at ``rate``, are furthest from the inputs."""
-    counts, masses, reference_rows = study.counts, study.averages.masses, study.reference_rows
-    rows, shares = _label_shares(counts)
-    misplaced = np.zeros(len(counts.partitions))
+    tables, masses, reference_rows = (
+        population.tables,
+        population.averages.masses,
+        population.reference_rows,
+    )
+    rows, shares = _label_shares(tables)
+    misplaced = np.zeros(len(tables.partitions))
     # Each label alone must fit inside the reference too, even if the other is scarce.
     for mix in np.array([[1 - rate, rate], [1 - rate, 0], [0, rate]]):
-        excess = counts.by_table(np.maximum(mix @ shares - masses, 0))
+        excess = tables.by_table(np.maximum(mix @ shares - masses, 0))
         variance = mix**2 @ (1 / rows) + 1 / reference_rows
-        by_chance = np.sqrt(variance) * counts.by_table(np.sqrt(masses)) / 2
+        by_chance = np.sqrt(variance) * tables.by_table(np.sqrt(masses)) / 2
         # McDiarmid's inequality: one row moves the excess by at most its own weight.
         beyond = excess - by_chance > np.sqrt(variance * math.log(1 / FALSE_REFUSAL) / 2)
         plain = beyond & (excess - by_chance > PLAIN_MISMATCH)
         misplaced = np.maximum(misplaced, np.where(plain, excess, 0))
     # Rare cases hardly show in the mixture, but they cannot lie where the reference never goes.
     for label_rows, label_shares, share in zip(rows, shares, (1 - rate, rate), strict=True):
-        outside = counts.by_table(label_shares * (masses == 0))
+        outside = tables.by_table(label_shares * (masses == 0))
         enough = np.minimum(label_rows, reference_rows * share) > -2 * math.log(FALSE_REFUSAL)
         plain = enough & (outside > 1 / 2)
         misplaced = np.maximum(misplaced, np.where(plain, outside, 0))
     if misplaced.any():
-        raise _mismatch(counts, masses, np.array([1 - rate, rate]) @ shares, misplaced)
+        raise _mismatch(tables, masses, np.array([1 - rate, rate]) @ shares, misplaced)
 
 
-def _mismatch(counts: Counts, masses: Floats, mixed: Floats, misplaced: Floats) -> FeatureMismatch:
+def _mismatch(
+    tables: CellTables, masses: Floats, mixed: Floats, misplaced: Floats
+) -> FeatureMismatch:
     table = int(misplaced.argmax())
-    partition, cells = counts.partitions[table], counts.slices[table]
+    partition, cells = tables.partitions[table], tables.slices[table]
     gaps = (mixed[cells] - masses[cells]).reshape(partition.shape)
     margins = [np.moveaxis(gaps, a, 0).reshape(n, -1).sum(axis=1) for a, n in enumerate(gaps.shape)]
     axis = int(np.argmax([np.abs(margin).sum() for margin in margins]))
@@ -85,60 +94,65 @@ def _mismatch(counts: Counts, masses: Floats, mixed: Floats, misplaced: Floats) 
     )
 
 
-def check_cohort(study: Study) -> None:
+def check_cohort(population: Population) -> None:
     """Refuse tables that match the reference only at another mix of the two labels.
 
     In a cohort, a table's cell totals are independent of the contrast between its labels. If one
     label is oversampled, they depart from the reference along that contrast, by the gap in rates.
     """
-    counts, masses, reference_rows = study.counts, study.averages.masses, study.reference_rows
-    rows, (negatives, positives) = _label_shares(counts)
-    pooled, tables = counts.pooled_rate, counts.table_of_cell
+    tables, masses, reference_rows = (
+        population.tables,
+        population.averages.masses,
+        population.reference_rows,
+    )
+    rows, (negatives, positives) = _label_shares(tables)
+    pooled, table_of = tables.pooled_rate, tables.table_of_cell
     mixed = (1 - pooled) * negatives + pooled * positives
     sizes = 1 / (np.array([1 - pooled, pooled]) ** 2 @ (1 / rows) + 1e-300)
     sizes = np.where(np.isfinite(rows).all(axis=0), sizes, 0)
-    precisions = sizes[tables] / np.maximum((mixed + masses) / 2, 1e-12)
+    precisions = sizes[table_of] / np.maximum((mixed + masses) / 2, 1e-12)
     contrast, departure = positives - negatives, mixed - masses
-    contrast_noise = negatives / rows[0, tables] + positives / rows[1, tables]
+    contrast_noise = negatives / rows[0, table_of] + positives / rows[1, table_of]
     along, length = precisions @ (contrast * departure), precisions @ (contrast**2 - contrast_noise)
     if length <= 0:
         return
     implied = min(max(pooled - along / length, 1e-3 * pooled), 1 - 1e-3 * (1 - pooled))
-    rates = table_rates(counts) if rates_differ(counts) else np.array([pooled])
+    rates = table_rates(tables) if rates_differ(tables) else np.array([pooled])
     nearest = np.clip(implied, rates.min(), rates.max())
-    departure_noise = mixed * (1 / np.maximum(sizes, 1)[tables] + 1 / reference_rows)
+    departure_noise = mixed * (1 / np.maximum(sizes, 1)[table_of] + 1 / reference_rows)
     explained = along**2 / length > precisions @ (departure**2 - departure_noise) / 2
     if explained and abs(logit(nearest) - logit(implied)) > PLAIN_OVERSAMPLING:
-        sample = study.sample
+        sample = population.sample.cells
         each = np.cov((precisions * contrast)[sample.cells].T, aweights=sample.weights, ddof=0)
         root = np.sqrt(np.maximum(sizes, 1))
-        variance = np.sum(each * (counts.overlap / np.outer(root, root) + 1 / reference_rows))
-        if along**2 > _SIGMAS**2 * variance:
+        variance = np.sum(each * (tables.overlap / np.outer(root, root) + 1 / reference_rows))
+        if along**2 > SIGMAS**2 * variance:
             raise OversampledCases(pooled, implied)
 
 
-def rate_allowances(study: Study) -> Floats:
+def rate_allowances(population: Population) -> Floats:
     """How far each cell's label rate may be from a true labelling's on the thinned reference."""
-    counts = study.counts
-    reference_rows = min(study.reference_rows, SAMPLE_ROWS) * study.sample.masses
-    noise = 1 / np.maximum(counts.totals, 1e-9) + 1 / np.maximum(reference_rows, 1e-9)
+    tables = population.tables
+    reference_rows = min(population.reference_rows, SAMPLE_ROWS) * population.sample.masses
+    noise = 4 * tables.rate_variances(np.full(len(tables.totals), 0.5))[0]
+    noise += 1e9 * (tables.totals == 0) + 1 / np.maximum(reference_rows, 1e-9)
     hoeffding = np.sqrt(noise * math.log(2 * len(noise) / FALSE_REFUSAL) / 2)
     return np.asarray(PLAIN_CONTRADICTION + hoeffding)
 
 
-def check_possible(study: Study, rate: float) -> None:
+def check_possible(population: Population, rate: float) -> None:
     """Refuse counts that no labelling gives, by a linear program over each row's risk."""
     from scipy.optimize import linprog
     from scipy.sparse import block_array
 
-    counts, tables = study.counts, study.counts.table_of_cell
-    allowed = rate_allowances(study)
-    tilts = np.exp(-log_odds_offsets(counts, rate))[tables]
-    lows, highs = (tilted(np.clip(counts.rates + gap, 0, 1), tilts) for gap in (-allowed, allowed))
-    cells = np.flatnonzero((allowed < 1) & ~one_label(counts)[tables])
+    tables, table_of = population.tables, population.tables.table_of_cell
+    allowed = rate_allowances(population)
+    tilts = np.exp(-log_odds_offsets(tables, rate))[table_of]
+    lows, highs = (tilted(np.clip(tables.rates + gap, 0, 1), tilts) for gap in (-allowed, allowed))
+    cells = np.flatnonzero((allowed < 1) & ~one_label(tables)[table_of])
     if not len(cells):
         return
-    means, ones = study.sample.averaging()[cells], np.ones((len(cells), 1))
+    means, ones = population.sample.cells.averaging()[cells], np.ones((len(cells), 1))
     # The last variable is how much further the worst cell must be allowed to stray.
     result = linprog(
         np.append(np.zeros(means.shape[1]), 1),
@@ -147,7 +161,7 @@ def check_possible(study: Study, rate: float) -> None:
         bounds=(0, 1),
     )
     if result.success and result.fun > 1e-6:
-        binding = np.tile(tables[cells], 2)[result.ineqlin.marginals < -1e-9]
+        binding = np.tile(table_of[cells], 2)[result.ineqlin.marginals < -1e-9]
         raise ImpossibleCounts(
-            tuple(sorted({c for t in binding for c in counts.partitions[t].focus}))
+            tuple(sorted({c for t in binding for c in tables.partitions[t].focus}))
         )

@@ -1,19 +1,18 @@
 """The covariance of the cells' residuals: from the fragments, and from the reference."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 from scipy.special import chdtrc
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.score import sigmoid
-from sqlearn.learners.likelihood.counts import Counts
-from sqlearn.learners.likelihood.losses import Mahalanobis
-from sqlearn.learners.likelihood.model import CellModel, Prediction, tilted
-from sqlearn.learners.likelihood.moments import combinations
-from sqlearn.learners.likelihood.population import Population
-from sqlearn.learners.likelihood.reference_noise import ReferenceNoise
+from sqlearn.learners.likelihood.model import CellModel, Prediction, flipped, tilted
+from sqlearn.learners.likelihood.objective import Mahalanobis, ReferenceNoise
+from sqlearn.learners.likelihood.population import DesignRows, Population
 from sqlearn.learners.likelihood.result import GoodnessOfFit
-from sqlearn.learners.likelihood.study import Study
+from sqlearn.learners.likelihood.tables import CellTables
 
 OFFSET_SLACK = 0.2
 """How far a table's offset may stray, in log odds. Its label totals were set by design, and holding
@@ -38,6 +37,8 @@ class Variances:
     """A residual's variance is ``fragments + share * reference``, where ``share`` is 1 / rows."""
 
     fragments: Floats
+    drawn: Floats
+    """The part of ``fragments`` that tables with the same rows share. Added noise is not."""
     reference: Floats
     used: Bools
 
@@ -45,11 +46,10 @@ class Variances:
         return np.where(self.used, (self.fragments + share * self.reference) ** -0.5, 0)
 
     def parts(self, correlations: Correlations) -> tuple[Floats, Floats]:
-        own, borrowed = np.sqrt(self.fragments), np.sqrt(self.reference)
-        return (
-            correlations.fragments * np.outer(own, own),
-            correlations.reference * np.outer(borrowed, borrowed),
-        )
+        drawn, borrowed = np.sqrt(self.drawn), np.sqrt(self.reference)
+        own = correlations.fragments * np.outer(drawn, drawn)
+        np.fill_diagonal(own, self.fragments)
+        return own, correlations.reference * np.outer(borrowed, borrowed)
 
     def matrix(self, correlations: Correlations, share: float) -> Floats:
         own, borrowed = self.parts(correlations)
@@ -57,7 +57,7 @@ class Variances:
 
 
 def working_loss(
-    study: Study,
+    population: Population,
     model: CellModel,
     at: Prediction,
     variances: Variances,
@@ -66,15 +66,15 @@ def working_loss(
 ) -> Mahalanobis:
     from scipy.linalg import cho_solve
 
-    counts, scales = study.counts, variances.scales(share)
-    rows = (combinations(study, scales) * scales).tocsr()
+    tables, scales = population.tables, variances.scales(share)
+    rows = (_combinations(population, scales) * scales).tocsr()
     own, borrowed = (rows @ (rows @ part).T for part in variances.parts(correlations))
     matrix = own + share * borrowed
     # Correlations from few rows are shrunk toward independence before they are inverted.
     matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
     np.fill_diagonal(matrix, 1)
     if (model.odds_ratios != 1).any():
-        in_table = counts.table_of_cell[:, None] == np.arange(len(counts.partitions))
+        in_table = tables.table_of_cell[:, None] == np.arange(len(tables.partitions))
         shifts = rows @ (in_table * (OFFSET_SLACK * at.rates * (1 - at.rates))[:, None])
         matrix += shifts @ shifts.T
     if model.sources is not None:
@@ -89,58 +89,61 @@ def working_loss(
     costs = (
         weights * (model.tilt_slopes(at) / np.where(variances.used, model.averages.masses, 1)) ** 2
     )
-    noise = ReferenceNoise(study.sample, model, costs, study.least_noise)
-    return Mahalanobis(counts.rates, rows, factor, noise)
+    noise = ReferenceNoise(population.sample, costs, population.least_noise)
+    return Mahalanobis(at.rates + tables.residuals(at.rates), rows, factor, noise)
 
 
 def cell_correlations(
-    counts: Counts, sample: Population, model: CellModel, at: Prediction
+    tables: CellTables, sample: DesignRows, model: CellModel, at: Prediction
 ) -> Correlations:
     """A row adds to one cell of each table that counts it, and so does a row of the reference."""
     log_odds = sample.design @ at.coefficients
-    rates = model.flipped(sigmoid(log_odds), at.parameters[-1])
-    reference = sample.correlation(sample.deviations(rates))
-    fragments = np.eye(sample.size)
-    if counts.shares_rows:
+    rates = flipped(sigmoid(log_odds), at.flips)
+    reference = sample.correlation(sample.cells.deviations(rates))
+    fragments = np.eye(sample.cells.size)
+    if tables.shares_rows:
         # Tables that share rows sample the labels alike.
-        tilt = float(np.exp(np.log(model.odds_ratios) @ counts.totals / counts.totals.sum()))
-        means = tilted(sample.means(rates), np.full(sample.size, tilt))[sample.cells]
+        tilt = float(np.exp(np.log(model.odds_ratios) @ tables.totals / tables.totals.sum()))
+        means = tilted(sample.cells.means(rates), np.full(sample.cells.size, tilt))[
+            sample.cells.cells
+        ]
         fragments = sample.correlation(
             np.sqrt(tilt * rates)[:, None] * (1 - means), np.sqrt(1 - rates)[:, None] * means
         )
-        fragments *= counts.overlap[counts.table_of_cell][:, counts.table_of_cell]
+        fragments *= tables.overlap[tables.table_of_cell][:, tables.table_of_cell]
     return Correlations(fragments, reference, len(np.unique(log_odds.round(9))))
 
 
-def working_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
+def working_variances(
+    population: Population, model: CellModel, at: Prediction, used: Bools
+) -> Variances:
     """For weighting the cells: cautious, and the same for integer weights as for repeated rows."""
-    sample = study.sample
-    rates = model.flipped(sample.row_risks(at.coefficients), at.parameters[-1])
-    within = np.maximum(sample.means(rates**2) - sample.means(rates) ** 2, 0)
-    within += VARIANCE_FLOOR * within @ sample.masses / len(study.counts.partitions)
-    return _variances(study.counts, model, at, used, within)
+    sample = population.sample
+    rates = flipped(sample.row_risks(at.coefficients), at.flips)
+    within = np.maximum(sample.cells.means(rates**2) - sample.cells.means(rates) ** 2, 0)
+    within += VARIANCE_FLOOR * within @ sample.masses / len(population.tables.partitions)
+    return _variances(population.tables, model, at, used, within)
 
 
-def sampling_variances(study: Study, model: CellModel, at: Prediction, used: Bools) -> Variances:
+def sampling_variances(
+    population: Population, model: CellModel, at: Prediction, used: Bools
+) -> Variances:
     """For intervals. A survey row counts by its squared weight, as in Kish's effective size."""
-    population, means = study.population, at.population_rates
-    rates = model.flipped(population.row_risks(at.coefficients), at.parameters[-1])
-    relative = population.weights / (population.weights @ population.weights)
-    within = population.means(relative * rates**2) - 2 * means * population.means(relative * rates)
-    within = np.maximum(within + means**2 * population.means(relative), 0)
-    rows = np.where(used, model.averages.masses, 1) * study.reference_rows
-    within += within @ population.masses / len(study.counts.partitions) / np.maximum(rows, 1)
-    return _variances(study.counts, model, at, used, within)
+    cells, means = population.rows.cells, at.population_rates
+    rates = flipped(population.rows.row_risks(at.coefficients), at.flips)
+    relative = cells.weights / (cells.weights @ cells.weights)
+    within = cells.means(relative * rates**2) - 2 * means * cells.means(relative * rates)
+    within = np.maximum(within + means**2 * cells.means(relative), 0)
+    rows = np.where(used, model.averages.masses, 1) * population.reference_rows
+    within += within @ cells.masses / len(population.tables.partitions) / np.maximum(rows, 1)
+    return _variances(population.tables, model, at, used, within)
 
 
 def _variances(
-    counts: Counts, model: CellModel, at: Prediction, used: Bools, within: Floats
+    tables: CellTables, model: CellModel, at: Prediction, used: Bools, within: Floats
 ) -> Variances:
-    totals = np.where(used, counts.totals, 1)
-    # A fraction of a row of each label keeps a cell fitted as pure from being infinitely precise.
-    smoothed = (at.rates * totals + 0.25) / (totals + 0.5)
     reference = within * model.tilt_slopes(at) ** 2 / np.where(used, model.averages.masses, 1)
-    return Variances(smoothed * (1 - smoothed) / totals, reference, used)
+    return Variances(*tables.rate_variances(at.rates), reference, used)
 
 
 def apparent_share(variances: Variances, jacobian: Floats, residuals: Floats) -> float:
@@ -179,3 +182,38 @@ def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> 
         return GoodnessOfFit(0.0, 0.0, 1.0)
     statistic, freedom = float(left @ left * mean / square), float(mean**2 / square)
     return GoodnessOfFit(statistic, freedom, float(chdtrc(freedom, statistic)))
+
+
+def _combinations(population: Population, scales: Floats) -> Any:
+    """Orthonormal rows that combine standardised residuals, as a sparse matrix.
+
+    A cell's sensitivity to the weights is a mean over its reference rows. When those are few it
+    is mostly noise, which fitting every cell would mistake for information.
+    """
+    from scipy.sparse import block_diag, csr_array
+
+    tables, masses, blocks = population.tables, population.averages.masses, []
+    for partition, cells in zip(tables.partitions, tables.slices, strict=True):
+        used, limits = scales[cells] > 0, population.resolution(partition)
+        if all(limit >= size for limit, size in zip(limits, partition.shape, strict=True)):
+            blocks.append(np.eye(partition.size)[used])
+            continue
+        shares, basis = masses[cells].reshape(partition.shape), np.ones((1, 1))
+        for axis, limit in enumerate(limits):
+            margin = np.moveaxis(shares, axis, 0).reshape(shares.shape[axis], -1).sum(axis=1)
+            basis = np.asarray(np.kron(basis, _polynomials(margin, limit)))
+        # The score of a logistic regression weights each cell's residual by its rows.
+        weighted = basis * (tables.shares[cells] / np.where(used, scales[cells], np.inf))[:, None]
+        vectors, lengths, _ = np.linalg.svd(weighted, full_matrices=False)
+        blocks.append(vectors[:, lengths > 1e-6 * lengths[0]].T)
+    return csr_array(block_diag(blocks))
+
+
+def _polynomials(shares: Floats, limit: int) -> Floats:
+    """In each cell's normal score, which is close to its mean for a well-behaved feature."""
+    from scipy.special import ndtri
+
+    if limit >= len(shares):
+        return np.eye(len(shares))
+    scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-4, 1 - 1e-4))
+    return np.asarray(np.polynomial.chebyshev.chebvander(scores / 2, limit - 1))

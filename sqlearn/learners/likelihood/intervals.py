@@ -1,15 +1,17 @@
 """Profile intervals, from a normal approximation in the parameters where it is accurate."""
 
 import math
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
-from sqlearn.learners.likelihood.losses import Loss
-from sqlearn.learners.likelihood.model import CellModel, Space, gain
+from oracles.arrays import Bools, Floats
+from sqlearn.cells.bases import Basis, LevelBasis
+from sqlearn.learners.likelihood.model import Space, gain
+from sqlearn.learners.likelihood.objective import Solution
 from sqlearn.learners.likelihood.prior import cautious_shape
-from sqlearn.learners.likelihood.solver import Solution
+from sqlearn.learners.likelihood.tables import CellTables
 
 CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
@@ -39,16 +41,17 @@ class Uncertainty:
         Coefficients are linear in the parameters once the rate and the strength are fixed. So
         this searches those two, and solves for the rest. Where the region reaches the sharpest rule
         allowed, it is that limit and not the counts that stops a weight, so its end is open.
+        That is common with few fragments: a sharp rule fits them as well as a steep one does.
         """
         if self.space.sharpest < _SHARP and not self.space.is_sharp(self.fitted):
             # The limit steadies the fit. Where the fit is clear of it, it must not cut an interval.
             unlimited = attrs.evolve(self.space, sharpest=_SHARP)
             return attrs.evolve(self, space=unlimited).intervals(contrasts)
         means, loadings, remaining = self._marginals(contrasts)
-        if not self.space.rate_is_free:
+        if not self.space.noise.size:
             # A centre past the sharpest rule is a sign of misfit. Left there, it would squeeze the
             # region against that rule, and the worse the misfit the narrower the interval.
-            excess = max(means[1] - (1 - 2 * self.fitted[-1]) * self.space.reach, 0)
+            excess = max(means[1] - self.space.strongest(self.fitted), 0)
             means = means - loadings[:, 1] * excess / max(loadings[1, 1], 1e-9)
         rates, strengths, scores, room = self._region(means, loadings)
         middles = means[2:, None] + loadings[2:] @ scores
@@ -58,7 +61,9 @@ class Uncertainty:
         lows[sharp & (lows < 0)], highs[sharp & (highs > 0)] = -math.inf, math.inf
         ends = [lows.min(axis=1), highs.max(axis=1)]
         # A rule sharper than the fit may be would leave this much more to noise.
-        highest = min(np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.highest_rate)
+        highest = min(
+            np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.noise.highest_rate
+        )
         return np.array(ends), (float(rates.min()), float(highest))
 
     def holding(self, contrasts: Floats) -> "Uncertainty":
@@ -72,29 +77,34 @@ class Uncertainty:
     @property
     def evidence_of_noise(self) -> float:
         """The chi-squared that is lost by putting the flip rate at 0."""
-        means, loadings, _ = self._marginals(np.empty((0, len(self.fitted) - 1)))
-        rates = np.union1d(np.linspace(0, self.space.highest_rate, _FINE_STEPS), self.fitted[-1:])
+        means, loadings, _ = self._marginals(np.empty((0, self.space.width + 1)))
+        rates = np.union1d(
+            np.linspace(0, self.space.noise.highest_rate, _FINE_STEPS),
+            [self.space.rate(self.fitted)],
+        )
         misfits = self._profile(rates, means, loadings)[-1]
         return float(misfits[0] - misfits.min())
 
     def _marginals(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
         """Of the rate, the strength and the contrasts: means, loadings on the first two's
         independent scores, and the variances that remain."""
-        outward = self.space.strength(self.fitted)[1]
-        rows = np.vstack([np.eye(len(outward))[-1], outward, np.pad(contrasts, ((0, 0), (0, 1)))])
+        space, outward = self.space, self.space.strength(self.fitted)[1]
+        padded = np.pad(contrasts, ((0, 0), (0, space.noise.size)))
+        rows = np.vstack([space.rate_gradient, outward, padded])
+        means = np.append(space.rate(self.centre), rows[1:] @ self.centre)
         covariance = rows @ self.covariance @ rows.T
         on_rate = covariance[0] / np.sqrt(max(covariance[0, 0], 1e-18))
         covariance = covariance - np.outer(on_rate, on_rate)
         on_strength = covariance[1] / np.sqrt(max(covariance[1, 1], 1e-18))
         remaining = np.maximum(np.diag(covariance) - on_strength**2, 0)
-        return rows @ self.centre, np.column_stack([on_rate, on_strength]), remaining
+        return means, np.column_stack([on_rate, on_strength]), remaining
 
     def _profile(
         self, rates: Floats, means: Floats, loadings: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """At each rate: its score, the likeliest strength, and the least chi-squared allowed."""
         rate_error, strength_error = np.maximum(np.diag(loadings), 1e-9)
-        scores = (rates - means[0]) / rate_error * self.space.rate_is_free
+        scores = (rates - means[0]) / rate_error * bool(self.space.noise.size)
         likeliest = means[1] + loadings[1, 0] * scores
         excess = np.maximum(likeliest - (1 - 2 * rates) * self.space.reach, 0)
         return scores, likeliest, scores**2 + (excess / strength_error) ** 2
@@ -102,15 +112,15 @@ class Uncertainty:
     def _region(self, means: Floats, loadings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Rates and strengths that cover the 95% region, their scores and the chi-squared left."""
         space, strength_error = self.space, max(loadings[1, 1], 1e-9)
-        lowest, highest = space.lowest_rate, space.highest_rate
+        lowest, highest = space.noise.lowest_rate, space.noise.highest_rate
         for _ in range(2):  # The first pass narrows the range of rates.
-            rates = np.linspace(lowest, highest, _FINE_STEPS if space.rate_is_free else 1)
-            rates = np.union1d(rates, self.fitted[-1:])
+            rates = np.linspace(lowest, highest, _FINE_STEPS if space.noise.size else 1)
+            rates = np.union1d(rates, [self.space.rate(self.fitted)])
             rate_scores, likeliest, misfits = self._profile(rates, means, loadings)
             threshold = misfits.min() + CHI_SQUARED_95
             inside, spacing = misfits <= threshold, (highest - lowest) / (_FINE_STEPS - 1)
-            lowest = max(rates[inside].min() - spacing, space.lowest_rate)
-            highest = min(rates[inside].max() + spacing, space.highest_rate)
+            lowest = max(rates[inside].min() - spacing, space.noise.lowest_rate)
+            highest = min(rates[inside].max() + spacing, space.noise.highest_rate)
         kept = np.flatnonzero(inside)
         kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _STEPS)).round().astype(int)]
         rates, rate_scores, likeliest = (
@@ -127,12 +137,7 @@ class Uncertainty:
 
 
 def sandwich(
-    solution: Solution,
-    model: CellModel,
-    loss: Loss,
-    covariance: Floats,
-    noise_share: float,
-    discount: float = PRIOR_DISCOUNT,
+    solution: Solution, covariance: Floats, noise_share: float, discount: float = PRIOR_DISCOUNT
 ) -> Uncertainty:
     """The sandwich covariance, given that of the whitened residuals.
 
@@ -140,16 +145,17 @@ def sandwich(
     and there it rests on the few reference rows beside the boundary. So that one direction is
     measured over two standard errors, less the noise of a reference of 1 / ``noise_share`` rows.
     """
-    at, space = solution.prediction, model.space
+    at, space = solution.prediction, solution.space
+    model, loss = solution.objective.model, solution.objective.loss
     noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
     ridge, shape = solution.prior.ridge / discount, cautious_shape(space.covariance)
-    prior = attrs.evolve(solution.prior, ridge=ridge, lean=0.0, shape=shape)
-    correction = noise.pull(at) if noise else solution.correction
+    prior = attrs.evolve(solution.prior, ridge=ridge, favours_noise=False, shape=shape)
+    correction = noise.descent(at, space) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)
     # The gradient of strength / (1 - 2 rate), up to a factor.
     strength, sharpening = space.strength(at.parameters)
-    sharpening[-1] = 2 * strength / (1 - 2 * at.parameters[-1])
-    uncertainty, last = _linearised(solution, space, covariance, 0 * sharpening), 0.0
+    sharpening += 2 * strength / at.signal * space.rate_gradient
+    uncertainty, last = _linearised(solution, covariance, 0 * sharpening), 0.0
     for _ in range(_SECANTS):
         step = _two_errors(uncertainty, sharpening)
         length = float(sharpening @ step)
@@ -162,24 +168,20 @@ def sandwich(
         rise = noise.expected(there) - noise.expected(at) if noise else 0.0
         correction = correction + along * ((rise - spurious) / 2 - correction @ step)
         solution = attrs.evolve(solution, jacobian=jacobian, correction=correction)
-        uncertainty = _linearised(solution, space, covariance, along * math.sqrt(spurious))
+        uncertainty = _linearised(solution, covariance, along * math.sqrt(spurious))
     return uncertainty
 
 
-def _linearised(
-    solution: Solution, space: Space, covariance: Floats, spurious: Floats
-) -> Uncertainty:
+def _linearised(solution: Solution, covariance: Floats, spurious: Floats) -> Uncertainty:
     """The outer product of ``spurious`` is the precision that is only noise in the Jacobian."""
-    precision, pull = solution.posterior()
-    varied = slice(None if space.rate_is_free else -1)
-    bread = np.zeros_like(precision)
-    bread[varied, varied] = np.linalg.inv(precision[varied, varied])
+    precision, descent = solution.quadratic()
+    bread = np.linalg.inv(precision)
     moved = bread @ spurious
     genuine = max(1 - float(moved @ spurious), _LEAST_GENUINE)
     bread += np.outer(moved, moved) / genuine  # Sherman and Morrison's update.
-    filling = solution.jacobian.T @ covariance @ solution.jacobian + solution.prior.terms()[0]
+    filling = solution.jacobian.T @ covariance @ solution.jacobian + solution.beside_cells()[0]
     fitted = solution.parameters
-    return Uncertainty(fitted + bread @ pull, bread @ filling @ bread, space, fitted)
+    return Uncertainty(fitted + bread @ descent, bread @ filling @ bread, solution.space, fitted)
 
 
 def _two_errors(uncertainty: Uncertainty, sharpening: Floats) -> Floats:
@@ -191,8 +193,52 @@ def _two_errors(uncertainty: Uncertainty, sharpening: Floats) -> Floats:
         return 0 * fitted
     direction /= variance
     wanted = min(2 * math.sqrt(variance), strength / 2)
-    softer = min(wanted, fitted[-1] / direction[-1]) if direction[-1] > 0 else wanted
-    outward = direction @ space.strength(fitted)[1] + 2 * space.reach * direction[-1]
-    sharper = min(wanted, ((1 - 2 * fitted[-1]) * space.reach - strength) / max(outward, 1))
+    rise = float(direction @ space.rate_gradient)
+    softer = min(wanted, space.rate(fitted) / rise) if rise > 0 else wanted
+    outward = float(direction @ space.strength(fitted)[1]) + 2 * space.reach * rise
+    sharper = min(wanted, (space.strongest(fitted) - strength) / max(outward, 1))
     length = -softer if softer >= sharper else sharper
     return space.nearest(fitted + length * direction) - fitted
+
+
+def separated(tables: CellTables, coordinate: int, basis: Basis, flips: Floats) -> Bools:
+    """Whether each of a feature's weights is unbounded below, and above, for want of a label.
+
+    ``flips`` holds the share of each label that flips alone would put in a cell.
+    """
+    lows, highs, rows, noise = np.hsplit(np.vstack(list(_margins(tables, coordinate))), [1, 2, 4])
+    unbounded = np.zeros((basis.width, 2), dtype=bool)
+    if not rows.any(axis=0).all():  # One label alone is compared with the reference instead.
+        return unbounded
+    if not isinstance(basis, LevelBasis):
+        negative, positive = _present(rows, noise, flips).T
+        if negative.any() and positive.any() and len(np.unique(highs[rows.any(axis=1)])) > 1:
+            # Some threshold has every negative on one side and every positive on the other.
+            unbounded[0, 0] = lows[positive].max() < highs[negative].min()
+            unbounded[0, 1] = lows[negative].max() < highs[positive].min()
+        return unbounded
+    ends = np.r_[-math.inf, basis.edges, math.inf]
+    in_level = ((lows < ends[1:]) & (ends[:-1] < highs)).T
+    absent = ~_present(in_level @ rows, in_level @ noise, flips)
+    estimated = np.flatnonzero(basis.centres)[1:]
+    unbounded[estimated] = absent[estimated, ::-1] | absent[basis.baseline]
+    return unbounded
+
+
+def _margins(tables: CellTables, coordinate: int) -> Iterator[Floats]:
+    """For each cell of this feature in each table: its two ends, its negatives, its positives
+    and the variance that added noise gives each."""
+    noise = (tables.noise * tables.sizes**2)[tables.table_of_cell]
+    labelled = np.column_stack([tables.labelled, noise])
+    for partition, cells in zip(tables.partitions, tables.slices, strict=True):
+        if coordinate in partition.focus:
+            axis = partition.focus.index(coordinate)
+            table = np.moveaxis(labelled[cells].reshape(*partition.shape, 3), axis, 0)
+            ends = np.r_[-math.inf, partition.edges[axis], math.inf]
+            yield np.column_stack([ends[:-1], ends[1:], table.reshape(len(table), -1, 3).sum(1)])
+
+
+def _present(rows: Floats, noise: Floats, flips: Floats) -> Bools:
+    """Whether each label has more rows than flips and added noise explain."""
+    stray = rows.sum(axis=1, keepdims=True) * flips
+    return np.asarray(rows > stray + np.sqrt(CHI_SQUARED_95 * (stray * (1 - flips) + noise)))

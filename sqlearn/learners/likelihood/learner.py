@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Seed, flip_rate, probability, sorted_coordinates
-from oracles.interface import Clean, Oracle, UniformUpTo
+from oracles.interface import Oracle
+from sqlearn.cells.flips import highest_rate
 from sqlearn.cells.layout import cell_edges
 from sqlearn.cells.score import Kind
 from sqlearn.learners.likelihood.checks import (
@@ -16,31 +17,29 @@ from sqlearn.learners.likelihood.checks import (
     check_possible,
     rate_allowances,
 )
-from sqlearn.learners.likelihood.counts import Counts, ask_counts
-from sqlearn.learners.likelihood.fitting import Estimation, Problem
-from sqlearn.learners.likelihood.model import CellModel, Space
+from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
+from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
+from sqlearn.learners.likelihood.noise import FlipModel, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.population import Population, lay_out
 from sqlearn.learners.likelihood.result import LikelihoodFit
-from sqlearn.learners.likelihood.sampling import (
+from sqlearn.learners.likelihood.summary import constant_fit, summarise
+from sqlearn.learners.likelihood.tables import (
+    CellTables,
     anchor_rate,
+    ask_tables,
     informative_tables,
     log_odds_offsets,
     with_both_labels,
 )
-from sqlearn.learners.likelihood.sources import Sources
-from sqlearn.learners.likelihood.study import Study, build_study
-from sqlearn.learners.likelihood.summary import constant_fit, summarise
 
 DEFAULT_EPSILON = 0.02
-HIGHEST_RATE = 0.49
-DECLARED_NOISE_LEAN = 5.0
-"""Where the oracle declares flips, they are a likelier cause of mixed labels than overlap."""
 
 
 def _epsilon(value: float | None) -> float | None:
     return None if value is None else probability(value, "epsilon")
 
 
-def noise_kind(value: str | None) -> str | None:
+def _noise(value: str | None) -> str | None:
     if value not in (None, "uniform"):
         raise ValueError(
             f"noise={value!r} is not a kind of noise that can be fitted. Give 'uniform' to fit "
@@ -72,6 +71,13 @@ class LikelihoodLearner:
         One round of cell queries, one for each feature or pair shown. With N reference rows and
         d features, a step of the fit takes O(N d^2), and a handful of steps use all the rows.
 
+    Method
+        A binomial fit starts generalised least squares on the cells' label rates. Their covariance
+        has three parts: what the oracle declares, the rows that tables share, and the sampling
+        error of a reference table. Intervals profile a sandwich covariance, under a weaker ridge
+        than the fit's. A rate that only ``noise`` asks for stays 0 unless it gains 3.84 in
+        chi-squared, or 9.5 if a label has under 15% of the rows.
+
     Source
         Two-step estimation by the generalised method of moments (Hansen, 1982), with the ridge
         chosen by the evidence (MacKay, 1992).
@@ -81,7 +87,7 @@ class LikelihoodLearner:
 
     epsilon: float | None = attrs.field(default=None, converter=_epsilon)
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
-    noise: str | None = attrs.field(default=None, converter=noise_kind)
+    noise: str | None = attrs.field(default=None, converter=_noise)
     """With "uniform", one flip rate is fitted. None takes the labels as they are, unless the oracle
     declares noise: a curved effect looks like flips, and a rate fitted to it inflates weights."""
     noise_rate: float | None = attrs.field(default=None, converter=_noise_rate)
@@ -104,8 +110,8 @@ class LikelihoodLearner:
             raise ValueError("matched describes a case-control study, so give prevalence too.")
         if self.noise and self.noise_rate is None and self.prevalence is not None:
             raise ValueError(
-                "A case-control study cannot reveal a flip rate. If you know it, give "
-                "--noise-rate RATE (noise_rate= in Python); otherwise leave noise out."
+                "A case-control study cannot reveal a flip rate. If you know it, give it as "
+                "noise_rate; otherwise leave noise out."
             )
         rate = self.noise_rate or 0
         if self.prevalence is not None and not rate < self.prevalence < 1 - rate:
@@ -115,40 +121,40 @@ class LikelihoodLearner:
             )
 
     def learn(self, oracle: Oracle) -> LikelihoodFit:
-        kinds = self._kinds(oracle.inputs.dimension)
-        answered = ask_counts(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
+        oracle.require_two_classes("LikelihoodLearner")
+        kinds = self._kinds(oracle.dimension)
+        answered = ask_tables(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
         case_control = self.prevalence is not None
         check_labels(answered, case_control=case_control)
-        steps, counts = self._steps(oracle, kinds), informative_tables(answered)
+        steps, tables = self._steps(oracle, kinds), informative_tables(answered)
 
-        def laid_out(tables: Counts) -> Study:
-            return build_study(oracle.inputs, tables, kinds, steps, self.matched, self.rng)
+        def laid_out(chosen: CellTables) -> Population:
+            return lay_out(oracle.inputs, chosen, kinds, steps, self.matched, self.rng)
 
-        study, flips = laid_out(counts), self._flips(oracle, counts)
-        if counts.only_label is not None:
-            return constant_fit(study, counts, *flips[:2])
+        population, noise = laid_out(tables), self._flip_model(oracle, tables)
+        if tables.only_label is not None:
+            return constant_fit(population, tables, noise)
         # Each source may have its own mix of people. Together they must match the reference.
-        whole = laid_out(answered.pooled()) if answered.several_sources else study
+        whole = laid_out(answered.pooled()) if answered.several_sources else population
         overall_rate = self.prevalence or anchor_rate(answered.pooled())
         label_rate = (
-            overall_rate if counts.several_sources else self.prevalence or anchor_rate(counts)
+            overall_rate if tables.several_sources else self.prevalence or anchor_rate(tables)
         )
         if not case_control:
             check_cohort(whole)
         check_features(whole, overall_rate)
 
-        lean = DECLARED_NOISE_LEAN if isinstance(oracle.noise, UniformUpTo) else 0.0
-        estimation = _estimate(study, label_rate, flips, lean, case_control=case_control)
+        estimation = _estimate(population, label_rate, noise, case_control=case_control)
+        at = estimation.solution.prediction
         # The fit is itself a labelling, so only counts that are far from it can be impossible.
-        gaps = np.abs(study.counts.rates - estimation.solution.prediction.rates)
-        if not counts.exact and (gaps > rate_allowances(study)).any():
+        gaps = np.abs(population.tables.rates - at.rates)
+        if not tables.exact and (gaps > rate_allowances(population)).any():
             check_possible(whole, overall_rate)
         risk = None
         if case_control or answered.several_sources:
-            rate = estimation.solution.parameters[-1]
-            risk = float(np.clip((overall_rate - rate - flips[2]) / (1 - 2 * rate), 1e-9, 1 - 1e-9))
-        fit = summarise(study, counts, estimation, label_rate, risk)
-        left_out = set(answered.sources) - set(counts.sources) if any(counts.sources) else ()
+            risk = float(np.clip((overall_rate - at.flips[0]) / at.signal, 1e-9, 1 - 1e-9))
+        fit = summarise(population, tables, estimation, label_rate, risk)
+        left_out = set(answered.sources) - set(tables.sources) if any(tables.sources) else ()
         return attrs.evolve(fit, left_out=tuple(sorted(left_out)))
 
     def _kinds(self, dimension: int) -> list[Kind]:
@@ -167,37 +173,26 @@ class LikelihoodLearner:
             steps[c] = cell_edges(oracle.inputs, c, kinds[c]) if published is None else published
         return steps
 
-    def _flips(self, oracle: Oracle, counts: Counts) -> tuple[float, float, float]:
-        """The lowest and highest flip rate, and how far that of negatives is above the mean."""
-        if counts.disclosed_flips is not None:
-            of_negatives, of_positives = counts.disclosed_flips
-            rate = (of_negatives + of_positives) / 2
-            return rate, rate, of_negatives - rate
+    def _flip_model(self, oracle: Oracle, tables: CellTables) -> FlipModel:
+        if tables.disclosed_flips is not None:
+            return KnownFlips(known=tables.disclosed_flips)
         if self.noise_rate is not None:
-            return self.noise_rate, self.noise_rate, 0.0
-        if self.prevalence is not None or isinstance(oracle.noise, Clean):
-            return 0.0, 0.0, 0.0
-        if isinstance(oracle.noise, UniformUpTo):
-            return 0.0, oracle.noise.bound, 0.0
-        return 0.0, HIGHEST_RATE if self.noise else 0.0, 0.0
+            return KnownFlips(known=(self.noise_rate, self.noise_rate))
+        bound, declared = highest_rate(oracle.noise), bool(oracle.noise.bound)
+        if bound and (declared or self.noise) and self.prevalence is None:
+            return FreeFlipRate(bound=bound, declared=declared)
+        return KnownFlips()
 
 
 def _estimate(
-    study: Study,
-    label_rate: float,
-    flips: tuple[float, float, float],
-    lean: float,
-    *,
-    case_control: bool,
+    population: Population, label_rate: float, noise: FlipModel, *, case_control: bool
 ) -> Estimation:
-    lowest, highest, skew = flips
-    lacking = ~study.counts.has_both_labels
-    counts = with_both_labels(study.counts, study.averages.masses, label_rate, study.least_noise)
-    study = attrs.evolve(study, counts=counts)
-    offsets, sources = log_odds_offsets(counts, label_rate), None
-    if counts.several_sources:
+    lacking, masses = ~population.tables.has_both_labels, population.averages.masses
+    tables = with_both_labels(population.tables, masses, label_rate, population.least_noise)
+    offsets, sources = log_odds_offsets(tables, label_rate), None
+    if tables.several_sources:
         offsets *= lacking  # The others' shifts are fitted.
-        sources = Sources.of(counts, tilt=case_control).over(study.population)
-    space = Space(study.column_covariance, study.sharpest, lowest, highest, lean)
-    model = CellModel(study.averages, space, np.exp(offsets)[counts.table_of_cell], skew, sources)
-    return Problem(study, model, label_rate).estimate()
+        sources = SourceIntercepts.of(tables, tilt=case_control).over(population.rows)
+    space = Space(population.column_covariance, population.sharpest, noise)
+    model = CellModel(population.averages, space, np.exp(offsets)[tables.table_of_cell], sources)
+    return TwoStepEstimator(attrs.evolve(population, tables=tables), model, label_rate).estimate()

@@ -1,18 +1,37 @@
-"""Sums over the rows of the inputs, cell by cell."""
+"""The inputs, laid out against the tables that were counted, and their mean risk in each cell."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any, Protocol
+import math
+from collections.abc import Collection, Sequence
+from typing import Protocol
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import ndtr
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Seed
+from oracles.distributions import Distribution, Gaussian, Nodes
+from oracles.distributions.gaussian import bivariate_normal, normal_density
 from oracles.interface import Partition
-from sqlearn.cells.score import sigmoid
+from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.bases import BandBasis, Basis, Design, LevelBasis, LinearBasis, StratumBasis
+from sqlearn.cells.score import Kind, sigmoid
+from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
+from sqlearn.learners.likelihood.tables import CellTables, with_matched_table
 
-NEGLIGIBLE_SLOPE = 1e-4
+NODES = 2**16
+"""Points that stand for a formula with no closed form."""
+SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
+_SHARPNESS_PER_DETAIL = 0.45
+_REPEATS = 20
+_COLLINEAR = 0.05  # Of a principal component's variance; two features reach it at correlation 0.95.
+_RAKING_SWEEPS = 20
+_NEGLIGIBLE_SLOPE = 1e-4
+# A least-squares fit of the logistic distribution by normal ones. Its error is below 2e-5.
+MIXTURE_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.00678810])
+MIXTURE_SCALES = np.array([0.99610887, 1.43354051, 2.01876227, 2.78316574, 3.79871228])
+_FAR = 9.0
+_LEAST_MASS = 1e-10  # A smaller difference of probabilities is mostly rounding.
 
 
 class Averages(Protocol):
@@ -26,51 +45,17 @@ class Averages(Protocol):
     def jacobian(self, coefficients: Floats) -> Floats: ...
 
 
-def blocks(rows: int) -> list[slice]:
-    """Few enough rows at a time for their columns to stay in cache."""
-    return [slice(start, start + 2**13) for start in range(0, rows, 2**13)]
-
-
-def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]:
-    """Each row's cell in each table, numbered across all the tables."""
-    cells = np.empty((len(points), len(partitions)), dtype=np.int32)
-    for rows in blocks(len(points)):
-        columns, start = np.asfortranarray(points[rows]), 0
-        for table, partition in enumerate(partitions):
-            cells[rows, table] = partition.locate(columns[:, partition.focus]) + start
-            start += partition.size
-    return cells
-
-
 @attrs.frozen(slots=False, eq=False)
-class Population:
+class DesignRows:
     """Weighted rows, with their columns of the model and the cells that they fall in."""
 
     design: Floats
-    weights: Floats
-    cells: NDArray[np.int32]
-    size: int
-    """The number of cells."""
+    cells: CellAverages
     _latest: dict[bytes, Floats] = attrs.field(factory=dict, init=False, repr=False)
 
-    @functools.cached_property
+    @property
     def masses(self) -> Floats:
-        return np.asarray(self._all_rows @ self.weights)
-
-    def rows(self, chosen: Ints, weights: Floats) -> "Population":
-        return Population(self.design[chosen], weights, self.cells[chosen], self.size)
-
-    def means(self, values: Floats) -> Floats:
-        """The mean of one value a row, in each cell; 0 in a cell with no rows."""
-        return np.asarray(self._all_rows @ (self.weights * values) * self._inverse_masses)
-
-    def averaging(self) -> Any:
-        """The sparse matrix that `means` applies."""
-        return (self._all_rows * self.weights * self._inverse_masses[:, None]).tocsr()
-
-    def deviations(self, values: Floats) -> Floats:
-        """Each row's value less the mean of each of its cells."""
-        return values[:, None] - self.means(values).take(self.cells)
+        return self.cells.masses
 
     def row_risks(self, coefficients: Floats) -> Floats:
         """The latest answer is kept, since a step of the fit asks for it several times."""
@@ -81,29 +66,25 @@ class Population:
         return self._latest[key]
 
     def risks(self, coefficients: Floats) -> Floats:
-        return self.means(self.row_risks(coefficients))
+        return self.cells.means(self.row_risks(coefficients))
 
     def jacobian(self, coefficients: Floats) -> Floats:
         risks = self.row_risks(coefficients)
         slopes = risks * (1 - risks)
         # Under a sharp rule, most rows are too far from the boundary to matter.
-        near = np.flatnonzero(slopes > NEGLIGIBLE_SLOPE * (slopes @ self.weights))
-        slopes *= self.weights
+        near = np.flatnonzero(slopes > _NEGLIGIBLE_SLOPE * (slopes @ self.cells.weights))
         if 2 * len(near) > len(slopes):
-            sums = self._all_rows @ (self.design * slopes[:, None])
-        else:
-            weighted = self.design.take(near, axis=0) * slopes[near, None]
-            sums = self._membership(self.cells.take(near, axis=0)) @ weighted
-        return np.asarray(sums * self._inverse_masses[:, None])
+            return self.cells.means(self.design * slopes[:, None])
+        weighted = self.design.take(near, axis=0) * slopes[near, None]
+        return self.cells.per_mass(self.cells.subset(near).sums(weighted))
 
     def correlation(self, *deviations: Floats) -> Floats:
         """Between the cells' sums of ``deviations``, which hold a value for each of ``cells``."""
-        gram = np.zeros((self.size, self.size))
+        cells, roots = self.cells, np.sqrt(self.cells.weights)[:, None]
+        gram = np.zeros((cells.size, cells.size))
         for deviation in deviations:
-            spread = np.zeros((len(self.cells), self.size), dtype=np.float32)
-            np.put_along_axis(
-                spread, self.cells, deviation * np.sqrt(self.weights)[:, None], axis=1
-            )
+            spread = np.zeros((len(roots), cells.size), dtype=np.float32)
+            np.put_along_axis(spread, cells.cells, deviation * roots, axis=1)
             spread[np.abs(spread) < 1e-12] = 0  # Subnormal products are very slow.
             gram += spread.T @ spread
         scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-20))
@@ -111,16 +92,196 @@ class Population:
         np.fill_diagonal(gram, 1)
         return gram
 
-    @functools.cached_property
-    def _inverse_masses(self) -> Floats:
-        return 1 / np.where(self.masses > 0, self.masses, np.inf)
+
+class GaussianAverages:
+    """For one-way tables and linear features that all vary.
+
+    The sigmoid is the chance that the log odds exceed a logistic variable. With a normal one in
+    its place, that event and ``x_i < edge`` are jointly normal.
+    """
+
+    def __init__(self, inputs: Gaussian, design: Design, partitions: Sequence[Partition]) -> None:
+        fitted = [c for c, basis in enumerate(design.bases) if basis.width]
+        scales = np.array([design.bases[c].scale for c in fitted])
+        deviations = np.sqrt(np.diag(inputs.covariance))
+        coordinates = np.concatenate([np.full(p.size + 1, p.focus[0]) for p in partitions])
+        edges = np.concatenate([[-np.inf, *p.edges[0], np.inf] for p in partitions])
+        with_columns = inputs.covariance[:, fitted] / scales
+
+        self._mean = design.matrix(inputs.mean[None])[0]
+        self._covariance = with_columns[fitted] / scales[:, None]
+        self._loadings = (with_columns / deviations[:, None])[coordinates]
+        standard = (edges - inputs.mean[coordinates]) / deviations[coordinates]
+        self._edges = np.clip(standard, -_FAR, _FAR)[:, None]
+        self._lower = np.flatnonzero(edges < np.inf)
+        masses = self._between_edges(ndtr(self._edges))[:, 0]
+        self.masses = np.where(masses > _LEAST_MASS, masses, 0)
+        self._inverse_masses = 1 / np.where(self.masses > 0, self.masses, np.inf)
+
+    def risks(self, coefficients: Floats) -> Floats:
+        _, heights, cosines, sines = self._geometry(coefficients)
+        below = bivariate_normal(self._edges, heights, -cosines, sines) @ MIXTURE_SHARES
+        return np.clip(self._between_edges(below) * self._inverse_masses, 0, 1)
+
+    def jacobian(self, coefficients: Floats) -> Floats:
+        spreads, heights, cosines, sines = self._geometry(coefficients)
+        on_boundary = (self._edges + cosines * heights) / sines
+        density = MIXTURE_SHARES * normal_density(heights) / spreads
+        by_height = density * ndtr(on_boundary)
+        by_cosine = -density * normal_density(on_boundary) / sines
+        by_variance = -(heights * by_height + cosines * by_cosine) @ (1 / spreads)
+        below = by_height.sum(axis=1)[:, None] * self._mean
+        below[:, :-1] += by_cosine.sum(axis=1)[:, None] * self._loadings
+        below[:, :-1] += by_variance[:, None] * (self._covariance @ coefficients[:-1])
+        return self._between_edges(below) * self._inverse_masses[:, None]
+
+    def _geometry(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Of the log odds less each normal: its SD, its mean in SDs and its angle to each axis."""
+        weights = coefficients[:-1]
+        spreads = np.sqrt(weights @ self._covariance @ weights + MIXTURE_SCALES**2)
+        cosines = (self._loadings @ weights)[:, None] / spreads
+        return spreads, self._mean @ coefficients / spreads, cosines, np.sqrt(1 - cosines**2)
+
+    def _between_edges(self, below: Floats) -> Floats:
+        return below[self._lower + 1] - below[self._lower]
+
+
+@attrs.frozen(slots=False, eq=False)
+class Population:
+    """All that a fit knows before it starts."""
+
+    tables: CellTables
+    design: Design
+    nodes: Nodes
+    """The population itself."""
+    rows: DesignRows
+    """The same rows, weighted as the study drew them."""
+    sample: DesignRows
+    """A thinned copy."""
+    averages: Averages
+    column_covariance: Floats
+    reference_rows: float
+    """The averages' effective sample size; infinite if they are exact."""
+    sampled: bool
+    """Whether the rows are a random sample, not the whole population or evenly spread points."""
+
+    @property
+    def closed_form(self) -> bool:
+        return self.averages is not self.rows
 
     @functools.cached_property
-    def _all_rows(self) -> Any:
-        return self._membership(self.cells)
+    def _detail(self) -> float:
+        """How finely the rows resolve a rule: the root of the rows for each weight.
 
-    def _membership(self, cells: NDArray[np.int32]) -> Any:
-        from scipy.sparse import csc_array
+        Distinct rows are counted, so that integer weights and repeated rows agree, unless they
+        repeat so often that the features must be discrete.
+        """
+        if math.isinf(self.reference_rows):
+            return math.inf
+        design = self.rows.design
+        fingerprints = np.sort(design @ np.sin(np.arange(1, design.shape[1] + 1)))
+        distinct = 1 + np.count_nonzero(np.diff(fingerprints) > 1e-12)
+        return math.sqrt(max(distinct, self.reference_rows / _REPEATS) / design.shape[1])
 
-        starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32)
-        return csc_array((np.ones(cells.size), cells.ravel(), starts), (self.size, len(cells)))
+    @property
+    def sharpest(self) -> float:
+        """The limit on the log odds' SD. Beyond it, too few rows lie near the boundary."""
+        if math.isinf(self._detail):
+            return EXACT_LIMIT
+        return min(max(_SHARPNESS_PER_DETAIL * self._detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
+
+    @property
+    def collinear(self) -> bool:
+        """Whether some of the numeric features nearly determine another."""
+        slopes = [p.start for b, p in self.design.parts if b.width and isinstance(b, LinearBasis)]
+        variances = np.linalg.eigvalsh(self.column_covariance[np.ix_(slopes, slopes)])
+        return bool((variances < _COLLINEAR).any())
+
+    @property
+    def least_noise(self) -> float:
+        """One over the reference's rows, if a row of the least weight is one row."""
+        return float(self.nodes.weights.min()) * self.sampled
+
+    def resolution(self, partition: Partition) -> list[int]:
+        """How many smooth functions of each axis of this table to fit."""
+        smooth = max(1 + 0.8 * math.sqrt(self._detail), 2)
+        return [
+            round(min(smooth, cells)) if self.design.bases[c].smooth else cells
+            for c, cells in zip(partition.focus, partition.shape, strict=True)
+        ]
+
+
+def lay_out(
+    inputs: Distribution,
+    tables: CellTables,
+    kinds: Sequence[Kind],
+    steps: dict[int, Floats],
+    matched: tuple[int, ...],
+    rng: Seed,
+) -> Population:
+    """``steps`` holds the edges of each feature that has a weight for each level or band."""
+    gaussian = None if steps else _plain_gaussian(inputs, tables)
+    nodes = inputs.nodes(SAMPLE_ROWS if gaussian else NODES, rng=rng)
+    chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
+    few = Nodes(nodes.points[chosen], weights)
+    bases = [_basis(nodes, few, c, kind, steps.get(c)) for c, kind in enumerate(kinds)]
+    observed = {c for partition in tables.partitions for c in partition.focus}
+    for c in {*matched, *(set(range(len(kinds))) - observed)}:
+        bases[c] = attrs.evolve(bases[c], status="matched" if c in matched else "unobserved")
+    for c in sorted(set(matched) - observed):
+        tables = with_matched_table(tables, Partition((c,), [steps[c]]), bases[c].centres)
+
+    design, cells = (
+        Design(tuple(bases)),
+        CellAverages.of(nodes.points, nodes.weights, tables.partitions),
+    )
+    if matched:
+        cells = raked(cells, tables, matched)
+        chosen, weights = thinned(cells.weights, SAMPLE_ROWS)
+    rows = DesignRows(design.matrix(nodes.points), cells)
+    # Sobol points count as no more than random ones. Raking makes the weights less even.
+    size = inputs.effective_size if inputs.support else len(nodes.points)
+    size /= float(cells.weights @ (cells.weights / nodes.weights))
+    return Population(
+        tables=tables,
+        design=design,
+        nodes=nodes,
+        rows=rows,
+        sample=DesignRows(rows.design[chosen], cells.subset(chosen, weights)),
+        averages=GaussianAverages(gaussian, design, tables.partitions) if gaussian else rows,
+        column_covariance=design.covariance(few),
+        reference_rows=math.inf if gaussian else size,
+        sampled=math.isfinite(inputs.effective_size),
+    )
+
+
+def _basis(nodes: Nodes, few: Nodes, c: int, kind: Kind, edges: Floats | None) -> Basis:
+    """``few`` is a thinned copy of ``nodes``."""
+    if edges is not None:
+        stepped = {"categorical": LevelBasis, "banded": BandBasis, "linear": StratumBasis}[kind]
+        return stepped.of(nodes.points[:, c], nodes.weights, edges)
+    basis = LinearBasis.of(few.points[:, c], few.weights)
+    return basis if basis.width else LinearBasis.of(nodes.points[:, c], nodes.weights, tail=0)
+
+
+def _plain_gaussian(inputs: Distribution, tables: CellTables) -> Gaussian | None:
+    one_way = all(len(partition.focus) == 1 for partition in tables.partitions)
+    one_way &= not tables.several_sources
+    if one_way and isinstance(inputs, Gaussian) and np.diag(inputs.covariance).all():
+        return inputs
+    return None
+
+
+def raked(cells: CellAverages, tables: CellTables, features: Collection[int]) -> CellAverages:
+    """Reweight the rows until these features are distributed as in the tables."""
+    chosen = [t for t, p in enumerate(tables.partitions) if set(p.focus) <= set(features)]
+    wanted = np.zeros(cells.size)
+    for table in chosen:  # Several sources may have counted the same cells.
+        alike = [t for t in chosen if tables.partitions[t] == tables.partitions[table]]
+        totals = np.sum([tables.totals[tables.slices[t]] for t in alike], axis=0)
+        wanted[tables.slices[table]] = totals / max(totals.sum(), 1e-300)
+    weights = cells.weights
+    for table in chosen * (_RAKING_SWEEPS if len(chosen) > 1 else 1):
+        shares = np.bincount(cells.cells[:, table], weights, minlength=cells.size)
+        weights = weights * (wanted / np.where(shares > 0, shares, 1))[cells.cells[:, table]]
+    return attrs.evolve(cells, weights=weights / weights.sum()) if weights.any() else cells

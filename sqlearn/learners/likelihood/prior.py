@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.learners.likelihood.model import Space
 
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""
@@ -15,6 +16,8 @@ _VARIANCE_FLOOR = 0.1
 """Added to each principal component's variance, so that no direction is ruled out."""
 _RELATIVE_RIDGES = np.logspace(-3, 1.5, 37)
 _HIGHEST_SCORE = 1.5
+DECLARED_NOISE = 5.0
+"""The chi-squared that a unit of flip rate gains where flips are declared, so ties go to noise."""
 
 
 @attrs.frozen(eq=False)
@@ -26,27 +29,31 @@ class Prior:
     """
 
     ridge: float
-    lean: float
+    space: Space
     at: Floats
     shape: Floats
     """The precision of the slopes, over ``ridge``."""
+    favours_noise: bool = False
 
     def penalty(self, parameters: Floats) -> float:
-        slopes, others = parameters[:-2], parameters[-2:]
-        eased = self.ridge * math.exp(-2 * self._steepening() * (parameters[-1] - self.at[-1]))
-        square = slopes @ self.shape @ slopes
-        return float(eased * square + FAINT_RIDGE * others @ others - self.lean * others[1])
+        slopes, others = parameters[: self.space.width], parameters[self.space.width :]
+        rise = self.space.rate_gradient @ (parameters - self.at)
+        square = (
+            self.ridge * math.exp(-2 * self._steepening() * rise) * slopes @ self.shape @ slopes
+        )
+        favour = DECLARED_NOISE * self.favours_noise * rise
+        return float(square + FAINT_RIDGE * others @ others - favour)
 
-    def terms(self) -> tuple[Floats, Floats]:
+    def quadratic(self) -> tuple[Floats, Floats]:
         """The precision, and minus half the penalty's gradient."""
-        slopes = self.at[:-2]
-        jacobian = np.eye(len(slopes), len(self.at))
-        jacobian[:, -1] = -self._steepening() * slopes
+        width, by_rate = self.space.width, self.space.rate_gradient
+        slopes = self.at[:width]
+        jacobian = np.eye(width, len(self.at)) - self._steepening() * slopes[:, None] * by_rate
         weighted = self.ridge * self.shape @ jacobian
-        precision, pull = jacobian.T @ weighted, -slopes @ weighted
-        precision[-2:, -2:] += FAINT_RIDGE * np.eye(2)
-        pull[-2:] += [0, self.lean / 2] - FAINT_RIDGE * self.at[-2:]
-        return precision, pull
+        precision, descent = jacobian.T @ weighted, -slopes @ weighted
+        precision[width:, width:] += FAINT_RIDGE * np.eye(len(self.at) - width)
+        descent[width:] -= FAINT_RIDGE * self.at[width:]
+        return precision, descent + DECLARED_NOISE * self.favours_noise / 2 * by_rate
 
     def updated(self, slopes: Floats, covariance: Floats) -> "Prior":
         """One step of MacKay's rule toward the ridge under which the counts are most likely."""
@@ -58,8 +65,8 @@ class Prior:
 
     def _steepening(self) -> float:
         """The derivative of the slopes' logarithm by the rate, for a normal score."""
-        signal = 1 - 2 * self.at[-1]
-        score = min(abs(self.at[-2]) / signal, _HIGHEST_SCORE)
+        signal = 1 - 2 * self.space.rate(self.at)
+        score = min(abs(self.at[self.space.width]) / signal, _HIGHEST_SCORE)
         density = math.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
         return float(score * math.erf(score / math.sqrt(2)) / (signal * density))
 
@@ -81,10 +88,10 @@ def likely_shape(covariance: Floats, jacobian: Floats, residuals: Floats, at: Fl
         relative = (variances + _VARIANCE_FLOOR) ** power
         return np.asarray(np.sqrt(relative * width / (relative @ variances)))
 
-    by_slope, by_intercept = jacobian[:, :-2], jacobian[:, -2]
+    by_slope, by_intercept = jacobian[:, :width], jacobian[:, width]
     absorbed = by_intercept @ by_slope / (by_intercept @ by_intercept + FAINT_RIDGE)
     by_slope = by_slope - np.outer(by_intercept, absorbed)
-    by_axis, signal = by_slope @ axes, residuals + by_slope @ at[:-2]
+    by_axis, signal = by_slope @ axes, residuals + by_slope @ at[:width]
     evidence = np.array([_log_evidence(by_axis * spreads(power), signal) for power in _POWERS])
     chances = np.exp(evidence - evidence.max()).sum(axis=1)
     return np.asarray(axes / spreads(chances @ _POWERS / chances.sum()) ** 2 @ axes.T)

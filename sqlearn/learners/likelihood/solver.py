@@ -1,136 +1,78 @@
-"""Constrained Gauss-Newton, with a ridge whose size the counts choose."""
+"""Newton's method under inequality constraints. It knows nothing of what it minimises."""
 
-import attrs
+import itertools
+from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
+
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.likelihood.losses import Loss
-from sqlearn.learners.likelihood.model import CellModel, Prediction, Space
-from sqlearn.learners.likelihood.prior import Prior
 
 MAX_ITERATIONS = 60
-SETTLED = 0.02
-"""A gain in chi-squared that is far below what the counts can resolve."""
 _SHORTEST_STEP = 1e-7
 
 
-@attrs.frozen(eq=False)
-class Solution:
-    prediction: Prediction
-    prior: Prior
-    loss: float
-    rate_jacobian: Floats
-    jacobian: Floats
-    """Whitened, as are the residuals."""
-    residuals: Floats
-    correction: Floats
-    """What taking out the reference's noise adds to the pull."""
-    converged: bool = True
+class Expansion(Protocol):
+    """An objective about one point. A step changes it by about
+    ``step @ precision @ step - 2 * descent @ step``."""
 
     @property
-    def parameters(self) -> Floats:
-        return self.prediction.parameters
+    def value(self) -> float: ...
 
     @property
-    def objective(self) -> float:
-        return self.loss + self.prior.penalty(self.parameters)
+    def resolution(self) -> float:
+        """A gain that is too small to matter."""
 
-    def posterior(self) -> tuple[Floats, Floats]:
-        """The precision with the prior, and minus half the objective's gradient."""
-        precision, pull = self.prior.terms()
-        precision += self.jacobian.T @ self.jacobian
-        # This keeps exactly collinear columns solvable when the counts are exact.
-        np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13))
-        return precision, pull + self.residuals @ self.jacobian + self.correction
+    def quadratic(self) -> tuple[Floats, Floats]:
+        """``precision`` and ``descent``."""
+
+    def constraints(self) -> tuple[Floats, Floats]:
+        """``normals`` and ``slack``. To first order, steps need ``normals @ step <= slack``."""
+
+    def trial(self, step: Floats) -> tuple[float, Callable[[], Self]]:
+        """The value at the allowed point nearest to this step, and a way to expand there."""
 
 
-def solve(
-    model: CellModel,
-    loss: Loss,
-    start: Floats | tuple[Prediction, Floats],
-    ridge: float,
-    settled: float = SETTLED,
-    shape: Floats | None = None,
-) -> Solution:
-    """``start`` holds parameters, or a prediction of this model with its Jacobian.
+Point = TypeVar("Point", bound=Expansion)
 
-    Without a ``shape``, the ridge treats every direction alike.
-    """
-    shape = np.eye(len(model.space.covariance)) if shape is None else shape
-    if not isinstance(start, tuple):
-        at = model.predict(model.space.nearest(start))
-        start = at, model.jacobian(at)
-    at, jacobian = start
-    value = loss.value(at)
+
+def minimise(here: Point) -> tuple[Point, bool]:
+    """The last point reached, and whether it is a minimum."""
     for _ in range(MAX_ITERATIONS):
-        columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-        prior = Prior(ridge, model.space.lean, at.parameters, shape)
-        correction = loss.noise.pull(at) if loss.noise else np.zeros(len(at.parameters))
-        here = Solution(at, prior, value, jacobian, columns[:, :-1], columns[:, -1], correction)
-        here = attrs.evolve(here, prior=_updated_prior(here, model.space))
-        ridge = here.prior.ridge
-        precision, pull = here.posterior()
-        nearby = model.space.around(at.parameters)
-        step = _constrained_step(precision, pull, at.parameters, nearby)
-        promised = float(2 * pull @ step - step @ precision @ step)
-        enough = settled * max(1, value / len(columns))
-        moved = _line_search(attrs.evolve(model, space=nearby), loss, here, step, promised, enough)
-        if moved is None:
-            return here
-        at, value = moved
-        jacobian = model.jacobian(at)
-    return attrs.evolve(here, converged=False)
+        precision, descent = here.quadratic()
+        step = constrained_step(precision, descent, *here.constraints())
+        promised = float(2 * descent @ step - step @ precision @ step)
+        if (better := _line_search(here, step, promised)) is None:
+            return here, True
+        here = better
+    return here, False
 
 
-def _line_search(
-    model: CellModel, loss: Loss, here: Solution, step: Floats, promised: float, enough: float
-) -> tuple[Prediction, float] | None:
+def _line_search(here: Point, step: Floats, promised: float) -> Point | None:
     """A point that is better by a fair part of what was promised; None once that is negligible."""
     length = 1.0
-    while length * promised > enough and length >= _SHORTEST_STEP:
-        at = model.predict(model.space.nearest(here.parameters + length * step))
-        value = loss.value(at)
-        gained = here.objective - value - here.prior.penalty(at.parameters)
-        if gained > 0.1 * length * promised:
-            return at, value
+    while length * promised > here.resolution and length >= _SHORTEST_STEP:
+        value, expand = here.trial(length * step)
+        if here.value - value > 0.1 * length * promised:
+            return expand()
         length /= 3
     return None
 
 
-def _updated_prior(here: Solution, space: Space) -> Prior:
-    """Judged from where the next step would lead if the rate were held."""
-    precision, pull = here.posterior()
-    covariance = np.asarray(np.linalg.inv(precision[:-1, :-1]), dtype=np.float64)
-    ahead = here.parameters + np.append(covariance @ pull[:-1], 0)
-    return here.prior.updated(space.nearest(ahead)[:-2], covariance[:-1, :-1])
-
-
-def _constrained_step(precision: Floats, pull: Floats, parameters: Floats, space: Space) -> Floats:
-    """The Newton step that keeps the rate in range and, to first order, the strength."""
-    strength, outward = space.strength(parameters)
-    rate, upward = parameters[-1], np.eye(1, len(parameters), len(parameters) - 1)[0]
-    normals = np.array([outward + 2 * space.reach * upward, upward, -upward])
-    room = np.array(
-        [
-            (1 - 2 * rate) * space.reach - strength,
-            space.highest_rate - rate,
-            rate - space.lowest_rate,
-        ]
-    )
-    solved = np.linalg.solve(precision, np.column_stack([normals.T, pull]))
+def constrained_step(precision: Floats, descent: Floats, normals: Floats, slack: Floats) -> Floats:
+    """The quadratic's minimum. It tries each set of active constraints, so they must be few."""
+    solved = np.linalg.solve(precision, np.column_stack([normals.T, descent]))
     directions, free = solved[:, :-1], solved[:, -1]
-    coupling, excess = normals @ directions, normals @ free - room
-    if excess.max() <= 0:
+    coupling, excess = normals @ directions, normals @ free - slack
+    if excess.max(initial=0) <= 0:
         return np.asarray(free)
+    np.fill_diagonal(coupling, coupling.diagonal() * (1 + 1e-13))  # Normals may be parallel.
     # The solution is the candidate whose multipliers give the highest value of the dual.
-    best, multipliers = 0.0, np.zeros(3)
-    for active in ([0], [1], [2], [0, 1], [0, 2]) if strength else ([1], [2]):
-        candidate = np.zeros(3)
-        candidate[active] = _solve_small(coupling[active][:, active], excess[active])
-        if candidate.min() >= 0 and candidate @ excess > best:
-            best, multipliers = candidate @ excess, candidate
-    return np.asarray(free - directions @ multipliers)
-
-
-def _solve_small(matrix: Floats, vector: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(matrix + 1e-13 * np.diag(np.diag(matrix)), vector))
+    best, step, usable = 0.0, free, np.flatnonzero(coupling.diagonal() > 0)
+    for size in range(1, len(usable) + 1):
+        for active in map(list, itertools.combinations(usable, size)):
+            if excess[active].max() > 0:
+                multipliers = np.linalg.solve(coupling[active][:, active], excess[active])
+                if multipliers.min() >= 0 and (dual := float(multipliers @ excess[active])) > best:
+                    best, step = dual, free - directions[:, active] @ multipliers
+    return np.asarray(step)

@@ -1,0 +1,238 @@
+"""From tables to parameters: a binomial fit, then least squares with the cells' covariance."""
+
+import functools
+
+import attrs
+import numpy as np
+from scipy.special import logit
+
+from oracles.arrays import Bools, Floats
+from sqlearn.cells.thinning import SAMPLE_ROWS
+from sqlearn.learners.likelihood.covariance import (
+    SOURCE_SLACK,
+    Correlations,
+    Variances,
+    apparent_share,
+    cell_correlations,
+    goodness_of_fit,
+    sampling_variances,
+    working_loss,
+    working_variances,
+)
+from sqlearn.learners.likelihood.intervals import (
+    CHI_SQUARED_95,
+    COLLINEAR_DISCOUNT,
+    Uncertainty,
+    sandwich,
+)
+from sqlearn.learners.likelihood.model import PROBIT_VARIANCE, CellModel
+from sqlearn.learners.likelihood.objective import (
+    SETTLED,
+    Deviance,
+    LikelihoodTerm,
+    Objective,
+    Solution,
+)
+from sqlearn.learners.likelihood.population import Population
+from sqlearn.learners.likelihood.prior import likely_shape
+from sqlearn.learners.likelihood.result import GoodnessOfFit
+
+RARE_LABEL = 0.15
+FLOOR_EVIDENCE = 9.5
+"""The chi-squared that a flip rate must gain where a label is rare, since there it is a floor under
+every risk. Chance gives as much once in a thousand."""
+_ROUGHLY = 1.0
+_MOST_SHARED_NOISE = 4
+_SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
+
+
+@attrs.frozen(eq=False)
+class Estimation:
+    solution: Solution
+    uncertainties: list[Uncertainty]
+    """First of the fit with a free flip rate. A weight's interval spans those of all."""
+    goodness: GoodnessOfFit
+
+
+@attrs.frozen(slots=False, eq=False)
+class TwoStepEstimator:
+    population: Population
+    model: CellModel
+    label_rate: float
+    """The share of observed positives in the population."""
+    terms: tuple[LikelihoodTerm, ...] = ()
+
+    def estimate(self) -> Estimation:
+        population, tables = self.population, self.population.tables
+        if self.model.sources is not None:
+            return self._with_intercepts()
+        if not population.closed_form or tables.noise.any():
+            rough = self._rough_fit()
+            return self._refine(rough.parameters, rough.prior.ridge)
+        loss = Deviance(tables.rates, tables.totals * self._used)
+        free = self._binomial_fit(Objective(self.model, loss, self.terms))
+        covariance = np.diag(self._used.astype(np.float64))
+        if not tables.shares_rows and not (goodness := _goodness(free, covariance)).poor:
+            return self._conclude(free, covariance, goodness)
+        return self._refine(free.parameters, free.prior.ridge)
+
+    def _with_intercepts(self) -> Estimation:
+        """Alternate between the weights and the sources' intercepts, until these stay put."""
+        estimator = self._with_shifts(self._constant_rule())[0]
+        free = estimator._rough_fit()
+        for rounds in range(_SOURCE_ROUNDS + 1):
+            estimator, start, moved = estimator._with_shifts(free.parameters)
+            if (rounds and moved < 1) or rounds == _SOURCE_ROUNDS:
+                break
+            free = estimator._least_squares(start, free.prior.ridge)[0]
+        estimation = estimator._refine(start, free.prior.ridge)
+        solution = estimation.solution
+        settled = solution.converged and moved < SOURCE_SLACK / 10
+        return attrs.evolve(estimation, solution=attrs.evolve(solution, converged=settled))
+
+    def _with_shifts(self, parameters: Floats) -> tuple["TwoStepEstimator", Floats, float]:
+        """Shifts that give each source its number of positives, by Newton's method; the parameters
+        with the mean shift in their intercept; and the largest move, in standard errors."""
+        model, tables, sources = self.model, self.population.tables, self.model.sources
+        assert sources is not None
+        totals, shifts = (
+            tables.shares * tables.sizes[tables.table_of_cell] * self._used,
+            sources.shifts,
+        )
+        for _ in range(_SHIFT_STEPS):
+            model = model.shifted(shifts)
+            at = model.predict(parameters)
+            gaps = np.bincount(sources.of_cell, totals * tables.residuals(at.rates))
+            # The floor stops a source with fewer positives than flips give from running away.
+            slopes = np.bincount(sources.of_cell, totals * model.shift_slopes(at)) + 0.1
+            steps = np.clip(gaps / slopes, -1, 1)
+            shifts = shifts + steps
+            if (steps**2 * slopes).max() < 0.01:
+                break
+        mean, parameters = sources.shares @ shifts, parameters.copy()
+        if sources.tilt:  # The population keeps its prevalence, and the tables take the mean.
+            model = attrs.evolve(model, odds_ratios=model.odds_ratios * np.exp(mean))
+        else:
+            parameters[model.space.width] += mean / model.space.gain(parameters)
+        moved = np.abs(shifts - mean - sources.shifts) * np.sqrt(slopes)
+        return attrs.evolve(self, model=model.shifted(shifts - mean)), parameters, moved.max()
+
+    @functools.cached_property
+    def _used(self) -> Bools:
+        return (self.population.tables.shares > 0) & (self.population.averages.masses > 0)
+
+    def _rough_fit(self) -> Solution:
+        """On the thinned rows, trusting no table more than those rows deserve."""
+        tables, sample = self.population.tables, self.population.sample
+        totals = tables.totals * (sample.masses > 0)
+        totals /= (1 + tables.sizes / SAMPLE_ROWS)[tables.table_of_cell]
+        loss = Deviance(tables.rates, totals)
+        return self._binomial_fit(Objective(self.model.over(sample), loss, self.terms, _ROUGHLY))
+
+    @property
+    def _least_risk(self) -> float:
+        return min(self.label_rate, 1 - self.label_rate) / 10
+
+    def _constant_rule(self) -> Floats:
+        space, least = self.model.space, self._least_risk
+        signal = 1 - 2 * space.noise.lowest_rate
+        risk = np.clip((self.label_rate - space.noise.known[0]) / signal, least, 1 - least)
+        start = np.zeros(len(space.rate_gradient))
+        start[space.width] = signal * logit(risk) / PROBIT_VARIANCE**0.5
+        return start
+
+    def _binomial_fit(self, objective: Objective) -> Solution:
+        """From a constant rule. There flips have no effect of their own, so they wait."""
+        model, start, ridge = objective.model, self._constant_rule(), 1.0
+        if (noise := model.space.noise).size:
+            clean = _without_noise(attrs.evolve(objective, settled=_ROUGHLY), start, ridge)
+            # Where declared flips cannot be told from overlap, stay at the sharp end of the valley.
+            rate = (1 - clean.space.strength(clean.parameters)[0] / 0.9) / 2
+            rate = min(rate, 8 * self._least_risk) * noise.declared
+            start, ridge = np.append(clean.parameters, [rate] * noise.size), clean.prior.ridge
+        return objective.minimum(model.predict(model.space.nearest(start)), ridge)
+
+    def _least_squares(
+        self, start: Floats, ridge: float
+    ) -> tuple[Solution, Variances, Correlations, float]:
+        """Two rounds of generalised least squares, since the weights depend on the fit."""
+        population, tables, model = self.population, self.population.tables, self.model
+        at = model.predict(start)
+        jacobian = model.jacobian(at)
+        correlations = cell_correlations(tables, population.sample, model, at)
+        for settled in (_ROUGHLY, SETTLED):
+            variances = working_variances(population, model, at, self._used)
+            absorbed = jacobian
+            if model.sources is not None:
+                absorbed = np.hstack([jacobian, model.sources.directions(model.shift_slopes(at))])
+            share = apparent_share(variances, absorbed, tables.residuals(at.rates))
+            # Residuals that are small by chance do not make the reference any larger.
+            cautious = max(share, population.least_noise)
+            if model.sources is not None:
+                # Scatter between sources is not the reference's error, which they all share.
+                cautious = min(cautious, _MOST_SHARED_NOISE * population.least_noise)
+            loss = working_loss(population, model, at, variances, correlations, cautious)
+            columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
+            shape = likely_shape(
+                population.column_covariance, columns[:, :-1], columns[:, -1], at.parameters
+            )
+            free = Objective(model, loss, self.terms, settled).minimum(at, ridge, shape, jacobian)
+            at, jacobian, ridge = free.prediction, free.rate_jacobian, free.prior.ridge
+        return free, variances, correlations, share
+
+    def _refine(self, start: Floats, ridge: float) -> Estimation:
+        population, model = self.population, self.model
+        free, variances, correlations, share = self._least_squares(start, ridge)
+        at, loss = free.prediction, free.objective.loss
+
+        def whitened(matrix: Floats) -> Floats:
+            return loss.whitened(at.rates, loss.whitened(at.rates, matrix).T)
+
+        sampling = sampling_variances(population, model, at, self._used)
+        covariance = whitened(sampling.matrix(correlations, 1 / population.reference_rows))
+        goodness = _goodness(free, covariance)
+        if goodness.poor and share > 1 / population.reference_rows:
+            covariance = whitened(variances.matrix(correlations, share))
+        return self._conclude(free, covariance, goodness)
+
+    def _conclude(self, free: Solution, covariance: Floats, goodness: GoodnessOfFit) -> Estimation:
+        """``covariance`` is that of the whitened residuals."""
+        share = self.population.sampled / self.population.reference_rows
+        uncertainties = [sandwich(free, covariance, share)]
+        if self.population.collinear:
+            uncertainties.append(sandwich(free, covariance, share, COLLINEAR_DISCOUNT))
+        if self._noise_is_needed(free, uncertainties[0]):
+            return Estimation(free, uncertainties, goodness)
+        clean = _without_noise(free.objective, free.parameters, free.prior.ridge, free.prior.shape)
+        return Estimation(clean, [*uncertainties, sandwich(clean, covariance, share)], goodness)
+
+    def _noise_is_needed(self, free: Solution, uncertainty: Uncertainty) -> bool:
+        """A close case is judged by the loss's own weights, which do not depend on the
+        reference's size, so that integer weights and repeated rows agree."""
+        noise = free.space.noise
+        if noise.declared or not noise.size or not free.prediction.flips.any():
+            return True
+        rare = min(self.label_rate, 1 - self.label_rate) < RARE_LABEL
+        needed = FLOOR_EVIDENCE if rare else CHI_SQUARED_95
+        if uncertainty.evidence_of_noise > 3 * needed:
+            return True
+        working = sandwich(free, np.eye(len(free.residuals)), self.population.least_noise)
+        return working.evidence_of_noise > needed
+
+
+def _without_noise(
+    objective: Objective, start: Floats, ridge: float, shape: Floats | None = None
+) -> Solution:
+    model = objective.model.without_noise()
+    at = model.predict(model.space.nearest(start[: model.space.width + 1]))
+    return attrs.evolve(objective, model=model).minimum(at, ridge, shape)
+
+
+def _goodness(free: Solution, covariance: Floats) -> GoodnessOfFit:
+    model, at, varied = free.objective.model, free.prediction, free.jacobian
+    if model.space.is_sharp(free.parameters):
+        # A rule sharper than the fit may be is still a linear rule.
+        sharper = [model.at(at.parameters, k * at.coefficients).rates for k in (2, 100)]
+        changes = free.objective.loss.whitened(at.rates, (np.array(sharper) - at.rates).T)
+        varied = np.column_stack([varied, changes])
+    return goodness_of_fit(varied, free.residuals, covariance)
