@@ -48,16 +48,12 @@ def _highest_level(inputs: Distribution, coordinate: int) -> int:
 def table_foci(shown: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
     """The tables to count, given each set of features that some rows show.
 
-    A pair gets a two-way table only if no row shows it together with a third feature. An oracle
-    would count such a row in every table of its pairs. Those tables then nearly determine one
-    another, and a fit mistakes the reference's noise in their small differences for information.
+    Each pair that some rows show alone gets a two-way table, and other features a one-way table.
     """
     foci = set(shown)
     pairs = {focus for focus in foci if len(focus) == 2}
-    wider = [set(focus) for focus in foci if len(focus) > 2]
     if len(pairs) > MAX_PAIRS:
         pairs = set()
-    pairs = {pair for pair in pairs if not any(focus.issuperset(pair) for focus in wider)}
     singles = {(coordinate,) for focus in foci - pairs for coordinate in focus}
     return sorted(singles) + sorted(pairs)
 

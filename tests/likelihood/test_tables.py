@@ -6,7 +6,6 @@ import pickle
 import numpy as np
 import pytest
 from scipy.special import expit
-from scipy.stats import binom
 
 from oracles import CountsOracle, CountTable, Empirical, Gaussian, Halfspace, TableOracle
 from oracles.distributions import Atoms
@@ -14,7 +13,15 @@ from oracles.interface import Partition
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
 from sqlearn.cells.layout import MAX_CELLS
 from tests.likelihood import worlds
-from tests.likelihood.worlds import assert_near, estimates, flipped, fragments, logistic_labels
+from tests.likelihood.worlds import (
+    Blurred,
+    assert_near,
+    assert_rate_near,
+    estimates,
+    flipped,
+    fragments,
+    logistic_labels,
+)
 from tests.margins import most_failures
 
 WEIGHTS = np.array([1.5, -1.0, 0.5])
@@ -59,7 +66,7 @@ def test_a_sharp_rule_and_its_flip_rate_are_found_on_other_shapes(draw):
     seen, y = fragments(x, rng), flipped(target.predict(x), 0.2, rng)
     fit = learn(seen, y, draw(20_000, 3, rng), noise="uniform")
     assert np.mean(fit.hypothesis.predict(x) != target.predict(x)) < 0.03
-    assert fit.noise_rate == pytest.approx(0.2, abs=0.03)
+    assert_rate_near(fit, 0.2, width=0.05)
 
 
 def test_the_references_noise_is_not_taken_for_overlap():
@@ -142,12 +149,12 @@ def test_a_case_control_study_of_one_label_is_refused():
 
 
 def test_a_floor_under_a_rare_outcome_needs_evidence():
-    """Each clean trial gets a floor with chance 1e-3, so two in twenty do with chance 2e-4."""
+    """Each clean trial gets a floor with chance 1e-3."""
     rng, log_odds = np.random.default_rng(0), X @ WEIGHTS - 4.5
     rates = [learn(y=logistic_labels(log_odds, rng), noise="uniform").noise_rate for _ in range(20)]
-    assert np.count_nonzero(rates) < 2
+    assert np.count_nonzero(rates) <= most_failures(20, 1e-3, 1e-3)
     noisy = learn(y=logistic_labels(2 * log_odds + 3, rng, 0.05), noise="uniform")
-    assert noisy.noise_rate == pytest.approx(0.05, abs=0.015)
+    assert_rate_near(noisy, 0.05, width=0.03)
 
 
 def test_integer_weights_give_the_fit_of_repeated_rows():
@@ -255,18 +262,53 @@ def test_too_many_cells_are_refused():
         LikelihoodLearner().learn(CountsOracle([table], reference=REFERENCE))
 
 
-@pytest.mark.parametrize(("visible", "reference_rows"), [(1, 500), (3, 3000)])
-def test_intervals_cover_with_a_small_reference_and_with_shared_rows(visible, reference_rows):
-    """95% intervals fall below the limit with chance 1e-4, and halved ones are caught."""
-    rng, trials, errors = np.random.default_rng(0), 100, []
+def relative_errors(trials, oracle_of):
+    """As ``[trial, weight]``, how far the truth is from the estimate, over the interval's arm."""
+    rng, errors = np.random.default_rng(0), []
     for _ in range(trials):
         x = worlds.gaussian_rows(6000, 3, rng)
-        y, reference = (
-            logistic_labels(x @ WEIGHTS, rng),
-            worlds.gaussian_rows(reference_rows, 3, rng),
-        )
-        value, low, high = estimates(learn(fragments(x, rng, visible), y, reference, noise_rate=0))
+        oracle = oracle_of(x, logistic_labels(x @ WEIGHTS, rng), rng)
+        value, low, high = estimates(LikelihoodLearner().learn(oracle))
         errors.append((WEIGHTS - value) / np.where(value < WEIGHTS, high - value, value - low))
-    least = binom.ppf(1e-4 / 3, trials, 0.95)
-    assert np.sum(np.abs(errors) <= 1, axis=0).min() >= least
-    assert np.sum(np.abs(errors) <= 0.5, axis=0).max() < least
+    return np.abs(errors)
+
+
+@pytest.mark.parametrize(
+    ("widths", "reference_rows", "blur"),
+    [([1], 500, 0), ([3], 3000, 0), ([1, 2, 3, 3], 3000, 0), ([3], 3000, 0.004)],
+    ids=["small reference", "shared rows", "mixed rows", "added noise"],
+)
+def test_intervals_cover(widths, reference_rows, blur):
+    def oracle_of(x, y, rng):
+        seen = fragments(x, rng, rng.choice(widths, (len(x), 1)))
+        table = TableOracle(seen, y, reference=worlds.gaussian_rows(reference_rows, 3, rng))
+        return Blurred(table, blur, rng) if blur else table
+
+    errors, allowed = relative_errors(100, oracle_of), most_failures(100, 0.05, 1e-4 / 3)
+    assert np.sum(errors > 1, axis=0).max() <= allowed
+    assert np.sum(errors > 0.5, axis=0).max() > allowed, "halved intervals must be caught"
+
+
+def test_added_noise_is_a_poor_fit_only_if_it_is_not_declared():
+    def learned(declared):
+        table, rng = TableOracle(SEEN, Y, reference=REFERENCE), np.random.default_rng(0)
+        oracle = Blurred(table, 0.004, rng, declared=declared)
+        return LikelihoodLearner().learn(oracle)
+
+    assert learned(declared=False).goodness.poor
+    fit = learned(declared=True)
+    assert not fit.goodness.poor
+    assert_near(fit, WEIGHTS, width=1)
+    assert sum(table.size for table in fit.tables) == len(Y)
+
+
+@pytest.mark.parametrize(("widths", "pairs"), [([1, 2, 3], 0), ([1] * 9 + [2] * 90 + [3], 3)])
+def test_two_way_tables_are_dropped_only_if_they_count_the_same_rows(widths, pairs):
+    rng = np.random.default_rng(0)
+    fit = learn(fragments(X, rng, rng.choice(widths, (len(X), 1))))
+    assert sum(len(table.focus) == 2 for table in fit.tables) == pairs
+
+
+def test_three_classes_are_refused():
+    with pytest.raises(ValueError, match="LikelihoodLearner is for two classes"):
+        learn(y=np.arange(len(Y)) % 3)

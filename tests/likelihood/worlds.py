@@ -125,3 +125,10 @@ def assert_near(fit, truth, *, width):
     values, lows, highs = estimates(fit)
     assert (highs - lows < width).all(), highs - lows
     assert (np.abs(values - truth) < 1.25 * (highs - lows)).all(), values
+
+
+def assert_rate_near(fit, truth, *, width):
+    """As `assert_near`, for the flip rate. Narrow intervals leave no room for a rate of 0."""
+    noise = fit.noise
+    assert noise.high - noise.low < width, noise
+    assert abs(noise.value - truth) < 1.25 * (noise.high - noise.low) < truth, noise

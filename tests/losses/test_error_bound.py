@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 from oracles import (
     AdversarialOracle,
@@ -18,6 +19,7 @@ from oracles.distributions import Atoms, Empirical
 from oracles.interface import Partition
 from sqlearn.losses.error_bound import error_bound
 from tests.fitting.worlds import hide
+from tests.likelihood.worlds import Blurred
 from tests.margins import most_failures
 
 INPUTS = Gaussian([0, 1, -1], [[1, 0.5, 0], [0.5, 2, 0.3], [0, 0.3, 1]])
@@ -125,6 +127,45 @@ def test_a_small_reference_and_a_hypothesis_fitted_on_it_do_not_break_the_bound(
     assert failures(Empirical) <= allowed
     monkeypatch.setattr("sqlearn.losses.error_bound.margins_differ", lambda *_, **__: False)
     assert failures(Atoms) > allowed, "taking the reference as exact must be caught"
+
+
+def always_negative(dimension, wrap=lambda oracle: oracle):
+    """The bound for a rule of 0 where 300 of 1,000 labels are 1. It is a bound on that share."""
+    table = CountTable((0,), [[0.5]], [[350, 150], [350, 150]])
+    oracle = CountsOracle([table], reference=Atoms([[0] * dimension, [1] * dimension]))
+    return error_bound(wrap(oracle), Halfspace(np.zeros(dimension), 1), delta=0.05)
+
+
+@pytest.mark.parametrize("dimension", [1, 10, 40])
+def test_the_margin_is_scheffes_for_all_the_weights(dimension):
+    square = chi2.isf(0.99 * 0.05, dimension + 2)
+    margin = np.sqrt(square * 0.3 * 0.7 / 1000) + square / (2 * 1000)
+    assert always_negative(dimension) == pytest.approx(0.3 + margin)
+
+
+def test_declared_noise_adds_its_variance_to_the_margin():
+    class NoDraw:
+        def normal(self, mean, _):
+            return mean
+
+    square, added = chi2.isf(0.99 * 0.05, 3), 2 * 0.02**2 * (0.3**2 + 0.7**2)
+    margin = np.sqrt(square * (0.3 * 0.7 / 1000 + added)) + square / (2 * 1000)
+    bound = always_negative(1, lambda oracle: Blurred(oracle, 0.02, NoDraw()))
+    assert bound == pytest.approx(0.3 + margin)
+
+
+def test_added_noise_is_no_mismatch_and_the_bound_holds():
+    """Each trial loses its bound with chance 2e-3, and has a wrong one with chance 1e-3."""
+    oracle, rng = ORACLES["table"][0](), np.random.default_rng(0)
+    bounds = [error_bound(Blurred(oracle, 0.002, rng), NEAR, 1e-3) for _ in range(10)]
+    assert sum(not error(NEAR) <= b < 0.5 for b in bounds) <= most_failures(10, 3e-3, 1e-4)
+    assert error_bound(Blurred(oracle, 0.002, rng, declared=False), NEAR).withheld
+
+
+def test_three_classes_are_refused():
+    x, _ = table(300)
+    with pytest.raises(ValueError, match="error_bound is for two classes"):
+        error_bound(TableOracle(x, np.arange(300) % 3, reference=INPUTS), NEAR)
 
 
 def test_more_confidence_costs_more_and_delta_is_checked():

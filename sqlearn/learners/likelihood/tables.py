@@ -19,6 +19,8 @@ EXACT_ROWS = 1e10
 """What an exact answer counts as. More would only fit rounding and integration error."""
 OFFSET_LEVEL = 1e-3
 """The chance of giving offsets to tables that sample the labels alike."""
+MOST_SHARED = 0.2
+"""Of the rows of two two-way tables, for both to be fitted."""
 _ROUNDING_VARIANCE = 1e-20
 
 
@@ -202,7 +204,28 @@ def ask_tables(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> CellTab
     flips = None if undone is None else (float(undone[0, 1]), float(undone[1, 0]))
     partitions, sources = zip(*((q.partition, q.source or "") for q in queries), strict=True)
     unguarded = tuple(map(_unguarded, queries, answers))
-    return CellTables(partitions, unguarded, overlap, exact, flips, sources)
+    tables = CellTables(partitions, unguarded, overlap, exact, flips, sources)
+    return _without_recounted_pairs(tables, oracle)
+
+
+def _without_recounted_pairs(tables: CellTables, oracle: Oracle) -> CellTables:
+    """Drop the two-way tables that count each other's rows, where one-way tables have those rows.
+
+    A row that shows many features is in the table of each of its pairs. Such tables nearly
+    determine one another, so least squares leans on their small differences. Those are mostly the
+    reference's noise, which the fit would take for information and so narrow its intervals.
+    """
+    foci = [partition.focus for partition in tables.partitions]
+    singles = {focus[0] for focus in foci if len(focus) == 1}
+    pairs = np.array([len(focus) == 2 for focus in foci])
+    shared = (tables.overlap - np.eye(len(foci)))[:, pairs].max(axis=1, initial=0)
+    recounted = [
+        table
+        for table in np.flatnonzero(pairs & (shared > MOST_SHARED))
+        if all(c in singles and oracle.edges(c) is None for c in foci[table])
+    ]
+    kept = [[table] for table in range(len(foci)) if table not in recounted]
+    return tables.added(kept) if recounted else tables
 
 
 def _guarded(query: CellQuery, oracle: Oracle, kinds: Sequence[Kind]) -> CellQuery:
