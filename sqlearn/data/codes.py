@@ -154,7 +154,8 @@ def sorted_ends(ordered: Floats, weights: Floats | None = None) -> Ends:
 
 
 def ends_of(values: Floats) -> Ends:
-    return sorted_ends(np.sort(values[~np.isnan(values)]))
+    ordered = np.sort(values)
+    return sorted_ends(ordered[: ordered.searchsorted(np.nan)])
 
 
 def merged_ends(first: Ends, second: Ends) -> Ends:
@@ -171,6 +172,8 @@ def likely_codes(ends: Ends) -> list[float]:
     needs to occur twice and stand half the rest's range away; any other value, five times and
     three ranges away. Both ends are tried together, since codes at one widen the range.
     """
+    if max(ends.values(), default=0) <= 1:
+        return []
     values = sorted(ends)
     for below, above in itertools.product(range(MOST_CODES, -1, -1), repeat=2):
         if len(rest := values[below : max(len(values) - above, 0)]) < 2:

@@ -62,7 +62,12 @@ def prepare_reference(
     codes: Declarations = NO_CODES,
     where: str = "the reference",
 ) -> Reference:
-    """Each column is a feature. Gaps are filled, and rows without weight or values dropped."""
+    """Each column is a feature. Gaps are filled, and rows without weight or values dropped.
+
+    Without gaps, whole-number weights give the coefficients of repeated rows, with wider intervals
+    since they lower the effective size. Up to `MOST_REPEATS` and `MOST_REPEATED_CELLS`, they also
+    give the same probabilities for incomplete rows.
+    """
     rows = len(np.asarray(next(iter(columns.values()))))
     survey = np.ones(rows) if weights is None else _survey_weights(weights, columns, rows)
     if not survey.all():

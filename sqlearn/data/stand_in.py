@@ -167,4 +167,4 @@ class _Reservoir:
         self, columns: Arrays, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[Arrays, np.ndarray]:
         rows, keys = rows[kept := keys <= self._threshold], keys[kept]
-        return {name: values[rows] for name, values in columns.items()}, keys
+        return {n: v if len(v) == len(rows) else v[rows] for n, v in columns.items()}, keys

@@ -91,7 +91,11 @@ class Model:
         return self.noise_rate + (1 - 2 * self.noise_rate) * sigmoid(self.log_odds(x))
 
     def log_odds(self, x: ArrayLike) -> Floats:
-        """Of the true label, before any flip, given what each row shows."""
+        """Of the true label, before any flip, given what each row shows.
+
+        A row with one value is read off that feature's risk curve in the reference. Other rows
+        with gaps use a Gaussian mixture fitted to the reference, which is an approximation.
+        """
         measures, slopes = _measure(self.score, np.asarray(x, dtype=np.float64))
         weighted = slopes != 0  # A hidden feature without weight changes nothing.
         used = measures if weighted.all() else measures[:, weighted]

@@ -10,11 +10,13 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from sqlearn.data import stand_in
 from sqlearn.data.files import csv_table
 from sqlearn.fitting.model_file import read_model
 from tests.data.rooms import FEATURES, LAB, WEIGHTS, chance, fragments, rooms, save
+from tests.margins import FALSE_ALARM
 
 ROWS = ["--label", "occupied"]
 REFERENCE = ["--reference", "reference.csv"]
@@ -205,8 +207,9 @@ def test_two_positives_in_a_thousand(run, fit):
     frame = fragments(1000, seed=11).assign(occupied=[1, 1] + [0] * 998)
     fit(written(frame), *ROWS, *REFERENCE)
     answers = predicted(run("predict", "model.json", "reference.csv"))
-    assert answers["probability"].mean() < 0.02
-    assert (answers["prediction"] == "0").mean() > 0.99
+    highest = binomtest(2, 1000).proportion_ci(1 - FALSE_ALARM).high
+    assert answers["probability"].mean() < highest
+    assert (answers["prediction"] == "1").mean() < highest
 
 
 def test_positive_chooses_the_class(fit, refused):
