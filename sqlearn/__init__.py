@@ -20,6 +20,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "learners.gradient": ["GradientLearner"],
         "learners.likelihood": [
             "FeatureMismatch",
+            "ImpossibleCounts",
             "LikelihoodFit",
             "LikelihoodLearner",
             "OversampledCases",

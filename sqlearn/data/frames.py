@@ -14,26 +14,22 @@ from sqlearn.data.source import Arrays
 Selection: TypeAlias = str | int | Iterable[str | int] | None
 
 
-def _as_frame(table: Any) -> nw.DataFrame[Any] | None:
+def _native_columns(table: Any) -> Mapping[Any, Any] | None:
+    """The columns of a frame or a mapping, and None for anything else."""
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"Two columns have one name. Rename or drop one. {error}") from None
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("This frame is lazy. Collect its rows, and pass those.")
-    return frame if isinstance(frame, nw.DataFrame) else None
-
-
-def _native_columns(table: Any) -> Mapping[Any, Any] | None:
-    """The columns of a frame or a mapping, and None for anything else."""
-    if (frame := _as_frame(table)) is not None:
+    if isinstance(frame, nw.DataFrame):
         return {name: frame.get_column(name) for name in frame.columns}
     # One of SciPy's sparse formats is a mapping too.
     return table if isinstance(table, Mapping) and not hasattr(table, "shape") else None
 
 
 def is_frame(table: object) -> bool:
-    return _as_frame(table) is not None or _native_columns(table) is not None
+    return _native_columns(table) is not None
 
 
 def frame_columns(frame: Any) -> Arrays:
@@ -87,9 +83,7 @@ def declared_categories(frame: Any) -> list[str]:
 
 def is_named(table: Any) -> bool:
     """pandas numbers the columns of a frame that has no names."""
-    frame = _as_frame(table)
-    names = (_native_columns(table) or ()) if frame is None else frame.columns
-    return any(isinstance(name, str) for name in names)
+    return any(isinstance(name, str) for name in _native_columns(table) or ())
 
 
 def select_names(selection: Selection, names: Sequence[str]) -> list[str]:

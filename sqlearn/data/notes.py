@@ -18,8 +18,6 @@ DiagnosticKind: TypeAlias = Literal[
     "offset",
     "poor fit",
     "not converged",
-    "outside",
-    "missing code",
     "separation",
     "shrunk",
     "sources",

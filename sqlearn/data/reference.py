@@ -78,11 +78,13 @@ def prepare_reference(
     if len(points) < 2:
         raise ValueError(f"The reference needs at least 2 rows, but has {len(points)}.")
     features = tuple(screened(f, c, where) for f, c in zip(features, points.T, strict=True))
-    if not (gaps := np.isnan(points)).any():
+    if (gaps := np.isnan(points)).any():
+        used = ~gaps.all(axis=1)
+        points, gaps, survey = points[used], gaps[used], survey[used]
+    if len(points) and not gaps.any():
         inputs = _ReferenceRows(points, survey)
         return Reference(features, inputs, len(points), repeated=_repeated(points, survey))
-    used = ~gaps.all(axis=1)
-    return _with_gaps(features, points[used], gaps[used], survey[used])
+    return _with_gaps(features, points, gaps, survey)
 
 
 def _repeated(points: Floats, weights: Floats) -> Empirical | None:
@@ -120,8 +122,6 @@ def _with_gaps(
     together = shown.T @ shown
     _require_overlap(features, together, len(points))
     unfilled = Empirical(shown, weights)
-    if not gaps.any():
-        return Reference(features, _ReferenceRows(points, weights), len(points))
     copies = int(np.clip(FILLED_ROWS // len(points), 1, MOST_COPIES))
     shares = np.tile(unfilled.weights, copies) / copies
     filled = fill_gaps(features, np.tile(points, (copies, 1)), shares, np.random.default_rng(0))

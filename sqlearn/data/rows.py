@@ -12,7 +12,7 @@ from oracles.arrays import Floats
 from oracles.backends.batches import Counted, Rows, added
 from oracles.backends.blocks import Block, shared_columns
 from oracles.interface import Focus, Partition, View
-from sqlearn.cluster import connect
+from sqlearn.cluster import spread
 from sqlearn.data.codes import gap_words
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
@@ -196,24 +196,17 @@ def _on_cluster(
     task: str,
 ) -> Iterator[list[Any]]:
     """One task for each file. Dask repeats the tasks of a lost worker, and each is added once."""
-    paths = [source.path for source in sources if source.path]
-    with connect(scheduler) as client, file_progress(task, paths) as report:
-        from concurrent.futures import CancelledError
-
-        from distributed import KilledWorker, as_completed
-
-        waiting = {}
-        for source, path in zip(map(copy.copy, sources), paths, strict=True):
-            source.path = path.absolute()
-            waiting[client.submit(functools.partial(work, source), pure=False)] = path
-        for future in as_completed(list(waiting), loop=client.loop):
-            path = waiting.pop(future)
-            try:
-                yield future.result()
-            except (KilledWorker, CancelledError, ImportError) as error:
-                raise ValueError(
-                    f"The cluster could not count {path} ({error}). Check that the scheduler is "
-                    "up, and that each worker has this sqlearn and 1 GB of memory for each thread."
-                ) from None
-            future.release()
-            report(path, 1.0)
+    paths, files = [source.path for source in sources if source.path], map(copy.copy, sources)
+    tasks = dict(enumerate(files))
+    for number, path in enumerate(paths):
+        tasks[number].path = path.absolute()
+    advice = "Check that each worker has this sqlearn and 1 GB of memory for each thread."
+    with file_progress(task, paths) as report:
+        try:
+            for number, result in spread(work, tasks, 1, scheduler):
+                if result is None:
+                    raise ValueError(f"The cluster could not count {paths[number]}. {advice}")
+                yield result
+                report(paths[number], 1.0)
+        except ImportError as error:
+            raise ValueError(f"The cluster could not count ({error}). {advice}") from None

@@ -29,10 +29,9 @@ class CodedChunk(NamedTuple):
     gap_words: frozenset[tuple[str, str]]
 
     def block(self) -> Block:
-        block = Block.with_gaps(
-            as_matrix(self.columns, len(self.y)), np.int64(1) * self.y, self.weights
-        )
-        return block if (self.y >= 0).all() else block[np.flatnonzero(self.y >= 0)]
+        x, labelled = as_matrix(self.columns, len(self.y)), self.y >= 0
+        block = Block.with_gaps(x, self.y.astype(np.int64), self.weights)
+        return block if labelled.all() else block[np.flatnonzero(labelled)]
 
 
 @attrs.frozen(eq=False)

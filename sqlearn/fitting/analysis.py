@@ -60,7 +60,7 @@ def _fit_and_describe(data: OracleOfData, options: Options, advice: str) -> Anal
             "A case-control study oversamples cases, so its own rows cannot stand for the "
             "population. Give a survey with --reference FILE (reference= in Python)."
         )
-    fit = learn(oracle, features, options, advice)
+    fit = learn(oracle, features, options.learner_for(features), advice)
     found: LikelihoodFit | Calibrated = (
         fit
         if isinstance(fit, LikelihoodFit)

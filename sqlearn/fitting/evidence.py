@@ -28,6 +28,7 @@ from sqlearn.data.published.tables import (
 from sqlearn.data.reference import Reference
 from sqlearn.data.rows import SourceRows
 from sqlearn.fitting.options import Options
+from sqlearn.learners.likelihood import LikelihoodLearner
 from sqlearn.losses.error_bound import bound_edges
 
 
@@ -82,13 +83,13 @@ def _of_rows(
     if alone:
         _require_both(sum(t.reshape(-1, 2).sum(axis=0) for t in rows.tally.tables.values()), labels)
     oracle: Oracle = StreamOracle(rows, rows.views(), reference=inputs, bound=options.noise_rate)
-    if options.other_learner is not None:  # It may want fresh rows for each round.
-        blocks = list(rows.blocks(()))
+    if not isinstance(options.learner, LikelihoodLearner | None):  # It may want fresh rows.
+        x, y, weights = zip(*((b.x, b.y, b.weights) for b in rows.blocks(())), strict=True)
         oracle = TableOracle(
-            np.concatenate([block.x for block in blocks]),
-            np.concatenate([block.y for block in blocks]),
+            np.concatenate(x),
+            np.concatenate(y),
             reference=inputs,
-            weights=np.hstack([b.weights for b in blocks]) if dataset.roles.frequency else None,  # type: ignore[misc]
+            weights=np.concatenate(weights) if dataset.roles.frequency else None,
             bound=options.noise_rate,
             rng=options.seed,
         )

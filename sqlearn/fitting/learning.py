@@ -2,27 +2,23 @@
 
 from collections.abc import Sequence
 
-import attrs
-
 from oracles.concepts import Concept
 from oracles.interface import Oracle
 from sqlearn.data.features import Feature
 from sqlearn.data.names import listed
-from sqlearn.fitting.options import Options, coordinates
 from sqlearn.learners.fit import Fit, Learner
 from sqlearn.learners.likelihood import (
     FeatureMismatch,
     ImpossibleCounts,
-    LikelihoodLearner,
     OversampledCases,
 )
 
 
 def learn(
-    oracle: Oracle, features: Sequence[Feature], options: Options, advice: str
+    oracle: Oracle, features: Sequence[Feature], learner: Learner, advice: str
 ) -> Fit[Concept]:
     try:
-        return _learner(features, options).learn(oracle)
+        return learner.learn(oracle)
     except FeatureMismatch as error:
         message = f"{features[error.coordinate].name!r} {error.problem} {advice}"
         raise _NamedMismatch(error.coordinate, message.rstrip()) from None
@@ -46,38 +42,3 @@ class _NamedMismatch(FeatureMismatch):
 
     def __str__(self) -> str:
         return self.problem
-
-
-def _learner(features: Sequence[Feature], options: Options) -> Learner:
-    learner = LikelihoodLearner(rng=options.seed) if options.learner is None else options.learner
-    kinds = options.kinds(features)
-    if not isinstance(learner, LikelihoodLearner):
-        _require_plain(learner, features, options)
-        return learner
-    if learner.categorical or learner.banded or learner.matched or learner.prevalence:
-        raise ValueError(
-            "Give categorical, banded, matched and prevalence to the estimator and not to its "
-            "learner, so that they are matched to the features' names and levels."
-        )
-    return attrs.evolve(
-        learner,
-        categorical=tuple(i for i, kind in enumerate(kinds) if kind == "categorical"),
-        banded=tuple(i for i, kind in enumerate(kinds) if kind == "banded"),
-        matched=coordinates(options.matched, features),
-        prevalence=options.prevalence,
-        noise=options.noise or learner.noise,
-        noise_rate=learner.noise_rate if options.noise_rate is None else options.noise_rate,
-    )
-
-
-def _require_plain(learner: Learner, features: Sequence[Feature], options: Options) -> None:
-    name = type(learner).__name__
-    if options.banded or options.case_control:
-        raise ValueError(
-            f"{name} cannot fit banded features or a case-control study. Use the default learner."
-        )
-    if wide := [feature.name for feature in features if len(feature.levels) > 2]:
-        raise ValueError(
-            f"{name} would read the levels of {listed(wide)} as numbers. Use the default "
-            "learner, or give each level a 0/1 column of its own."
-        )

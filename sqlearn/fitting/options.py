@@ -1,4 +1,4 @@
-"""What the analyst may say about the study."""
+"""What the analyst may say about the study, and the learner that follows from it."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import attrs
 from oracles.arrays import as_tuple, flip_rate, probability
 from sqlearn.cells.score import Kind
 from sqlearn.data.features import Feature
-from sqlearn.data.names import match_columns
+from sqlearn.data.names import listed, match_columns
 from sqlearn.learners.fit import Learner
 from sqlearn.learners.likelihood import LikelihoodLearner
 
@@ -60,17 +60,43 @@ class Options:
                 "learner, such as CoverLearner(epsilon=0.05)."
             )
 
-    @property
-    def other_learner(self) -> Learner | None:
-        return None if isinstance(self.learner, LikelihoodLearner) else self.learner
-
     def kinds(self, features: Sequence[Feature]) -> list[Kind]:
-        banded = coordinates(self.banded, features)
+        banded = _coordinates(self.banded, features)
         return [
             "categorical" if feature.levels else "banded" if coordinate in banded else "linear"
             for coordinate, feature in enumerate(features)
         ]
 
+    def learner_for(self, features: Sequence[Feature]) -> Learner:
+        learner, kinds = self.learner or LikelihoodLearner(rng=self.seed), self.kinds(features)
+        if not isinstance(learner, LikelihoodLearner):
+            name = type(learner).__name__
+            if self.banded or self.case_control:
+                raise ValueError(
+                    f"{name} cannot fit banded features or a case-control study. Use the default "
+                    "learner."
+                )
+            if wide := [feature.name for feature in features if len(feature.levels) > 2]:
+                raise ValueError(
+                    f"{name} would read the levels of {listed(wide)} as numbers. Use the default "
+                    "learner, or give each level a 0/1 column of its own."
+                )
+            return learner
+        if learner.categorical or learner.banded or learner.matched or learner.prevalence:
+            raise ValueError(
+                "Give categorical, banded, matched and prevalence to the estimator and not to its "
+                "learner, so that they are matched to the features' names and levels."
+            )
+        return attrs.evolve(
+            learner,
+            categorical=tuple(i for i, kind in enumerate(kinds) if kind == "categorical"),
+            banded=tuple(i for i, kind in enumerate(kinds) if kind == "banded"),
+            matched=_coordinates(self.matched, features),
+            prevalence=self.prevalence,
+            noise=self.noise or learner.noise,
+            noise_rate=learner.noise_rate if self.noise_rate is None else self.noise_rate,
+        )
 
-def coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int, ...]:
+
+def _coordinates(names: Sequence[str], features: Sequence[Feature]) -> tuple[int, ...]:
     return tuple(match_columns(names, [feature.name for feature in features], "the features"))

@@ -23,12 +23,6 @@ class Axis:
     """Every end of the bands [low, high), ascending. The outer two may be infinite."""
     levels: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
 
-    def __attrs_post_init__(self) -> None:
-        if bool(self.levels) == bool(self.edges) or len(self) < 1:
-            raise ValueError(f"The counts for {self.feature!r} need either bands or levels.")
-        if not (np.diff(self.edges) > 0).all():
-            raise ValueError(f"The band ends of {self.feature!r} must ascend: {self.edges}.")
-
     def __len__(self) -> int:
         return len(self.levels) or max(len(self.edges) - 1, 0)
 
@@ -47,13 +41,6 @@ class PublishedTable:
     source: str = ""
     """The site or study, if it is named."""
 
-    def __attrs_post_init__(self) -> None:
-        shape = (*map(len, self.axes), 2)
-        if self.counts.shape != shape or not (np.isfinite(self.counts) & (self.counts >= 0)).all():
-            raise ValueError(
-                f"The counts for {self.name} must be numbers of at least 0, with shape {shape}."
-            )
-
     @property
     def name(self) -> str:
         title = " by ".join(repr(axis.feature) for axis in self.axes)
@@ -69,8 +56,6 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     """The same counts, on the reference's coordinates and level codes."""
     names = [feature.name for feature in reference.features]
     focus = match_columns([axis.feature for axis in table.axes], names)
-    if len(set(focus)) < len(focus):
-        raise ValueError(f"The table of {table.name} crosses a feature with itself.")
     occupied = np.nonzero(table.counts.sum(axis=-1))
     axes = zip(table.axes, occupied, focus, strict=True)
     edges, cells = zip(
