@@ -1,5 +1,6 @@
 """Which columns are features, and what is said about the others."""
 
+import datetime as dt
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -140,6 +141,10 @@ def _tells_rows_apart(name: str, values: NDArray[Any]) -> bool:
         return len(numbers) >= _LEAST_TO_JUDGE and (
             _number_rows(numbers) or _is_clock(name, numbers)
         )
+    if values.dtype == object and any(
+        issubclass(t, dt.date | dt.time) for t in set(map(type, values))
+    ):
+        return True
     texts = words(values)
     distinct = len(set(map(name_key, texts)))
     return (

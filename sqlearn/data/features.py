@@ -137,11 +137,11 @@ def _code_numbers(name: str, column: ArrayLike) -> Floats:
     return numbers
 
 
-def words(column: ArrayLike) -> list[str]:
+def words(column: ArrayLike) -> list[Any]:
     """The distinct texts that are neither numbers nor gaps."""
     if (values := np.asarray(column, getattr(column, "dtype", object))).dtype.kind not in "OUT":
         return []
-    texts = dict.fromkeys(value for value in values.tolist() if isinstance(value, str))
+    texts = dict.fromkeys(value for value in values.tolist() if isinstance(value, str | bytes))
     return [text for text in texts if not is_missing(text) and as_number(text) is None]
 
 

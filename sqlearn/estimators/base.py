@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from oracles.arrays import Floats
-from sqlearn.data.choice import Roles
+from sqlearn.data.choice import Roles, require_known
 from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
@@ -56,6 +56,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         codes = Declarations.of(self.missing, self.not_missing)
         data, survey = aligned(as_source(X, codes), reference, reference_weight)
         roles = self._roles(data.names, reference_weight)
+        require_known(roles.named, data.names)
         roles = attrs.evolve(roles, typed=tuple(data.categories))
         return Dataset([attrs.evolve(data, labels=label_column(y, data.rows))], [], survey, roles)
 

@@ -1,4 +1,5 @@
 import pickle
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -164,8 +165,8 @@ def test_identifiers_and_columns_that_the_reference_lacks_are_left_out_by_name(p
 
 
 def test_without_a_reference_a_row_number_is_no_feature_but_numbers_held_as_objects_are():
-    rows = frame(ROWS).astype(object).assign(line=np.arange(len(ROWS)))
-    with pytest.warns(UserWarning, match="identifiers or free text: 'line'"):
+    rows = frame(ROWS).astype(object).assign(line=np.arange(len(ROWS)), seen=date(2020, 1, 1))
+    with pytest.warns(UserWarning, match="identifiers or free text: 'line', 'seen'"):
         model = FragmentClassifier().fit(rows, risks(ROWS) > 0.5)
     assert model.coef_names_.tolist() == NAMES
 
