@@ -21,7 +21,7 @@ LAPACK_BLOCK = 63
 """Larger factorisations would wake SciPy's BLAS threads, which then fight NumPy's for the cores."""
 
 
-class Polytope:
+class SearchRegion:
     """``{point + basis @ v : rows @ v >= -1}``, at first the cube [-1, 1]^n.
 
     Rows are stored in a frame that follows the polytope: every slack is 1, and the barrier's

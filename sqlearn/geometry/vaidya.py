@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, whole_number
-from sqlearn.geometry.polytope import Polytope
+from sqlearn.geometry.polytope import SearchRegion
 
 SearchStatus: TypeAlias = Literal["found", "volume exhausted", "iteration limit", "precision limit"]
 
@@ -75,7 +75,7 @@ def vaidya(
         raise ValueError("log_volume=nan must be a number, or -inf for no limit.")
     if max_queries is None:
         max_queries = QUERIES_PER_DIMENSION * dimension
-    polytope = Polytope(dimension)
+    polytope = SearchRegion(dimension)
     for queries in range(1, whole_number(max_queries, "max_queries") + 1):
         point = polytope.point
         cut = separator(point.copy())
@@ -86,7 +86,7 @@ def vaidya(
     return Search("iteration limit", point, queries)
 
 
-def _apply(cut: Cut, polytope: Polytope, log_volume: float) -> SearchStatus | None:
+def _apply(cut: Cut, polytope: SearchRegion, log_volume: float) -> SearchStatus | None:
     """Cut, drop and recentre; or say why the search cannot go on."""
     normal = np.asarray(cut.normal, dtype=np.float64)
     if normal.shape != polytope.point.shape:

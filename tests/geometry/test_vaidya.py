@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 from sqlearn.geometry import Cut, vaidya
-from sqlearn.geometry.polytope import Polytope
+from sqlearn.geometry.polytope import SearchRegion
 from sqlearn.theory import log_ball_volume, vaidya_query_bound
 
 
 def randomly_cut(dimension, cuts, seed):
-    rng, polytope = np.random.default_rng(seed), Polytope(dimension)
+    rng, polytope = np.random.default_rng(seed), SearchRegion(dimension)
     for _ in range(cuts):
         row = rng.standard_normal(dimension)
         polytope.drop_weakest()
