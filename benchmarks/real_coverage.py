@@ -4,6 +4,8 @@ Each run splits a real table at random. One half loses its labels and is the ref
 of the other keeps its label and one value. The truth is unpenalised logistic regression on the
 whole table. A linear rule counts as fitting a table if, on held-out complete rows, its error is
 within one point of boosted trees'.
+
+An interval is open where a rule that separates the labels perfectly fits the fragments too.
 """
 
 import numpy as np

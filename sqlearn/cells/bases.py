@@ -66,16 +66,17 @@ class LinearBasis(Basis):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats, tail: float = TAIL) -> "LinearBasis":
-        order = np.argsort(values)
+        # Sorting values is several times faster than ranking them.
+        ranked = weights if weights.min() == weights.max() else weights[np.argsort(values)]
         # The nudge makes repeated rows and integer weights round the same way.
-        ends = np.searchsorted(np.cumsum(weights[order])[:-1], np.array([tail, 1 - tail]) - 1e-11)
-        low, high = values[order[ends]]
+        ends = np.searchsorted(np.cumsum(ranked)[:-1], np.array([tail, 1 - tail]) - 1e-11)
+        low, high = np.sort(values)[ends]
         if (span := high - low) <= 1e-14 * max(abs(low), abs(high)):
             return cls(np.zeros(1), "constant")
         unit = (np.clip(values, low, high) - low) / span  # Squares neither overflow nor vanish.
         mean = unit @ weights
         scale, centres = np.sqrt((unit - mean) ** 2 @ weights) * span, np.array([low + mean * span])
-        return cls(centres, scale=scale, bulk=(low, high), two_valued=not (unit % 1).any())
+        return cls(centres, scale=scale, bulk=(low, high), two_valued=not (unit * (1 - unit)).any())
 
     @property
     def discrete(self) -> bool:
@@ -188,7 +189,7 @@ class Design:
     def covariance(self, sample: Nodes) -> Floats:
         """Of the columns, without their outliers."""
         trimmed = [b.trimmed(x) for b, x in zip(self.bases, sample.points.T, strict=True)]
-        columns = self.matrix(np.transpose(trimmed))[:, :-1]
+        columns = self.matrix(np.array(trimmed).T)[:, :-1]
         columns = (columns - sample.weights @ columns) * np.sqrt(sample.weights)[:, None]
         # A level too rare for the sample must not have room for an unlimited weight.
         return np.asarray(columns.T @ columns + 1e-4 * np.eye(self.width))

@@ -22,7 +22,7 @@ from tests.likelihood.worlds import (
     fragments,
     logistic_labels,
 )
-from tests.margins import most_failures
+from tests.margins import margin, most_failures
 
 WEIGHTS = np.array([1.5, -1.0, 0.5])
 _rng = np.random.default_rng(0)
@@ -43,9 +43,13 @@ def test_overlapping_classes_give_their_log_odds(plain):
     assert_near(learn(noise_rate=0), WEIGHTS, width=0.3)
     assert isinstance(plain.hypothesis, Halfspace)
     assert plain.score.log_odds(X) == pytest.approx(plain.hypothesis.margin(X))
-    assert plain.prevalence == pytest.approx(Y.mean(), abs=0.01)
+    assert plain.prevalence == pytest.approx(Y.mean(), abs=margin(len(Y)))
     for table in plain.tables:
-        assert table.fitted == pytest.approx(table.observed, abs=0.08)
+        # A cell's fragments and its reference rows are both samples. Each false alarm is 1e-6.
+        rows = np.array([table.shares, table.masses]) * [[table.size], [len(REFERENCE)]]
+        allowed, fitted = 4.9 * np.sqrt(0.25 * (1 / rows).sum(axis=0)), np.array(table.fitted)
+        assert (np.abs(fitted - table.observed) < allowed).all()
+        assert (np.abs(1 - fitted - table.observed) > allowed).any(), "swapped labels must show"
         assert (table.offset, sum(table.shares)) == (0, pytest.approx(1))
 
 
@@ -191,7 +195,7 @@ def test_a_source_that_drops_negatives_gets_its_own_offset():
     fit = learn(SEEN[kept], Y[kept], noise_rate=0)
     offsets = np.array([table.offset for table in fit.tables])
     assert offsets - offsets[0] == pytest.approx([0, 0, -np.log(0.4)], abs=0.1)
-    assert fit.prevalence == pytest.approx(Y[kept].mean(), abs=0.02)
+    assert fit.prevalence == pytest.approx(Y[kept].mean(), abs=margin(kept.sum()))
     assert_near(fit, WEIGHTS, width=0.4)
 
 
@@ -200,7 +204,9 @@ def test_a_source_of_one_label_is_compared_with_the_reference(label):
     kept = np.isnan(SEEN[:, 2]) | (label == Y)
     fit = learn(SEEN[kept], Y[kept], noise_rate=0)
     assert_near(fit, WEIGHTS, width=0.4)
-    assert fit.prevalence == pytest.approx(Y.mean(), abs=0.02)
+    allowed = margin(len(Y) * 2 / 3)
+    assert fit.prevalence == pytest.approx(Y.mean(), abs=allowed)
+    assert abs(Y[kept].mean() - Y.mean()) > allowed, "pooling the source in must be caught"
     assert fit.tables[2].fitted == pytest.approx([label] * 16, abs=1e-3)
 
 

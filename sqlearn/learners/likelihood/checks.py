@@ -130,7 +130,13 @@ def check_cohort(population: Population) -> None:
             raise OversampledCases(pooled, implied)
 
 
-def rate_allowances(population: Population) -> Floats:
+def is_far(population: Population, rates: Floats) -> bool:
+    """A fit is itself a labelling, so only counts that are far from its rates can be impossible."""
+    gaps = np.abs(population.tables.rates - rates)
+    return bool(gaps.max() > PLAIN_CONTRADICTION and (gaps > _rate_allowances(population)).any())
+
+
+def _rate_allowances(population: Population) -> Floats:
     """How far each cell's label rate may be from a true labelling's on the thinned reference."""
     tables = population.tables
     reference_rows = min(population.reference_rows, SAMPLE_ROWS) * population.sample.masses
@@ -146,7 +152,7 @@ def check_possible(population: Population, rate: float) -> None:
     from scipy.sparse import block_array
 
     tables, table_of = population.tables, population.tables.table_of_cell
-    allowed = rate_allowances(population)
+    allowed = _rate_allowances(population)
     tilts = np.exp(-log_odds_offsets(tables, rate))[table_of]
     lows, highs = (tilted(np.clip(tables.rates + gap, 0, 1), tilts) for gap in (-allowed, allowed))
     cells = np.flatnonzero((allowed < 1) & ~one_label(tables)[table_of])

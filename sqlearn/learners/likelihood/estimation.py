@@ -73,7 +73,7 @@ class TwoStepEstimator:
         free = self._binomial_fit(Objective(self.model, loss, self.terms))
         covariance = np.diag(self._used.astype(np.float64))
         if not tables.shares_rows and not (goodness := _goodness(free, covariance)).poor:
-            return self._conclude(free, covariance, goodness)
+            return self._conclude(free, None, goodness)
         return self._refine(free.parameters, free.prior.ridge)
 
     def _with_intercepts(self) -> Estimation:
@@ -195,8 +195,10 @@ class TwoStepEstimator:
             covariance = whitened(variances.matrix(correlations, share))
         return self._conclude(free, covariance, goodness)
 
-    def _conclude(self, free: Solution, covariance: Floats, goodness: GoodnessOfFit) -> Estimation:
-        """``covariance`` is that of the whitened residuals."""
+    def _conclude(
+        self, free: Solution, covariance: Floats | None, goodness: GoodnessOfFit
+    ) -> Estimation:
+        """``covariance`` is that of the whitened residuals; None if they are independent."""
         share = self.population.sampled / self.population.reference_rows
         uncertainties = [sandwich(free, covariance, share)]
         if self.population.collinear:
@@ -216,7 +218,7 @@ class TwoStepEstimator:
         needed = FLOOR_EVIDENCE if rare else CHI_SQUARED_95
         if uncertainty.evidence_of_noise > 3 * needed:
             return True
-        working = sandwich(free, np.eye(len(free.residuals)), self.population.least_noise)
+        working = sandwich(free, None, self.population.least_noise)
         return working.evidence_of_noise > needed
 
 

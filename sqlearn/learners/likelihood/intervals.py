@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Bools, Floats
-from sqlearn.cells.bases import Basis, LevelBasis
+from sqlearn.cells.bases import Basis, Design, LevelBasis
 from sqlearn.learners.likelihood.model import Space, gain
 from sqlearn.learners.likelihood.objective import Solution
 from sqlearn.learners.likelihood.prior import cautious_shape
@@ -89,7 +89,7 @@ class Uncertainty:
         """Of the rate, the strength and the contrasts: means, loadings on the first two's
         independent scores, and the variances that remain."""
         space, outward = self.space, self.space.strength(self.fitted)[1]
-        padded = np.pad(contrasts, ((0, 0), (0, space.noise.size)))
+        padded = np.hstack([contrasts, np.zeros((len(contrasts), space.noise.size))])
         rows = np.vstack([space.rate_gradient, outward, padded])
         means = np.append(space.rate(self.centre), rows[1:] @ self.centre)
         covariance = rows @ self.covariance @ rows.T
@@ -137,9 +137,12 @@ class Uncertainty:
 
 
 def sandwich(
-    solution: Solution, covariance: Floats, noise_share: float, discount: float = PRIOR_DISCOUNT
+    solution: Solution,
+    covariance: Floats | None,
+    noise_share: float,
+    discount: float = PRIOR_DISCOUNT,
 ) -> Uncertainty:
-    """The sandwich covariance, given that of the whitened residuals.
+    """The sandwich covariance, given that of the whitened residuals if it is not the identity.
 
     The tangent overstates what the counts know about sharpness: it is steepest at a sharp rule,
     and there it rests on the few reference rows beside the boundary. So that one direction is
@@ -172,14 +175,16 @@ def sandwich(
     return uncertainty
 
 
-def _linearised(solution: Solution, covariance: Floats, spurious: Floats) -> Uncertainty:
+def _linearised(solution: Solution, covariance: Floats | None, spurious: Floats) -> Uncertainty:
     """The outer product of ``spurious`` is the precision that is only noise in the Jacobian."""
     precision, descent = solution.quadratic()
     bread = np.linalg.inv(precision)
     moved = bread @ spurious
     genuine = max(1 - float(moved @ spurious), _LEAST_GENUINE)
     bread += np.outer(moved, moved) / genuine  # Sherman and Morrison's update.
-    filling = solution.jacobian.T @ covariance @ solution.jacobian + solution.beside_cells()[0]
+    filling, jacobian = precision, solution.jacobian
+    if covariance is not None:
+        filling = jacobian.T @ covariance @ jacobian + solution.beside_cells()[0]
     fitted = solution.parameters
     return Uncertainty(fitted + bread @ descent, bread @ filling @ bread, solution.space, fitted)
 
@@ -201,44 +206,55 @@ def _two_errors(uncertainty: Uncertainty, sharpening: Floats) -> Floats:
     return space.nearest(fitted + length * direction) - fitted
 
 
-def separated(tables: CellTables, coordinate: int, basis: Basis, flips: Floats) -> Bools:
-    """Whether each of a feature's weights is unbounded below, and above, for want of a label.
-
-    ``flips`` holds the share of each label that flips alone would put in a cell.
-    """
-    lows, highs, rows, noise = np.hsplit(np.vstack(list(_margins(tables, coordinate))), [1, 2, 4])
-    unbounded = np.zeros((basis.width, 2), dtype=bool)
-    if not rows.any(axis=0).all():  # One label alone is compared with the reference instead.
-        return unbounded
-    if not isinstance(basis, LevelBasis):
-        negative, positive = _present(rows, noise, flips).T
-        if negative.any() and positive.any() and len(np.unique(highs[rows.any(axis=1)])) > 1:
-            # Some threshold has every negative on one side and every positive on the other.
-            unbounded[0, 0] = lows[positive].max() < highs[negative].min()
-            unbounded[0, 1] = lows[negative].max() < highs[positive].min()
-        return unbounded
-    ends = np.r_[-math.inf, basis.edges, math.inf]
-    in_level = ((lows < ends[1:]) & (ends[:-1] < highs)).T
-    absent = ~_present(in_level @ rows, in_level @ noise, flips)
-    estimated = np.flatnonzero(basis.centres)[1:]
-    unbounded[estimated] = absent[estimated, ::-1] | absent[basis.baseline]
+def separation(tables: CellTables, design: Design, flips: Floats) -> Bools:
+    """Whether each weight is unbounded below, and above, for want of a label."""
+    noise = (tables.noise * tables.sizes**2)[tables.table_of_cell]
+    counted, unbounded = (
+        np.column_stack([tables.labelled, noise]),
+        np.zeros((design.width, 2), bool),
+    )
+    # Two cells of one table that each have both labels rule out any threshold.
+    mixed = tables.by_table(np.where(_present(counted, flips).all(axis=1), 1.0, 0.0)) > 1
+    settled = {p.focus for p, is_mixed in zip(tables.partitions, mixed, strict=True) if is_mixed}
+    for c, (basis, part) in enumerate(design.parts):
+        if basis.status == "fitted" and not (basis.smooth and (c,) in settled):
+            unbounded[part] = _separated(
+                np.vstack(list(_margins(tables, counted, c))), basis, flips
+            )
     return unbounded
 
 
-def _margins(tables: CellTables, coordinate: int) -> Iterator[Floats]:
-    """For each cell of this feature in each table: its two ends, its negatives, its positives
-    and the variance that added noise gives each."""
-    noise = (tables.noise * tables.sizes**2)[tables.table_of_cell]
-    labelled = np.column_stack([tables.labelled, noise])
+def _separated(margins: Floats, basis: Basis, flips: Floats) -> Bools:
+    lows, highs, counted = np.hsplit(margins, [1, 2])
+    rows, unbounded = counted[:, :2], np.zeros((basis.width, 2), dtype=bool)
+    if not rows.any(axis=0).all():  # One label alone is compared with the reference instead.
+        return unbounded
+    if isinstance(basis, LevelBasis):
+        ends, estimated = np.r_[-math.inf, basis.edges, math.inf], np.flatnonzero(basis.centres)[1:]
+        absent = ~_present(((lows < ends[1:]) & (ends[:-1] < highs)).T @ counted, flips)
+        unbounded[estimated] = absent[estimated, ::-1] | absent[basis.baseline]
+        return unbounded
+    negative, positive = _present(counted, flips).T
+    if negative.any() and positive.any() and len(np.unique(highs[rows.any(axis=1)])) > 1:
+        # Some threshold has every negative on one side and every positive on the other.
+        unbounded[0, 0] = lows[positive].max() < highs[negative].min()
+        unbounded[0, 1] = lows[negative].max() < highs[positive].min()
+    return unbounded
+
+
+def _margins(tables: CellTables, counted: Floats, coordinate: int) -> Iterator[Floats]:
+    """For each cell of this feature in each table: its two ends, then its sums of ``counted``."""
     for partition, cells in zip(tables.partitions, tables.slices, strict=True):
         if coordinate in partition.focus:
             axis = partition.focus.index(coordinate)
-            table = np.moveaxis(labelled[cells].reshape(*partition.shape, 3), axis, 0)
+            table = np.moveaxis(counted[cells].reshape(*partition.shape, 3), axis, 0)
             ends = np.r_[-math.inf, partition.edges[axis], math.inf]
             yield np.column_stack([ends[:-1], ends[1:], table.reshape(len(table), -1, 3).sum(1)])
 
 
-def _present(rows: Floats, noise: Floats, flips: Floats) -> Bools:
-    """Whether each label has more rows than flips and added noise explain."""
-    stray = rows.sum(axis=1, keepdims=True) * flips
-    return np.asarray(rows > stray + np.sqrt(CHI_SQUARED_95 * (stray * (1 - flips) + noise)))
+def _present(counted: Floats, flips: Floats) -> Bools:
+    """Whether each label has more rows than flips and added noise explain. ``counted`` holds the
+    negatives, the positives and the variance of that noise."""
+    rows, noise = counted[:, :2], counted[:, 2:]
+    stray = rows.sum(axis=1, keepdims=True) * flips[::-1]
+    return np.asarray(rows > stray + np.sqrt(CHI_SQUARED_95 * (stray * (1 - flips[::-1]) + noise)))

@@ -1,6 +1,7 @@
 """A linear rule, and any flip rate declared, by maximum likelihood on one round of cell counts."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -15,7 +16,7 @@ from sqlearn.learners.likelihood.checks import (
     check_features,
     check_labels,
     check_possible,
-    rate_allowances,
+    is_far,
 )
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
 from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
@@ -35,8 +36,11 @@ from sqlearn.learners.likelihood.tables import (
 DEFAULT_EPSILON = 0.02
 
 
-def _epsilon(value: float | None) -> float | None:
-    return None if value is None else probability(value, "epsilon")
+def _optional(check: Callable[[float, str], float], name: str) -> Any:
+    def checked(value: float | None) -> float | None:
+        return None if value is None else check(value, name)
+
+    return attrs.field(default=None, converter=checked)
 
 
 def _noise(value: str | None) -> str | None:
@@ -46,14 +50,6 @@ def _noise(value: str | None) -> str | None:
             "one flip rate, or leave it out to take the labels as they are."
         )
     return value
-
-
-def _noise_rate(value: float | None) -> float | None:
-    return None if value is None else flip_rate(value, "noise_rate")
-
-
-def _prevalence(value: float | None) -> float | None:
-    return None if value is None else probability(value, "prevalence")
 
 
 @attrs.frozen(kw_only=True)
@@ -85,18 +81,18 @@ class LikelihoodLearner:
 
     visibility: ClassVar[int | None] = 1
 
-    epsilon: float | None = attrs.field(default=None, converter=_epsilon)
+    epsilon: float | None = _optional(probability, "epsilon")
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
     noise: str | None = attrs.field(default=None, converter=_noise)
     """With "uniform", one flip rate is fitted. None takes the labels as they are, unless the oracle
     declares noise: a curved effect looks like flips, and a rate fitted to it inflates weights."""
-    noise_rate: float | None = attrs.field(default=None, converter=_noise_rate)
+    noise_rate: float | None = _optional(flip_rate, "noise_rate")
     """Fixes the flip rate, unless the oracle discloses one."""
     categorical: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that hold level codes 0, 1, 2 and so on. Level 0 is the baseline."""
     banded: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that get one weight for each published band, or else each quintile."""
-    prevalence: float | None = attrs.field(default=None, converter=_prevalence)
+    prevalence: float | None = _optional(probability, "prevalence")
     """The population's share of positives. Giving it declares a case-control study."""
     matched: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates on which controls were matched to cases. They get no weight."""
@@ -146,9 +142,7 @@ class LikelihoodLearner:
 
         estimation = _estimate(population, label_rate, noise, case_control=case_control)
         at = estimation.solution.prediction
-        # The fit is itself a labelling, so only counts that are far from it can be impossible.
-        gaps = np.abs(population.tables.rates - at.rates)
-        if not tables.exact and (gaps > rate_allowances(population)).any():
+        if not tables.exact and is_far(population, at.rates):
             check_possible(whole, overall_rate)
         risk = None
         if case_control or answered.several_sources:

@@ -60,20 +60,6 @@ class ReferenceNoise:
         return self.sample.cells.deviations(rates)
 
 
-class Loss(Protocol):
-    @property
-    def observed(self) -> Floats: ...
-
-    @property
-    def noise(self) -> ReferenceNoise | None: ...
-
-    def value(self, at: Prediction) -> float: ...
-
-    def whitened(self, rates: Floats, columns: Floats) -> Floats:
-        """Columns of changes in the rates, in units that make the residuals standard."""
-        ...
-
-
 @attrs.frozen(eq=False)
 class Deviance:
     """The binomial likelihood, as if the tables were independent and the inputs exact."""
@@ -88,6 +74,7 @@ class Deviance:
         return float(2 * self.totals @ each)
 
     def whitened(self, rates: Floats, columns: Floats) -> Floats:
+        """Columns of changes in the rates, in units that make the residuals standard."""
         variances = np.maximum(rates * (1 - rates), 1e-15)
         return np.asarray(columns * np.sqrt(self.totals / variances)[:, None])
 
@@ -126,7 +113,7 @@ class LikelihoodTerm(Protocol):
 @attrs.frozen(eq=False)
 class Objective:
     model: CellModel
-    loss: Loss
+    loss: Deviance | Mahalanobis
     terms: tuple[LikelihoodTerm, ...] = ()
     settled: float = SETTLED
 

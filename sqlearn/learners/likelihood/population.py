@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -32,17 +32,6 @@ MIXTURE_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.006
 MIXTURE_SCALES = np.array([0.99610887, 1.43354051, 2.01876227, 2.78316574, 3.79871228])
 _FAR = 9.0
 _LEAST_MASS = 1e-10  # A smaller difference of probabilities is mostly rounding.
-
-
-class Averages(Protocol):
-    """The mean of sigmoid(design @ coefficients) in each cell."""
-
-    @property
-    def masses(self) -> Floats: ...
-
-    def risks(self, coefficients: Floats) -> Floats: ...
-
-    def jacobian(self, coefficients: Floats) -> Floats: ...
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -146,6 +135,10 @@ class GaussianAverages:
         return below[self._lower + 1] - below[self._lower]
 
 
+Averages: TypeAlias = DesignRows | GaussianAverages
+"""Each gives the cells' ``masses``, their mean ``risks`` and the ``jacobian`` of those."""
+
+
 @attrs.frozen(slots=False, eq=False)
 class Population:
     """All that a fit knows before it starts."""
@@ -190,7 +183,7 @@ class Population:
             return EXACT_LIMIT
         return min(max(_SHARPNESS_PER_DETAIL * self._detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
 
-    @property
+    @functools.cached_property
     def collinear(self) -> bool:
         """Whether some of the numeric features nearly determine another."""
         slopes = [p.start for b, p in self.design.parts if b.width and isinstance(b, LinearBasis)]

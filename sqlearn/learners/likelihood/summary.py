@@ -11,7 +11,7 @@ from sqlearn.cells.bases import Design
 from sqlearn.cells.dependence import Dependence, dependence
 from sqlearn.cells.score import Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.learners.likelihood.estimation import Estimation
-from sqlearn.learners.likelihood.intervals import Uncertainty, separated
+from sqlearn.learners.likelihood.intervals import separation
 from sqlearn.learners.likelihood.model import tilted
 from sqlearn.learners.likelihood.noise import FlipModel
 from sqlearn.learners.likelihood.population import Population
@@ -29,10 +29,7 @@ def summarise(
     """``tables`` are as answered. ``prevalence`` is the mean risk that the score must give."""
     solution, weights = estimation.solution, population.nodes.weights
     design, sources = population.design, solution.objective.model.sources
-    tied, unbounded = _dependence(population), np.zeros((design.width, 2), dtype=bool)
-    for c, (basis, part) in enumerate(design.parts):
-        if basis.status == "fitted":
-            unbounded[part] = separated(tables, c, basis, solution.prediction.flips[::-1])
+    tied, unbounded = _dependence(population), separation(tables, design, solution.prediction.flips)
     score, noise = _score_and_noise(design, estimation, unbounded, tied.undetermined)
     if prevalence is None:
         log_odds = population.rows.design @ solution.prediction.coefficients
@@ -92,6 +89,8 @@ def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -
 
 
 def _dependence(population: Population) -> Dependence:
+    if population.closed_form and not population.collinear:
+        return Dependence(np.zeros(population.design.width, dtype=bool), ())
     widths, contrasts = [b.width for b in population.design.bases], population.design.contrasts()
     owners = np.repeat(np.arange(len(widths)), widths)
     for rows in (population.sample, population.rows):  # All the rows only to confirm a finding.
@@ -107,20 +106,20 @@ def _score_and_noise(
     prediction, free = estimation.solution.prediction, estimation.uncertainties[0]
     contrasts, coefficients = design.contrasts(), prediction.coefficients
 
-    def widest(uncertainties: list[Uncertainty], rows: Floats) -> Floats:
-        ends = np.array([each.intervals(rows)[0] for each in uncertainties])
-        return np.column_stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+    def widest(each: list[Floats]) -> Floats:
+        return np.column_stack([np.min(each, axis=0)[0], np.max(each, axis=0)[1]])
 
-    limits = widest(estimation.uncertainties, contrasts)
+    ends, rates = zip(*(u.intervals(contrasts) for u in estimation.uncertainties), strict=True)
+    limits = widest(list(ends))
     stepped = [basis.discrete for basis in design.bases for _ in range(basis.width)]
     if (pure := unbounded.any(axis=1) & np.array(stepped, dtype=bool)).any():
         # A pure level's weight can grow while the others stay put, so it must not open theirs.
         held = [each.holding(contrasts[pure]) for each in estimation.uncertainties]
-        limits[~pure] = widest(held, contrasts[~pure])
+        limits[~pure] = widest([each.intervals(contrasts[~pure])[0] for each in held])
     limits = np.where(unbounded | undetermined[:, None], [-math.inf, math.inf], limits)
     weights = np.column_stack([contrasts @ coefficients, limits])
-    ends = free.intervals(contrasts[:0])[1] if free.space.noise.size else ()
-    return design.score(coefficients[-1], weights), Estimate(float(prediction.flips.mean()), *ends)
+    noise = Estimate(float(prediction.flips.mean()), *(rates[0] if free.space.noise.size else ()))
+    return design.score(coefficients[-1], weights), noise
 
 
 def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
