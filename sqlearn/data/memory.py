@@ -14,6 +14,7 @@ from sqlearn.data.features import holds_levels, words
 from sqlearn.data.names import as_number, distinct_values, match_columns, name_key
 from sqlearn.data.source import Arrays, Chunk, DataSource, Sparse, Texts
 
+_CACHED_ROWS = 2**12
 LABEL, WEIGHT = "(label)", "(weight)"
 """What an `ArraySource` calls the columns that come apart from its table."""
 
@@ -68,12 +69,8 @@ class ArraySource(DataSource):
                 self._texts[name] = Texts(*distinct_values(columns.pop(name)))
         found: dict[str, Any] = columns
         if sparse and self.array is not None and self.array.dtype.kind == "f":
-            every = np.arange(self.rows)
-            for name, visible in zip(self.names, visible_values(self.array), strict=True):
-                if name in columns and visible.all():
-                    found[name] = Sparse(every, columns[name].copy())
-                elif name in columns:
-                    found[name] = Sparse(rows := np.flatnonzero(visible), columns[name][rows])
+            shown = dict(zip(self.names, _sparse_columns(self.array), strict=True))
+            found |= {n: shown[n] for n in columns.keys() & shown if not self.codes.for_column(n)}
         wanted = {name: self._texts[name] for name in (*texts, label) if name in self._texts}
         yield Chunk(self.rows, found, wanted)
 
@@ -84,6 +81,15 @@ class ArraySource(DataSource):
         if name == WEIGHT and self.weights is not None:
             return self.weights
         return np.asarray(self.codes.for_column(name).apply(self.columns[self._own(name)]))
+
+
+def _sparse_columns(x: NDArray[Any]) -> list[Sparse]:
+    if not (visible := visible_values(x)).all():
+        return [Sparse(rows, x[rows, i]) for i, rows in enumerate(map(np.flatnonzero, visible))]
+    columns, every = np.empty(visible.shape, x.dtype), np.arange(len(x))
+    for start in range(0, len(x), _CACHED_ROWS):
+        columns[:, start : start + _CACHED_ROWS] = x[start : start + _CACHED_ROWS].T
+    return [Sparse(every, column) for column in columns]
 
 
 def _without_strays(column: NDArray[Any], labelled: Bools) -> NDArray[Any]:

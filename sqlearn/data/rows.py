@@ -147,7 +147,7 @@ class SourceRows(Rows):
         focus = partition.focus
         edges = self._edges if len(focus) == 1 else self._joint if focus in self._pairs else None
         fine = None if edges is None else Partition(focus, [edges[i] for i in focus])
-        return fine if fine and fine.refines(partition) else None
+        return fine if fine and (fine == partition or fine.refines(partition)) else None
 
     def overlap_of_counts(self, partitions: Sequence[Partition]) -> Floats:
         foci = [partition.focus for partition in partitions]
