@@ -1,17 +1,26 @@
 """A user's arrays and frames, as the backends for real data take them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import MAX_CLASSES, Floats, Ints, class_labels, frozen_floats, whole_number
 from oracles.distributions import Distribution, Empirical
-from oracles.interface import Noise, UniformUpTo, Unmodelled
+from oracles.interface import Bound, ClassFlipsUpTo, Noise, UniformUpTo, Unmodelled
 
 
-def declared_noise(bound: float | None) -> Noise:
-    return Unmodelled() if bound is None else UniformUpTo(bound)
+def declared_noise(bound: Bound | None, classes: int = 2) -> Noise:
+    if bound is None:
+        return Unmodelled()
+    if np.ndim(bound) == 0:
+        return UniformUpTo(cast(float, bound))
+    if classes > 2:
+        raise ValueError(
+            f"bound={bound!r} limits the flip rates of two classes, but there are {classes}. "
+            "Give one number for uniform flips, or leave it out."
+        )
+    return ClassFlipsUpTo(bound)
 
 
 def as_inputs(reference: Distribution | ArrayLike) -> Distribution:

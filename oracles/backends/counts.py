@@ -14,6 +14,7 @@ from oracles.interface import (
     DEFAULT_DELTA,
     Answer,
     AnyQuery,
+    Bound,
     CellAnswer,
     CellQuery,
     Focus,
@@ -75,7 +76,7 @@ class CountsOracle(Oracle):
         *,
         reference: Distribution | ArrayLike,
         shared_rows: ArrayLike | None = None,
-        bound: float | None = None,
+        bound: Bound | None = None,
         delta: float = DEFAULT_DELTA,
     ) -> None:
         self._tables, inputs = tuple(tables), as_inputs(reference)
@@ -100,7 +101,7 @@ class CountsOracle(Oracle):
             )
         views = [View(table.focus, table.edges, table.source) for table in self._tables]
         super().__init__(
-            inputs, views=views, noise=declared_noise(bound), classes=classes, delta=delta
+            inputs, views=views, noise=declared_noise(bound, classes), classes=classes, delta=delta
         )
 
     @property

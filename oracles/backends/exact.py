@@ -5,7 +5,15 @@ import attrs
 from oracles.backends.visibility import subsets
 from oracles.concepts import UNLABELLED, Concept
 from oracles.distributions import Distribution
-from oracles.interface import DEFAULT_DELTA, Answer, CellAnswer, CellQuery, Query, SimpleOracle
+from oracles.interface import (
+    DEFAULT_DELTA,
+    Answer,
+    Bound,
+    CellAnswer,
+    CellQuery,
+    Query,
+    SimpleOracle,
+)
 from oracles.noise import NoiseModel
 from oracles.noise.disclosure import disclose
 from oracles.world import World
@@ -29,7 +37,7 @@ class ExactOracle(SimpleOracle):
         *,
         rate: float | None = None,
         model: NoiseModel | None = None,
-        bound: float | None = None,
+        bound: Bound | None = None,
         corrected: bool = True,
         visible: int | None = None,
         delta: float = DEFAULT_DELTA,

@@ -16,6 +16,7 @@ from oracles.distributions import Distribution, Nodes
 from oracles.interface import (
     DEFAULT_DELTA,
     Answer,
+    Bound,
     CellQuery,
     Focus,
     Request,
@@ -49,7 +50,7 @@ class NoisyOracle(SamplingOracle):
         rate: float | None = None,
         *,
         model: NoiseModel | None = None,
-        bound: float | None = None,
+        bound: Bound | None = None,
         corrected: bool = True,
         visible: int | None = None,
         samples: int | None = None,

@@ -9,7 +9,16 @@ from oracles.backends.arguments import as_inputs, declared_noise
 from oracles.backends.batches import Batch, Rows
 from oracles.backends.sampling import SamplingOracle
 from oracles.distributions import Distribution
-from oracles.interface import DEFAULT_DELTA, Answer, AnyQuery, CellQuery, Focus, Request, View
+from oracles.interface import (
+    DEFAULT_DELTA,
+    Answer,
+    AnyQuery,
+    Bound,
+    CellQuery,
+    Focus,
+    Request,
+    View,
+)
 from oracles.noise import Correction
 
 
@@ -26,14 +35,14 @@ class StreamOracle(SamplingOracle):
         views: Iterable[View],
         *,
         reference: Distribution | ArrayLike,
-        bound: float | None = None,
+        bound: Bound | None = None,
         delta: float = DEFAULT_DELTA,
     ) -> None:
         self._rows = rows
         super().__init__(
             as_inputs(reference),
             views=views,
-            noise=declared_noise(bound),
+            noise=declared_noise(bound, rows.classes),
             correction=Correction.none(rows.classes),
             budget=rows.size,
             delta=delta,

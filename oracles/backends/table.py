@@ -21,7 +21,7 @@ from oracles.backends.batches import Batch, Rows
 from oracles.backends.blocks import Block, Patterns, shared_columns
 from oracles.backends.sampling import PROBE_ROWS, SamplingOracle
 from oracles.distributions import Distribution, Empirical
-from oracles.interface import DEFAULT_DELTA, Focus, Request
+from oracles.interface import DEFAULT_DELTA, Bound, Focus, Request
 from oracles.noise import Correction
 
 
@@ -70,8 +70,9 @@ class TableOracle(SamplingOracle):
 
     The promise assumes independent rows, hidden independently of their values and labels.
     ``weights`` say how many examples each row stands for; such a table is spent whole by its
-    first round. ``bound`` declares uniform flips up to that rate. ``rng`` decides which rows each
-    round gets. ``X`` is not copied, so leave it unchanged.
+    first round. ``bound`` declares uniform flips up to that rate; a pair declares flips by
+    class, up to those rates for true negatives and true positives. ``rng`` decides which rows
+    each round gets. ``X`` is not copied, so leave it unchanged.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class TableOracle(SamplingOracle):
         reference: Distribution | ArrayLike | None = None,
         classes: int | None = None,
         weights: ArrayLike | None = None,
-        bound: float | None = None,
+        bound: Bound | None = None,
         delta: float = DEFAULT_DELTA,
         rng: Seed = None,
     ) -> None:
@@ -108,7 +109,7 @@ class TableOracle(SamplingOracle):
         super().__init__(
             inputs,
             views=Patterns(self._table.visible),
-            noise=declared_noise(bound),
+            noise=declared_noise(bound, classes),
             correction=Correction.none(classes),
             budget=len(x) if counts is None else round(counts.sum()),
             delta=delta,

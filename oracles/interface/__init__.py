@@ -2,7 +2,16 @@
 
 from oracles.interface.answers import ROUNDING, Answer, CellAnswer, Ledger, Round
 from oracles.interface.conditional import conditional_mean
-from oracles.interface.declarations import Clean, Noise, UniformUpTo, Unmodelled, View, Views
+from oracles.interface.declarations import (
+    Bound,
+    ClassFlipsUpTo,
+    Clean,
+    Noise,
+    UniformUpTo,
+    Unmodelled,
+    View,
+    Views,
+)
 from oracles.interface.errors import UnanswerableQuery
 from oracles.interface.families import Member, QueryFamily
 from oracles.interface.oracle import DEFAULT_DELTA, Oracle, Request
@@ -17,8 +26,10 @@ __all__ = [
     "ROUNDING",
     "Answer",
     "AnyQuery",
+    "Bound",
     "CellAnswer",
     "CellQuery",
+    "ClassFlipsUpTo",
     "Clean",
     "Focus",
     "FragmentQuery",

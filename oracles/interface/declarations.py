@@ -4,7 +4,7 @@ import abc
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -80,6 +80,38 @@ class UniformUpTo:
     bound: float = attrs.field(converter=_bound)
 
 
+def flip_rate_pair(value: Any, name: str) -> tuple[float, float]:
+    """The flip rates of true negatives and of true positives. One number stands for both."""
+    if np.ndim(value) == 0:
+        return (flip_rate(value, name),) * 2
+    try:
+        of_negatives, of_positives = map(float, value)
+    except (TypeError, ValueError):
+        of_negatives = of_positives = np.nan
+    if not (of_negatives >= 0 and of_positives >= 0 and of_negatives + of_positives < 1):
+        raise ValueError(
+            f"{name}={value!r} must be one flip rate, or two: those of true negatives and of true "
+            "positives, that is 1 - specificity and 1 - sensitivity. Neither may be negative, and "
+            "they must add up to less than 1, where labels carry no information."
+        )
+    return of_negatives, of_positives
+
+
+def _bounds(value: float | tuple[float, float]) -> tuple[float, float]:
+    return flip_rate_pair(value, "bound")
+
+
+@attrs.frozen
+class ClassFlipsUpTo:
+    """Answers are about observed labels of two classes, each flipped at its own unknown rate.
+
+    ``bounds`` limit the rates of true negatives and of true positives; one number limits both.
+    """
+
+    bounds: tuple[float, float] = attrs.field(converter=_bounds)
+    bound: ClassVar[None] = None
+
+
 @attrs.frozen
 class Unmodelled:
     """Answers are about observed examples, and nothing is promised about their noise."""
@@ -87,5 +119,9 @@ class Unmodelled:
     bound: ClassVar[None] = None
 
 
-Noise: TypeAlias = Clean | UniformUpTo | Unmodelled
-"""Each has a ``bound``: the highest flip rate left in the answers, or None if none is promised."""
+Noise: TypeAlias = Clean | UniformUpTo | ClassFlipsUpTo | Unmodelled
+"""Each has a ``bound``: the highest rate of uniform flips left in the answers. It is None unless
+the noise is promised to be uniform, so a proof that needs uniform flips cannot be misapplied."""
+
+Bound: TypeAlias = float | tuple[float, float]
+"""A backend's ``bound=``. A number declares `UniformUpTo`, and a pair `ClassFlipsUpTo`."""

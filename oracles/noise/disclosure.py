@@ -1,10 +1,13 @@
 """What a simulated oracle does about its noise, and what it tells the learner."""
 
-import attrs
+from typing import cast
 
-from oracles.interface import Clean, Noise, UniformUpTo, Unmodelled
+import attrs
+import numpy as np
+
+from oracles.interface import Bound, ClassFlipsUpTo, Clean, Noise, UniformUpTo, Unmodelled
 from oracles.noise.correction import Correction
-from oracles.noise.flips import UniformFlips
+from oracles.noise.flips import ClassFlips, TransitionFlips, UniformFlips
 from oracles.noise.model import NoiseModel
 
 
@@ -16,7 +19,7 @@ class Disclosure:
 
 
 def disclose(
-    rate: float | None, model: NoiseModel | None, bound: float | None, corrected: bool, classes: int
+    rate: float | None, model: NoiseModel | None, bound: Bound | None, corrected: bool, classes: int
 ) -> Disclosure:
     """Undo the noise where that is possible and wanted; never claim clean answers otherwise."""
     if model is None:
@@ -25,13 +28,23 @@ def disclose(
         raise ValueError(f"Give either rate={rate!r} or a noise model (model={model!r}).")
     transition, as_observed = model.transition_among(classes), Correction.none(classes)
     if bound is not None:
-        declared = UniformUpTo(bound)
-        if not (isinstance(model, UniformFlips) and model.rate <= bound):
-            raise ValueError(
-                f"bound={bound!r} promises uniform flips at no more than that rate, but the noise "
-                f"is {model!r}. Raise the bound, or leave it out."
-            )
-        return Disclosure(model, declared, as_observed)
+        return Disclosure(model, _bounded(model, bound, classes), as_observed)
     if corrected and transition is not None:
         return Disclosure(model, Clean(), Correction(transition))
     return Disclosure(model, Unmodelled(), as_observed)
+
+
+def _bounded(model: NoiseModel, bound: Bound, classes: int) -> Noise:
+    """The declaration that ``bound`` makes, if the model keeps it."""
+    if isinstance(model, UniformFlips) and np.ndim(bound) == 0:
+        uniform = UniformUpTo(cast(float, bound))
+        if model.rate <= uniform.bound:
+            return uniform
+    elif classes == 2 and isinstance(model, UniformFlips | ClassFlips | TransitionFlips):
+        by_class, transition = ClassFlipsUpTo(bound), np.asarray(model.transition_among(2))
+        if (transition[[0, 1], [1, 0]] <= by_class.bounds).all():
+            return by_class
+    raise ValueError(
+        f"bound={bound!r} promises uniform flips, or flips by class among two classes, at no more "
+        f"than that rate, but the noise is {model!r}. Raise the bound, or leave it out."
+    )

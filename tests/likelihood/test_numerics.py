@@ -17,7 +17,7 @@ from sqlearn.cells.thinning import thinned
 from sqlearn.learners.likelihood.estimation import TwoStepEstimator
 from sqlearn.learners.likelihood.intervals import Uncertainty
 from sqlearn.learners.likelihood.model import CellModel, Space
-from sqlearn.learners.likelihood.noise import FlipModel, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.noise import FreeClassRates, FreeFlipRate, KnownFlips
 from sqlearn.learners.likelihood.population import (
     MIXTURE_SCALES,
     MIXTURE_SHARES,
@@ -33,11 +33,11 @@ INPUTS = Gaussian([1, -2, 0], [[4, 1, 0.5], [1, 1, 0.2], [0.5, 0.2, 9]])
 PARAMETERS = np.array([0.3, -0.25, 0.2, 0.15, 0.1, 0.2])
 
 
-class TwoFreeRates(FlipModel):
-    loadings = np.eye(2)
-
-
-NOISES = [KnownFlips(known=(0.12, 0.08)), FreeFlipRate(bound=0.4), TwoFreeRates(bound=0.45)]
+NOISES = [
+    KnownFlips(known=(0.12, 0.08)),
+    FreeFlipRate(bounds=(0.4,)),
+    FreeClassRates(bounds=(0.45, 0.45)),
+]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,9 @@ def test_a_new_model_of_noise_needs_only_its_loadings(population):
 
     answers = tuple(map(after_flips, population.tables.answers))
     noisy = attrs.evolve(population, tables=attrs.evolve(population.tables, answers=answers))
-    space = Space(noisy.column_covariance, noisy.sharpest, TwoFreeRates(bound=0.45, declared=True))
+    space = Space(
+        noisy.column_covariance, noisy.sharpest, FreeClassRates(bounds=(0.45, 0.45), declared=True)
+    )
     model = CellModel(noisy.averages, space, np.ones(48))
     solution = TwoStepEstimator(noisy, model, noisy.tables.pooled_rate).estimate().solution
     assert solution.prediction.flips == pytest.approx([0.05, 0.3], abs=0.005)
@@ -122,7 +124,7 @@ def test_a_further_term_moves_the_fit_and_narrows_it(population):
 
 
 def test_intervals_are_the_extremes_over_the_confidence_region():
-    space = Space(np.eye(1), 30, FreeFlipRate(bound=0.4))
+    space = Space(np.eye(1), 30, FreeFlipRate(bounds=(0.4,)))
     centre = np.array([0.5, 0.1, 0.05])
     covariance = np.array([[4, 1, -2], [1, 4, 0], [-2, 0, 16]]) * 1e-4
 
@@ -141,7 +143,7 @@ def test_intervals_are_the_extremes_over_the_confidence_region():
     ends, rates = Uncertainty(centre, covariance, space, centre).intervals(np.eye(2))
     expected = [[extreme(column, sign) for column in (0, 1)] for sign in (1, -1)]
     assert ends == pytest.approx(np.array(expected), rel=0.01)
-    assert rates == pytest.approx((0, 0.05 + 1.96 * 0.04), abs=0.002)
+    assert rates[0] == pytest.approx((0, 0.05 + 1.96 * 0.04), abs=0.002)
 
 
 def test_thinning_draws_the_same_points_from_weights_as_from_repeats():

@@ -4,7 +4,7 @@ import functools
 
 import attrs
 import numpy as np
-from scipy.special import logit
+from scipy.special import chdtri, logit
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.thinning import SAMPLE_ROWS
@@ -20,7 +20,6 @@ from sqlearn.learners.likelihood.covariance import (
     working_variances,
 )
 from sqlearn.learners.likelihood.intervals import (
-    CHI_SQUARED_95,
     COLLINEAR_DISCOUNT,
     Uncertainty,
     sandwich,
@@ -38,9 +37,9 @@ from sqlearn.learners.likelihood.prior import likely_shape
 from sqlearn.learners.likelihood.result import GoodnessOfFit
 
 RARE_LABEL = 0.15
-FLOOR_EVIDENCE = 9.5
-"""The chi-squared that a flip rate must gain where a label is rare, since there it is a floor under
-every risk. Chance gives as much once in a thousand."""
+NOISE_LEVEL, FLOOR_LEVEL = 0.05, 0.002
+"""Of the chi-squared test that undeclared flips must pass. The second holds where a label is rare,
+since there a flip rate is a floor under every risk."""
 _ROUGHLY = 1.0
 _MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
@@ -215,11 +214,11 @@ class TwoStepEstimator:
         if noise.declared or not noise.size or not free.prediction.flips.any():
             return True
         rare = min(self.label_rate, 1 - self.label_rate) < RARE_LABEL
-        needed = FLOOR_EVIDENCE if rare else CHI_SQUARED_95
+        needed = chdtri(noise.size, FLOOR_LEVEL if rare else NOISE_LEVEL)
         if uncertainty.evidence_of_noise > 3 * needed:
             return True
         working = sandwich(free, None, self.population.least_noise)
-        return working.evidence_of_noise > needed
+        return bool(working.evidence_of_noise > needed)
 
 
 def _without_noise(

@@ -11,16 +11,16 @@ from sqlearn.cells.bases import Basis, Design, LevelBasis
 from sqlearn.learners.likelihood.model import Space, gain
 from sqlearn.learners.likelihood.objective import Solution
 from sqlearn.learners.likelihood.prior import cautious_shape
+from sqlearn.learners.likelihood.region import CHI_SQUARED_95, SEARCHED, Profile
 from sqlearn.learners.likelihood.tables import CellTables
 
-CHI_SQUARED_95 = 3.841458820694124
 PRIOR_DISCOUNT = 4
 """Intervals lean on a prior twice as wide as the fit's, and wider still along collinear features,
 so that they also cover unusual weights."""
 COLLINEAR_DISCOUNT = 25
 """With collinear features the prior sets much of an interval, so it also spans what a prior five
 times as wide gives. That one alone would not do: near a sharp rule it can tighten the inner end."""
-_STEPS, _FINE_STEPS, _SECANTS = 33, 1025, 4
+_SECANTS = 4
 _LEAST_GENUINE = 0.05
 _SHARP = 300.0  # A standard deviation of the log odds that stands for infinity.
 
@@ -35,11 +35,12 @@ class Uncertainty:
     fitted: Floats
     """The best allowed point."""
 
-    def intervals(self, contrasts: Floats) -> tuple[Floats, tuple[float, float]]:
-        """The lows and highs of each row of ``contrasts @ coefficients``, and of the flip rate.
+    def intervals(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        """The lows and highs of each row of ``contrasts @ coefficients``; and the two ends for the
+        mean flip rate, for that of negatives and for that of positives.
 
-        Coefficients are linear in the parameters once the rate and the strength are fixed. So
-        this searches those two, and solves for the rest. Where the region reaches the sharpest rule
+        Coefficients are linear in the parameters once the rates and the strength are fixed. So
+        this searches those, and solves for the rest. Where the region reaches the sharpest rule
         allowed, it is that limit and not the counts that stops a weight, so its end is open.
         That is common with few fragments: a sharp rule fits them as well as a steep one does.
         """
@@ -48,23 +49,27 @@ class Uncertainty:
             unlimited = attrs.evolve(self.space, sharpest=_SHARP)
             return attrs.evolve(self, space=unlimited).intervals(contrasts)
         means, loadings, remaining = self._marginals(contrasts)
-        if not self.space.noise.size:
+        noise = self.space.noise
+        if not noise.size:
             # A centre past the sharpest rule is a sign of misfit. Left there, it would squeeze the
             # region against that rule, and the worse the misfit the narrower the interval.
-            excess = max(means[1] - self.space.strongest(self.fitted), 0)
-            means = means - loadings[:, 1] * excess / max(loadings[1, 1], 1e-9)
-        rates, strengths, scores, room = self._region(means, loadings)
-        middles = means[2:, None] + loadings[2:] @ scores
-        gains, radii = gain(strengths, rates), np.sqrt(remaining[2:, None] * room)
+            excess = max(means[2] - self.space.strongest(self.fitted), 0)
+            means = means - loadings[:, 2] * excess / max(loadings[2, 2], 1e-9)
+        region = self._profile(means, loadings).region()
+        rates, strengths = region.rates, region.strengths
+        middles = means[SEARCHED:, None] + loadings[SEARCHED:] @ region.scores
+        gains, radii = gain(strengths, rates), np.sqrt(remaining[SEARCHED:, None] * region.room)
         sharp = strengths >= (1 - 2 * rates) * self.space.reach - 1e-12
         lows, highs = gains * (middles - radii), gains * (middles + radii)
         lows[sharp & (lows < 0)], highs[sharp & (highs > 0)] = -math.inf, math.inf
-        ends = [lows.min(axis=1), highs.max(axis=1)]
+        each = rates + np.outer([0, -1, 1], region.imbalances)
         # A rule sharper than the fit may be would leave this much more to noise.
-        highest = min(
-            np.where(sharp, (1 - strengths) / 2, rates).max(), self.space.noise.highest_rate
+        highest = (each + sharp * ((1 - strengths) / 2 - rates)).max(axis=1)
+        highest = np.minimum(highest, [noise.highest_rate, *noise.highest_flips])
+        return (
+            np.array([lows.min(axis=1), highs.max(axis=1)]),
+            np.column_stack([np.maximum(each.min(axis=1), 0), highest]),
         )
-        return np.array(ends), (float(rates.min()), float(highest))
 
     def holding(self, contrasts: Floats) -> "Uncertainty":
         """Given that these contrasts of the coefficients keep their fitted values."""
@@ -76,64 +81,31 @@ class Uncertainty:
 
     @property
     def evidence_of_noise(self) -> float:
-        """The chi-squared that is lost by putting the flip rate at 0."""
+        """The chi-squared that is lost by putting the flip rates at 0."""
         means, loadings, _ = self._marginals(np.empty((0, self.space.width + 1)))
-        rates = np.union1d(
-            np.linspace(0, self.space.noise.highest_rate, _FINE_STEPS),
-            [self.space.rate(self.fitted)],
+        return self._profile(means, loadings).evidence_of_noise
+
+    def _profile(self, means: Floats, loadings: Floats) -> Profile:
+        space = self.space
+        return Profile(
+            means[:SEARCHED], loadings[:SEARCHED], space.noise, space.reach, space.rate(self.fitted)
         )
-        misfits = self._profile(rates, means, loadings)[-1]
-        return float(misfits[0] - misfits.min())
 
     def _marginals(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
-        """Of the rate, the strength and the contrasts: means, loadings on the first two's
-        independent scores, and the variances that remain."""
+        """Of the mean rate, the imbalance, the strength and the contrasts: means, loadings on the
+        first three's independent scores, and the variances that remain."""
         space, outward = self.space, self.space.strength(self.fitted)[1]
-        padded = np.hstack([contrasts, np.zeros((len(contrasts), space.noise.size))])
-        rows = np.vstack([space.rate_gradient, outward, padded])
-        means = np.append(space.rate(self.centre), rows[1:] @ self.centre)
-        covariance = rows @ self.covariance @ rows.T
-        on_rate = covariance[0] / np.sqrt(max(covariance[0, 0], 1e-18))
-        covariance = covariance - np.outer(on_rate, on_rate)
-        on_strength = covariance[1] / np.sqrt(max(covariance[1, 1], 1e-18))
-        remaining = np.maximum(np.diag(covariance) - on_strength**2, 0)
-        return means, np.column_stack([on_rate, on_strength]), remaining
-
-    def _profile(
-        self, rates: Floats, means: Floats, loadings: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """At each rate: its score, the likeliest strength, and the least chi-squared allowed."""
-        rate_error, strength_error = np.maximum(np.diag(loadings), 1e-9)
-        scores = (rates - means[0]) / rate_error * bool(self.space.noise.size)
-        likeliest = means[1] + loadings[1, 0] * scores
-        excess = np.maximum(likeliest - (1 - 2 * rates) * self.space.reach, 0)
-        return scores, likeliest, scores**2 + (excess / strength_error) ** 2
-
-    def _region(self, means: Floats, loadings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Rates and strengths that cover the 95% region, their scores and the chi-squared left."""
-        space, strength_error = self.space, max(loadings[1, 1], 1e-9)
-        lowest, highest = space.noise.lowest_rate, space.noise.highest_rate
-        for _ in range(2):  # The first pass narrows the range of rates.
-            rates = np.linspace(lowest, highest, _FINE_STEPS if space.noise.size else 1)
-            rates = np.union1d(rates, [self.space.rate(self.fitted)])
-            rate_scores, likeliest, misfits = self._profile(rates, means, loadings)
-            threshold = misfits.min() + CHI_SQUARED_95
-            inside, spacing = misfits <= threshold, (highest - lowest) / (_FINE_STEPS - 1)
-            lowest = max(rates[inside].min() - spacing, space.noise.lowest_rate)
-            highest = min(rates[inside].max() + spacing, space.noise.highest_rate)
-        kept = np.flatnonzero(inside)
-        kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _STEPS)).round().astype(int)]
-        rates, rate_scores, likeliest = (
-            each[kept, None] for each in (rates, rate_scores, likeliest)
-        )
-        limits, left = (1 - 2 * rates) * space.reach, np.maximum(threshold - rate_scores**2, 0)
-        reach = strength_error * np.sqrt(left)
-        low, high = np.minimum(likeliest - reach, limits), np.minimum(likeliest + reach, limits)
-        strengths = low + (high - low) * np.linspace(0, 1, _STEPS)
-        strength_scores = (strengths - likeliest) / strength_error
-        scores = np.array([np.repeat(rate_scores, _STEPS), strength_scores.ravel()])
-        room = np.maximum(left - strength_scores**2, 0).ravel()
-        return np.repeat(rates, _STEPS), np.maximum(strengths, 0).ravel(), scores, room
+        noise, to_rates = space.noise, np.array([[0.5, 0.5], [-0.5, 0.5]])
+        padded = np.hstack([contrasts, np.zeros((len(contrasts), noise.size))])
+        of_rates = np.hstack([np.zeros((2, space.width + 1)), to_rates @ noise.loadings])
+        rows = np.vstack([of_rates, outward, padded])
+        means = rows @ self.centre
+        means[:2] += to_rates @ noise.known
+        covariance, loadings = rows @ self.covariance @ rows.T, np.empty((len(rows), SEARCHED))
+        for k in range(SEARCHED):  # Cholesky's first columns, where a variance may be 0.
+            loadings[:, k] = covariance[k] / np.sqrt(max(covariance[k, k], 1e-18))
+            covariance = covariance - np.outer(loadings[:, k], loadings[:, k])
+        return means, loadings, np.maximum(np.diag(covariance), 0)
 
 
 def sandwich(

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Seed, flip_rate, probability, sorted_coordinates
-from oracles.interface import Oracle
+from oracles.arrays import Floats, Seed, probability, sorted_coordinates
+from oracles.interface import ClassFlipsUpTo, Oracle
+from oracles.interface.declarations import flip_rate_pair
 from sqlearn.cells.flips import highest_rate
 from sqlearn.cells.layout import cell_edges
 from sqlearn.cells.score import Kind
@@ -20,7 +21,7 @@ from sqlearn.learners.likelihood.checks import (
 )
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
 from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
-from sqlearn.learners.likelihood.noise import FlipModel, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.noise import FlipModel, FreeClassRates, FreeFlipRate, KnownFlips
 from sqlearn.learners.likelihood.population import Population, lay_out
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.summary import constant_fit, summarise
@@ -44,17 +45,27 @@ def _optional(check: Callable[[float, str], float], name: str) -> Any:
 
 
 def _noise(value: str | None) -> str | None:
-    if value not in (None, "uniform"):
+    if value not in (None, "uniform", "class-conditional"):
         raise ValueError(
             f"noise={value!r} is not a kind of noise that can be fitted. Give 'uniform' to fit "
-            "one flip rate, or leave it out to take the labels as they are."
+            "one flip rate, 'class-conditional' to fit one for each class, or leave it out to "
+            "take the labels as they are."
         )
     return value
 
 
+def _noise_rate(value: float | tuple[float, float] | None) -> float | tuple[float, float] | None:
+    if value is None:
+        return None
+    pair = flip_rate_pair(value, "noise_rate")
+    return pair if np.ndim(value) else pair[0]
+
+
 @attrs.frozen(kw_only=True)
 class LikelihoodLearner:
-    """Fit P(label 1 | x) = rate + (1 - 2 rate) sigmoid(score(x)) to the label rates of cells.
+    """Fit P(label 1 | x) = a + (1 - a - b) sigmoid(score(x)) to the label rates of cells.
+
+    True negatives are flipped at the rate a, and true positives at b.
 
     The model's rate for a cell is its mean over the inputs in that cell. The known inputs thus
     supply what fragments lack: how the features vary together.
@@ -71,8 +82,8 @@ class LikelihoodLearner:
         A binomial fit starts generalised least squares on the cells' label rates. Their covariance
         has three parts: what the oracle declares, the rows that tables share, and the sampling
         error of a reference table. Intervals profile a sandwich covariance, under a weaker ridge
-        than the fit's. A rate that only ``noise`` asks for stays 0 unless it gains 3.84 in
-        chi-squared, or 9.5 if a label has under 15% of the rows.
+        than the fit's. A rate that only ``noise`` asks for stays 0 unless it passes a chi-squared
+        test at 5%, or at 0.2% if a label has under 15% of the rows.
 
     Source
         Two-step estimation by the generalised method of moments (Hansen, 1982), with the ridge
@@ -84,10 +95,15 @@ class LikelihoodLearner:
     epsilon: float | None = _optional(probability, "epsilon")
     """The error to aim for on an open-ended oracle. A budget or a table is used whole."""
     noise: str | None = attrs.field(default=None, converter=_noise)
-    """With "uniform", one flip rate is fitted. None takes the labels as they are, unless the oracle
-    declares noise: a curved effect looks like flips, and a rate fitted to it inflates weights."""
-    noise_rate: float | None = _optional(flip_rate, "noise_rate")
-    """Fixes the flip rate, unless the oracle discloses one."""
+    """"uniform" fits one flip rate, and "class-conditional" one for each class. None takes the
+    labels as they are, unless the oracle declares noise: a curved effect looks like flips, and a
+    rate fitted to it inflates weights. Flips that are declared by class always get two rates."""
+    noise_rate: float | tuple[float, float] | None = attrs.field(
+        default=None, converter=_noise_rate
+    )
+    """Fixes the flip rate, unless the oracle discloses one. A pair fixes those of true negatives
+    and of true positives: 1 - specificity and 1 - sensitivity. Positive-unlabelled data has
+    ``(0, r)``, where r is the share of positives left unlabelled, and may exceed 0.5."""
     categorical: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that hold level codes 0, 1, 2 and so on. Level 0 is the baseline."""
     banded: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
@@ -109,11 +125,12 @@ class LikelihoodLearner:
                 "A case-control study cannot reveal a flip rate. If you know it, give it as "
                 "noise_rate; otherwise leave noise out."
             )
-        rate = self.noise_rate or 0
-        if self.prevalence is not None and not rate < self.prevalence < 1 - rate:
+        a, b = flip_rate_pair(self.noise_rate or 0, "noise_rate")
+        if self.prevalence is not None and not a < self.prevalence < 1 - b:
             raise ValueError(
-                f"With noise_rate={rate}, flips alone give each label that share, so "
-                f"prevalence={self.prevalence} is impossible. Give the share of observed positives."
+                f"With noise_rate={self.noise_rate}, between {a:g} and {1 - b:g} of labels are "
+                f"positive, so prevalence={self.prevalence} is impossible. Give the share of "
+                "observed positives."
             )
 
     def learn(self, oracle: Oracle) -> LikelihoodFit:
@@ -171,10 +188,17 @@ class LikelihoodLearner:
         if tables.disclosed_flips is not None:
             return KnownFlips(known=tables.disclosed_flips)
         if self.noise_rate is not None:
-            return KnownFlips(known=(self.noise_rate, self.noise_rate))
+            return KnownFlips(known=flip_rate_pair(self.noise_rate, "noise_rate"))
+        if self.prevalence is not None:
+            return KnownFlips()
+        if isinstance(oracle.noise, ClassFlipsUpTo):
+            bounds = oracle.noise.bounds
+            return FreeClassRates(bounds=bounds, declared=True) if any(bounds) else KnownFlips()
         bound, declared = highest_rate(oracle.noise), bool(oracle.noise.bound)
-        if bound and (declared or self.noise) and self.prevalence is None:
-            return FreeFlipRate(bound=bound, declared=declared)
+        if bound and self.noise == "class-conditional":
+            return FreeClassRates(bounds=(bound, bound), declared=declared)
+        if bound and (declared or self.noise):
+            return FreeFlipRate(bounds=(bound,), declared=declared)
         return KnownFlips()
 
 

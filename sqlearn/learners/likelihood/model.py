@@ -83,12 +83,12 @@ class Space:
         upward = np.eye(len(noise), len(parameters), self.width + 1)
         normals = np.vstack([outward + 2 * self.reach * self.rate_gradient, upward, -upward])
         room = self.strongest(parameters) - strength
-        return normals, np.concatenate([[room], self.noise.bound - noise, noise])
+        return normals, np.concatenate([[room], self.noise.bounds - noise, noise])
 
     def nearest(self, parameters: Floats) -> Floats:
         """An allowed point with the same boundary."""
         near, noise = parameters.copy(), slice(self.width + 1, None)
-        near[noise] = near[noise].clip(0, self.noise.bound)
+        near[noise] = near[noise].clip(0, np.array(self.noise.bounds))
         near[: noise.start] /= max(self.strength(near)[0] / self.strongest(near), 1)
         return near
 

@@ -12,14 +12,14 @@ from oracles.arrays import Floats
 class FlipModel:
     """The flip rates of negatives and of positives are ``known + loadings @ parameters``.
 
-    Each parameter lies between 0 and ``bound``. A new model of noise is a subclass with its own
-    ``loadings``.
+    Each parameter lies between 0 and its own entry of ``bounds``. A new model of noise is a
+    subclass with its own ``loadings``.
     """
 
     loadings: ClassVar[Floats]
 
     known: tuple[float, float] = (0.0, 0.0)
-    bound: float = 0.0
+    bounds: tuple[float, ...] = ()
     declared: bool = False
     """Whether the oracle declares flips, which makes them a likelier cause of mixed labels than
     overlap is."""
@@ -36,7 +36,19 @@ class FlipModel:
 
     @property
     def highest_rate(self) -> float:
-        return self.lowest_rate + self.bound * float(self.loadings.sum()) / 2
+        return float(self.highest_flips.mean())
+
+    @property
+    def highest_flips(self) -> Floats:
+        return self.flips(np.array(self.bounds))
+
+    def imbalances(self, rates: Floats) -> tuple[Floats, Floats]:
+        """At each mean rate, the least and the most by which positives' rate can exceed it."""
+        lowest, highest = self.known, self.highest_flips
+        return (
+            np.maximum(lowest[1] - rates, rates - highest[0]),
+            np.minimum(highest[1] - rates, rates - lowest[0]),
+        )
 
     def flips(self, parameters: Floats) -> Floats:
         return np.asarray(self.known + self.loadings @ parameters)
@@ -57,3 +69,9 @@ class FreeFlipRate(FlipModel):
     """One rate for both labels."""
 
     loadings: ClassVar[Floats] = np.ones((2, 1))
+
+
+class FreeClassRates(FlipModel):
+    """One rate for true negatives and one for true positives."""
+
+    loadings: ClassVar[Floats] = np.eye(2)

@@ -1,7 +1,9 @@
 """What ``LikelihoodLearner`` returns, and the errors that it raises in place of a fit."""
 
 import attrs
+import numpy as np
 
+from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from sqlearn.cells.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
@@ -57,7 +59,10 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
 
     score: RiskScore
     noise: Estimate
-    """The flip rate: P(label 1 | x) = rate + (1 - 2 rate) sigmoid(score.log_odds(x))."""
+    """The flip rate, or the mean of ``flips`` where they differ."""
+    flips: tuple[Estimate, Estimate]
+    """The flip rates a of true negatives and b of true positives:
+    P(label 1 | x) = a + (1 - a - b) sigmoid(score.log_odds(x))."""
     tables: tuple[TableFit, ...]
     goodness: GoodnessOfFit
     auc: float
@@ -70,6 +75,26 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """Groups of features that determine one another in the inputs."""
     left_out: tuple[str, ...] = ()
     """The sources that have one label only, and so say nothing of effects within a source."""
+
+    @property
+    def transition_matrix(self) -> Floats:
+        """P(observed label | true class), with a row for each true class."""
+        a, b = (rate.value for rate in self.flips)
+        return np.array([[1 - a, a], [b, 1 - b]])
+
+    @property
+    def transition_low(self) -> Floats:
+        """The low end of each entry's 95% interval. An entry that was not fitted is its own."""
+        return np.asarray(self._transition_ends.min(axis=0))
+
+    @property
+    def transition_high(self) -> Floats:
+        return np.asarray(self._transition_ends.max(axis=0))
+
+    @property
+    def _transition_ends(self) -> Floats:
+        ends = [(r.value, r.value) if r.low is None else (r.low, r.high) for r in self.flips]
+        return np.array([[[1 - a, a], [b, 1 - b]] for a, b in np.array(ends).T])
 
 
 class FeatureMismatch(ValueError):

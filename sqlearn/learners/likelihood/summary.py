@@ -30,7 +30,7 @@ def summarise(
     solution, weights = estimation.solution, population.nodes.weights
     design, sources = population.design, solution.objective.model.sources
     tied, unbounded = _dependence(population), separation(tables, design, solution.prediction.flips)
-    score, noise = _score_and_noise(design, estimation, unbounded, tied.undetermined)
+    score, (noise, *flips) = _score_and_noise(design, estimation, unbounded, tied.undetermined)
     if prevalence is None:
         log_odds = population.rows.design @ solution.prediction.coefficients
     else:
@@ -56,6 +56,7 @@ def summarise(
         note=note,
         score=score,
         noise=noise,
+        flips=(flips[0], flips[1]),
         tables=tuple(_table_fits(tables, population.averages.masses, rates, offsets, shifts)),
         goodness=estimation.goodness,
         auc=implied_auc(risks, weights),
@@ -73,14 +74,16 @@ def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -
     score = population.design.score(log_odds if tables.only_label else -log_odds, unknown)
     risks = sigmoid(np.full(len(tables.totals), score.intercept))
     zeros = np.zeros(len(tables.partitions))
-    ends = (noise.lowest_rate, noise.highest_rate) if noise.size else ()
+    lows, highs = (np.r_[np.mean(pair), pair] for pair in (noise.known, noise.highest_flips))
+    mean, *flips = _rate_estimates(np.array(noise.known), np.column_stack([lows, highs]), noise)
     return LikelihoodFit(
         hypothesis=score.simplest(),
         noise_rate=noise.lowest_rate,
         note=f"Every label seen was {tables.only_label}, so the rule is constant. Nothing is known "
         "of the weights, and the other label may only be rare.",
         score=score,
-        noise=Estimate(noise.lowest_rate, *ends),
+        noise=mean,
+        flips=(flips[0], flips[1]),
         tables=tuple(_table_fits(tables, population.averages.masses, risks, zeros, zeros)),
         goodness=GoodnessOfFit(0.0, 0.0, 1.0),
         auc=0.5,
@@ -102,7 +105,7 @@ def _dependence(population: Population) -> Dependence:
 
 def _score_and_noise(
     design: Design, estimation: Estimation, unbounded: Bools, undetermined: Bools
-) -> tuple[RiskScore, Estimate]:
+) -> tuple[RiskScore, list[Estimate]]:
     prediction, free = estimation.solution.prediction, estimation.uncertainties[0]
     contrasts, coefficients = design.contrasts(), prediction.coefficients
 
@@ -118,8 +121,17 @@ def _score_and_noise(
         limits[~pure] = widest([each.intervals(contrasts[~pure])[0] for each in held])
     limits = np.where(unbounded | undetermined[:, None], [-math.inf, math.inf], limits)
     weights = np.column_stack([contrasts @ coefficients, limits])
-    noise = Estimate(float(prediction.flips.mean()), *(rates[0] if free.space.noise.size else ()))
+    noise = _rate_estimates(prediction.flips, rates[0], free.space.noise)
     return design.score(coefficients[-1], weights), noise
+
+
+def _rate_estimates(flips: Floats, ends: Floats, noise: FlipModel) -> list[Estimate]:
+    """Of the mean rate, then those of negatives and of positives."""
+    values = np.r_[flips.mean(), flips].tolist()
+    return [
+        Estimate(value, min(low, value), max(high, value)) if noise.size else Estimate(value)
+        for value, (low, high) in zip(values, ends.tolist(), strict=True)
+    ]
 
 
 def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
