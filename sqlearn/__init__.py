@@ -27,6 +27,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         ],
         "learners.noise_blind": ["NoiseBlindLearner"],
         "learners.pairwise": ["PairwiseLearner"],
+        "learners.robust": ["RobustFit", "RobustLearner"],
         "learners.unknown_rate": ["UnknownRateLearner"],
         "losses.cells": ["cell_loss"],
         "losses.error_bound": ["error_bound"],
