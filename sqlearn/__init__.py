@@ -32,6 +32,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "losses.cells": ["cell_loss"],
         "losses.error_bound": ["error_bound"],
         "losses.histogram": ["histogram_loss"],
+        "experiments.robustness.corruption": ["Corrupted", "corrupt"],
         "experiments.robustness.verify": ["verify_robustness"],
         "experiments.robustness.worst_case": ["worst_answers"],
     },

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, Seed, array_field
+from oracles.arrays import Floats, Ints, Seed, array_field, whole_number
 from oracles.interface import Answer, Focus, Partition, Term
 from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.correction import is_identity, relabelled
@@ -28,12 +28,17 @@ def _to_any_other(classes: int) -> Floats:
 class Flips(NoiseModel):
     """Flips each label independently. A subclass gives `flip_rates`, and nothing else.
 
-    Among more than two classes, a flipped label becomes each of the others equally often.
+    Among more than two classes, a flipped label becomes each of the others equally often, unless
+    the subclass gives `flipped_to` as well.
     """
 
     @abc.abstractmethod
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         """The chance that each example's true label ``y`` is flipped."""
+
+    def flipped_to(self, x: Floats, y: Ints, world: World) -> Ints | None:
+        """What each label would become, where that depends on the input. Two classes need none."""
+        return None
 
     def corrupt(self, x: Floats, y: Ints, world: World, *, rng: Seed) -> tuple[Floats, Ints]:
         rng = np.random.default_rng(rng)
@@ -41,7 +46,9 @@ class Flips(NoiseModel):
         if world.classes == 2 or not flipped.any():
             return x, y ^ flipped
         observed = y.copy()
-        observed[flipped] = rng.multinomial(1, self._destinations(world)[y[flipped]]).argmax(axis=1)
+        if (to := self.flipped_to(x[flipped], y[flipped], world)) is None:
+            to = rng.multinomial(1, self._destinations(world)[y[flipped]]).argmax(axis=1)
+        observed[flipped] = to
         return x, observed
 
     def cells(self, world: World, partition: Partition, *, tolerance: float | None) -> Answer:
@@ -50,12 +57,17 @@ class Flips(NoiseModel):
         def tally(nodes: Nodes) -> Moments:
             x, y = nodes.points[:, columns], stage.labels(nodes.points)
             flipped = nodes.weights * flip_rates(nodes.points, y)
-            slots, size = world.classes * partition.locate(x) + y, world.classes * partition.size
+            slots, size = world.classes * partition.locate(x), world.classes * partition.size
+            to = self.flipped_to(nodes.points, y, stage) if world.classes > 2 else None
             kept, moved = (
-                np.bincount(slots, weights, size).reshape(*partition.shape, -1)
-                for weights in (nodes.weights - flipped, flipped)
+                np.bincount(slots + labels, weights, size).reshape(*partition.shape, -1)
+                for labels, weights in [
+                    (y, nodes.weights - flipped),
+                    (y if to is None else to, flipped),
+                ]
             )
-            return Moments.of_events(kept + moved @ self._destinations(world))
+            moved = moved @ self._destinations(world) if to is None else moved
+            return Moments.of_events(kept + moved)
 
         integrate = functools.partial(stage.inputs.integrate, tally)
         return self._integrated_cells(world, partition, integrate, tolerance)
@@ -67,7 +79,9 @@ class Flips(NoiseModel):
         def averaged(x: Floats) -> Any:
             y, shown = stage.labels(x), x[:, columns]
             kept = term(shown, y).T
-            flipped = sum(term(shown, (y + k) % world.classes).T for k in others) / len(others)
+            to = self.flipped_to(x, y, stage) if world.classes > 2 else None
+            choices = [(y + k) % world.classes for k in others] if to is None else [to]
+            flipped = sum(term(shown, labels).T for labels in choices) / len(choices)
             return (kept + flip_rates(x, y) * (flipped - kept)).T
 
         return stage.inputs.expect(averaged, bounds=term.bounds, tolerance=tolerance, delta=delta)
@@ -131,6 +145,42 @@ class UniformFlips(_TransitionFlips):
     def transition_among(self, classes: int) -> Floats:
         kept = (1 - self.rate) * np.eye(classes)
         return kept + self.rate * _to_any_other(classes) if self.rate else kept
+
+
+def redirected(destinations: ArrayLike, rate: float) -> Floats:
+    """The transition in which each class becomes its destination, with probability ``rate``."""
+    kept = np.eye(np.size(destinations))
+    return np.asarray(kept + rate * (kept[np.asarray(destinations)] - kept))
+
+
+@attrs.frozen
+class PairFlips(_TransitionFlips):
+    """With probability ``rate`` a label becomes the next class, and the last becomes the first."""
+
+    rate: float = rate_field()
+
+    @property
+    def transition(self) -> Floats:
+        return self.transition_among(2)
+
+    def transition_among(self, classes: int) -> Floats:
+        return redirected((np.arange(classes) + 1) % classes, self.rate)
+
+
+@attrs.frozen
+class OneSidedFlips(_TransitionFlips):
+    """With probability ``rate``, a label of any other class becomes the class ``to``."""
+
+    rate: float = rate_field()
+    to: int = attrs.field(default=0, converter=lambda value: whole_number(value, "to", least=0))
+
+    @property
+    def transition(self) -> Floats:
+        return self.transition_among(max(self.to + 1, 2))
+
+    def transition_among(self, classes: int) -> Floats:
+        whole_number(self.to, "to", least=0, most=classes - 1)
+        return redirected(np.full(classes, self.to), self.rate)
 
 
 @attrs.frozen

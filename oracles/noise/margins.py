@@ -1,10 +1,14 @@
-"""Flips that grow likelier toward the boundary of a halfspace target."""
+"""Flips that grow likelier toward the boundary of a linear target.
+
+Among more than two classes, the margin is the lead of the best score over the second, and a flip
+gives the best-scoring other class.
+"""
 
 import abc
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
 
 import attrs
 import numpy as np
@@ -23,6 +27,13 @@ Profile: TypeAlias = Callable[[Floats], Floats]
 """The flip rate at each absolute margin."""
 
 
+@runtime_checkable
+class _Scoring(Protocol):
+    def scores(self, x: Floats, /) -> Floats:
+        """A column for each class. The highest gives the label."""
+        ...
+
+
 class _MarginFlips(Flips):
     @abc.abstractmethod
     def _fit(self, distances: Floats, masses: Floats) -> Profile:
@@ -39,15 +50,20 @@ class _MarginFlips(Flips):
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         return self._profile(world)(_distances(world, x))
 
+    def flipped_to(self, x: Floats, y: Ints, world: World) -> Ints:
+        scores = cast(_Scoring, world.target).scores(x)
+        others = np.where(y[:, None] == np.arange(world.classes), -np.inf, scores)
+        return np.asarray(others.argmax(axis=1))
+
     def _stage(self, world: World, focus: Focus) -> tuple[World, list[int], FlipRates]:
         profile, (stage, columns) = self._profile(world), world.reduced(focus)
         return stage, columns, lambda x, y: profile(_distances(stage, x))
 
     def _profile(self, world: World) -> Profile:
-        if not isinstance(world.target, Halfspace):
+        if not isinstance(world.target, Halfspace | _Scoring):
             raise ValueError(
-                f"{type(self).__name__} needs a Halfspace target, whose margin it uses, but the "
-                f"target is {world.target!r}. Use MassartNoise with your own rate function."
+                f"{type(self).__name__} needs the margin of a Halfspace or a LinearClassifier, but "
+                f"the target is {world.target!r}. Use MassartNoise with your own rate function."
             )
         return world.inputs.remembered((self, world.target), lambda: self._new_profile(world))
 
@@ -59,7 +75,10 @@ class _MarginFlips(Flips):
 
 
 def _distances(world: World, x: Floats) -> Floats:
-    return np.abs(cast(Halfspace, world.target).margin(x))
+    if isinstance(world.target, Halfspace):
+        return np.abs(world.target.margin(x))
+    ranked = np.sort(cast(_Scoring, world.target).scores(x), axis=1)
+    return np.asarray(ranked[:, -1] - ranked[:, -2])
 
 
 class _RankedFlips(_MarginFlips):

@@ -108,7 +108,7 @@ def test_rows_cells_and_means_describe_one_law(name, world, focus):
 @pytest.mark.parametrize("backend", [ExactOracle, NoisyOracle])
 def test_only_corrected_noise_is_declared_clean(name, backend):
     model = NOISE_FAMILIES[name](0.2)
-    correctable = name in ("uniform", "class-conditional")
+    correctable = name in ("uniform", "class-conditional", "pair")
     declared = backend(SMOOTH.inputs, SMOOTH.target, model=model).noise
     assert declared == (Clean() if correctable else Unmodelled())
     assert backend(SMOOTH.inputs, SMOOTH.target, model=model, corrected=False).noise == Unmodelled()

@@ -1,0 +1,76 @@
+"""Noise that an adversary aims. Whatever its parameters, each stays inside its family."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Ints, array_field, frozen_floats, whole_number
+from oracles.concepts import Concept
+from oracles.interface.concept import predicted
+from oracles.noise.flips import Flips
+from oracles.noise.model import rate_field
+from oracles.world import World
+
+
+def _check_rule(_: object, field: Any, rule: object) -> None:
+    if not isinstance(rule, Concept):
+        raise ValueError(f"{field.name}={rule!r} must have a predict method, as a Halfspace does.")
+
+
+@attrs.frozen
+class DecoyFlips(Flips):
+    """With probability ``rate``, a label becomes the one that the rule ``decoy`` gives.
+
+    No label changes more often than ``rate``, so this is Massart noise.
+    """
+
+    rate: float = rate_field()
+    decoy: Concept = attrs.field(validator=_check_rule)
+
+    @property
+    def target_is_optimal(self) -> bool:
+        return True
+
+    def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
+        return np.where(self.flipped_to(x, y, world) != y, self.rate, 0.0)
+
+    def flipped_to(self, x: Floats, y: Ints, world: World) -> Ints:
+        return predicted(self.decoy, x, world.classes)
+
+
+@attrs.frozen
+class RegionFlips(Flips):
+    """Massart noise that flips at the full ``rate`` where ``region`` predicts 1, and only there."""
+
+    rate: float = rate_field()
+    region: Concept = attrs.field(validator=_check_rule)
+
+    @property
+    def target_is_optimal(self) -> bool:
+        return True
+
+    def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
+        return np.where(predicted(self.region, x, 2), self.rate, 0.0)
+
+
+@attrs.frozen
+class Poison:
+    """An attack for `MaliciousExamples`: ``x`` moves to ``point + spread * x``, with this label.
+
+    So the forgeries are one point, or with a ``spread``, a cluster shaped like the inputs.
+    """
+
+    point: Floats = array_field("point", ndim=1)
+    label: int = attrs.field(converter=lambda value: whole_number(value, "label", least=0))
+    spread: float = attrs.field(
+        default=0.0, converter=lambda value: float(frozen_floats(value, "spread", ndim=0))
+    )
+
+    def __call__(self, x: Floats, y: Ints) -> tuple[Floats, Ints]:
+        if x.shape[1:] != self.point.shape:
+            raise ValueError(
+                f"The poisoned point has {len(self.point)} coordinates, but the inputs have "
+                f"{x.shape[1]}; give one for each."
+            )
+        return self.point + self.spread * x, np.full_like(y, self.label)
