@@ -41,6 +41,11 @@ def _bounded(model: NoiseModel, bound: Bound, classes: int) -> Noise:
         if model.rate <= uniform.bound:
             return uniform
     elif classes == 2 and isinstance(model, UniformFlips | ClassFlips | TransitionFlips):
+        if np.ndim(bound) == 0 and 0.5 <= cast(float, bound) < 1:
+            raise ValueError(
+                f"bound={bound!r} for both classes would let labels carry no information. Give "
+                f"each its own, as a pair such as (0, {bound!r}) that adds up to less than 1."
+            )
         by_class, transition = ClassFlipsUpTo(bound), np.asarray(model.transition_among(2))
         if (transition[[0, 1], [1, 0]] <= by_class.bounds).all():
             return by_class

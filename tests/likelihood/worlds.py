@@ -32,6 +32,10 @@ def flipped(labels, rate, rng):
     return (labels.astype(bool) ^ (rng.random(len(labels)) < rate)).astype(int)
 
 
+def flipped_by_class(labels, rates, rng):
+    return flipped(labels, np.take(rates, labels.astype(int)), rng)
+
+
 def logistic_labels(log_odds, rng, noise_rate=0.0):
     return flipped(rng.random(len(log_odds)) < expit(log_odds), noise_rate, rng)
 

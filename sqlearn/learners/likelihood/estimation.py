@@ -34,6 +34,7 @@ from sqlearn.learners.likelihood.objective import (
 )
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.prior import likely_shape
+from sqlearn.learners.likelihood.rate_ends import stretched
 from sqlearn.learners.likelihood.result import GoodnessOfFit
 
 RARE_LABEL = 0.15
@@ -51,6 +52,8 @@ class Estimation:
     uncertainties: list[Uncertainty]
     """First of the fit with a free flip rate. A weight's interval spans those of all."""
     goodness: GoodnessOfFit
+    rate_ends: Floats
+    """The intervals of the mean flip rate, that of negatives and that of positives."""
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -202,10 +205,12 @@ class TwoStepEstimator:
         uncertainties = [sandwich(free, covariance, share)]
         if self.population.collinear:
             uncertainties.append(sandwich(free, covariance, share, COLLINEAR_DISCOUNT))
+        ends = stretched(uncertainties[0].rate_ends, free, covariance)
         if self._noise_is_needed(free, uncertainties[0]):
-            return Estimation(free, uncertainties, goodness)
+            return Estimation(free, uncertainties, goodness, ends)
         clean = _without_noise(free.objective, free.parameters, free.prior.ridge, free.prior.shape)
-        return Estimation(clean, [*uncertainties, sandwich(clean, covariance, share)], goodness)
+        uncertainties.append(sandwich(clean, covariance, share))
+        return Estimation(clean, uncertainties, goodness, ends)
 
     def _noise_is_needed(self, free: Solution, uncertainty: Uncertainty) -> bool:
         """A close case is judged by the loss's own weights, which do not depend on the

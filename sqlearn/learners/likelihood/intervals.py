@@ -71,6 +71,13 @@ class Uncertainty:
             np.column_stack([np.maximum(each.min(axis=1), 0), highest]),
         )
 
+    @property
+    def rate_ends(self) -> Floats:
+        noise = self.space.noise
+        if not noise.size:
+            return np.column_stack([[noise.lowest_rate, *noise.known]] * 2)
+        return self.intervals(np.empty((0, self.space.width + 1)))[1]
+
     def holding(self, contrasts: Floats) -> "Uncertainty":
         """Given that these contrasts of the coefficients keep their fitted values."""
         rows = contrasts @ self.space.coefficient_jacobian(self.fitted)

@@ -112,8 +112,7 @@ def _score_and_noise(
     def widest(each: list[Floats]) -> Floats:
         return np.column_stack([np.min(each, axis=0)[0], np.max(each, axis=0)[1]])
 
-    ends, rates = zip(*(u.intervals(contrasts) for u in estimation.uncertainties), strict=True)
-    limits = widest(list(ends))
+    limits = widest([each.intervals(contrasts)[0] for each in estimation.uncertainties])
     stepped = [basis.discrete for basis in design.bases for _ in range(basis.width)]
     if (pure := unbounded.any(axis=1) & np.array(stepped, dtype=bool)).any():
         # A pure level's weight can grow while the others stay put, so it must not open theirs.
@@ -121,7 +120,7 @@ def _score_and_noise(
         limits[~pure] = widest([each.intervals(contrasts[~pure])[0] for each in held])
     limits = np.where(unbounded | undetermined[:, None], [-math.inf, math.inf], limits)
     weights = np.column_stack([contrasts @ coefficients, limits])
-    noise = _rate_estimates(prediction.flips, rates[0], free.space.noise)
+    noise = _rate_estimates(prediction.flips, estimation.rate_ends, free.space.noise)
     return design.score(coefficients[-1], weights), noise
 
 
