@@ -9,6 +9,7 @@ from oracles.backends import (
     SampleOracle,
     StreamOracle,
     TableOracle,
+    VersionSpaceOracle,
 )
 from oracles.concepts import (
     UNLABELLED,
@@ -19,6 +20,7 @@ from oracles.concepts import (
     Halfspace,
     LinearClassifier,
     Parity,
+    Stripes,
 )
 from oracles.distributions import (
     Atoms,
@@ -64,6 +66,7 @@ from oracles.interface import (
     View,
     Views,
     conditional_mean,
+    correlational,
 )
 from oracles.noise import (
     NOISE_FAMILIES,
@@ -153,6 +156,7 @@ __all__ = [
     "Segment",
     "SimpleOracle",
     "StreamOracle",
+    "Stripes",
     "TableOracle",
     "Term",
     "TransitionFlips",
@@ -161,10 +165,12 @@ __all__ = [
     "UniformFlips",
     "UniformUpTo",
     "Unmodelled",
+    "VersionSpaceOracle",
     "View",
     "Views",
     "World",
     "conditional_mean",
+    "correlational",
     "gaussian_classes",
     "random_halfspace",
 ]

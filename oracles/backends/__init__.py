@@ -6,6 +6,7 @@ from oracles.backends.exact import ExactOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
 from oracles.backends.stream import StreamOracle
 from oracles.backends.table import TableOracle
+from oracles.backends.version_space import VersionSpaceOracle
 
 __all__ = [
     "AdversarialOracle",
@@ -16,4 +17,5 @@ __all__ = [
     "SampleOracle",
     "StreamOracle",
     "TableOracle",
+    "VersionSpaceOracle",
 ]

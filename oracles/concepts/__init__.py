@@ -3,6 +3,7 @@
 from oracles.concepts.axis_box import AxisBox
 from oracles.concepts.classes import UNLABELLED, LinearClassifier
 from oracles.concepts.rules import Conjunction, DecisionList, Parity
+from oracles.concepts.stripes import Stripes
 from oracles.interface.concept import Concept
 from oracles.interface.halfspace import Halfspace
 
@@ -15,4 +16,5 @@ __all__ = [
     "Halfspace",
     "LinearClassifier",
     "Parity",
+    "Stripes",
 ]

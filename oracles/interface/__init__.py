@@ -2,6 +2,7 @@
 
 from oracles.interface.answers import ROUNDING, Answer, CellAnswer, Ledger, Round
 from oracles.interface.conditional import conditional_mean
+from oracles.interface.correlational import correlational
 from oracles.interface.declarations import (
     Bound,
     ClassFlipsUpTo,
@@ -52,4 +53,5 @@ __all__ = [
     "View",
     "Views",
     "conditional_mean",
+    "correlational",
 ]

@@ -20,9 +20,17 @@ from sqlearn.theory.constructions import (
     twin_atoms,
     twin_boolean_corners,
     twin_boolean_layers,
+    twin_gaussians,
     twin_squares,
     widening_blocks,
     widening_blocks_variation,
+)
+from sqlearn.theory.dimension import (
+    SQDimension,
+    correlations,
+    most_correlated,
+    query_lower_bound,
+    sq_dimension,
 )
 from sqlearn.theory.distances import (
     chow_parameters,
@@ -32,6 +40,7 @@ from sqlearn.theory.distances import (
     total_variation,
     variation_distance,
 )
+from sqlearn.theory.hard_classes import hidden_correlation, hidden_direction, parities
 from sqlearn.theory.long import (
     algorithm_a_failure_bound,
     algorithm_a_log_volume,
@@ -67,6 +76,7 @@ from sqlearn.theory.spread import (
 
 __all__ = [
     "Constant",
+    "SQDimension",
     "algorithm_a_failure_bound",
     "algorithm_a_log_volume",
     "algorithm_a_sample_size",
@@ -78,6 +88,7 @@ __all__ = [
     "conversion_stream_length",
     "conversion_test_size",
     "coordinate_excess_lower_bound",
+    "correlations",
     "cover_points",
     "cover_sample_size",
     "disagreement",
@@ -87,6 +98,8 @@ __all__ = [
     "four_tubes",
     "generalisation_failure_bound",
     "generalisation_sample_size",
+    "hidden_correlation",
+    "hidden_direction",
     "histogram_bins",
     "kappa",
     "largest_density",
@@ -95,15 +108,19 @@ __all__ = [
     "log_labelling_bound",
     "loss_tolerance",
     "margin_gap_lower_bound",
+    "most_correlated",
     "necessary_sample_size",
     "nested_segments",
     "nested_segments_variation",
     "pairwise_sample_size",
     "parallel_segments",
+    "parities",
+    "query_lower_bound",
     "query_sample_size",
     "region_gap_lower_bound",
     "small_cell_bound",
     "small_part_bound",
+    "sq_dimension",
     "squared_hellinger",
     "summed_error_lower_bound",
     "support_dimension",
@@ -111,6 +128,7 @@ __all__ = [
     "twin_atoms",
     "twin_boolean_corners",
     "twin_boolean_layers",
+    "twin_gaussians",
     "twin_squares",
     "vaidya_query_bound",
     "variance_lower_bound",

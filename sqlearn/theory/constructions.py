@@ -10,7 +10,7 @@ import numpy as np
 
 from oracles.arrays import Floats, probability, whole_number
 from oracles.concepts import Halfspace
-from oracles.distributions import Atoms, Box, Distribution, Mixture, Segment
+from oracles.distributions import Atoms, Box, Distribution, Gaussian, Mixture, Segment
 from oracles.world import World
 from sqlearn.theory.tube import PLANE, Tube
 
@@ -64,6 +64,25 @@ def twin_boolean_corners() -> Rivals:
         World(_atoms([[0, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]]), _above([1, -1, -1], -0.5)),
         World(_atoms([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 1, 1]]), _above([1, 1, -1], 0.5)),
     )
+
+
+def twin_gaussians(first: float = 45, second: float = 30, threshold: float = 0.3) -> Rivals:
+    """Section 5: Gaussians of two covariances, whose fragments have the same law.
+
+    Fragments show only the threshold, and each coordinate's correlation with the margin. Let those
+    be the cosines of these two angles, in degrees. The coordinates can lie on the same side of the
+    margin's direction or on opposite sides, and are then correlated by the cosine of the angles'
+    difference or of their sum.
+    """
+    if not (0 < first < 90 and 0 < second < 90 and first != second):
+        raise ValueError(f"The angles {first!r} and {second!r} must differ, and lie in (0, 90).")
+    angles = np.radians([first, second])
+
+    def world(between: float) -> World:
+        inputs = Gaussian.correlated(2, math.cos(between))
+        return World(inputs, Halfspace(np.linalg.solve(inputs.cov, np.cos(angles)), threshold))
+
+    return world(angles[0] + angles[1]), world(angles[0] - angles[1])
 
 
 def parallel_segments(xi: float) -> Rivals:

@@ -16,7 +16,7 @@ def confusion(worlds: Rivals, samples: int, rng: np.random.Generator) -> dict[st
     learner = PairwiseLearner([world.target for world in worlds])
     known, unknown = list[float](), list[float]()
     for world in worlds:
-        x, y = _fragments(world, samples, rng)
+        x, y = fragments(world, samples, rng)
         for errors, assumed in ((known, world.inputs), (unknown, worlds[0].inputs)):
             fit = learner.learn(TableOracle(x, y, reference=assumed, bound=0.0, rng=rng))
             errors.append(world.error(fit.hypothesis))
@@ -27,7 +27,7 @@ def confusion(worlds: Rivals, samples: int, rng: np.random.Generator) -> dict[st
     }
 
 
-def _fragments(world: World, samples: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+def fragments(world: World, samples: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
     x, y = world.sample(samples, rng=rng)
     shown = rng.integers(x.shape[1], size=(len(x), 1)) == np.arange(x.shape[1])
     return np.where(shown, x, np.nan), y
