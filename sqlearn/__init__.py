@@ -36,6 +36,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "experiments.robustness.corruption": ["Corrupted", "corrupt"],
         "experiments.robustness.verify": ["verify_robustness"],
         "experiments.robustness.worst_case": ["worst_answers"],
+        "experiments.robustness.worst_noise": ["WorstNoise", "worst_noise"],
     },
 )
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints, Seed, array_field, whole_number
 from oracles.interface import Answer, Focus, Partition, Term
+from oracles.interface.code import whole_code
 from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.correction import is_identity, relabelled
 from oracles.noise.model import NoiseModel, rate_field
@@ -183,11 +184,13 @@ class OneSidedFlips(_TransitionFlips):
         return redirected(np.full(classes, self.to), self.rate)
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class TransitionFlips(_TransitionFlips):
     """``matrix[true, observed]`` is the chance of each observed label, so each row sums to 1."""
 
     matrix: Floats = array_field("matrix", ndim=2)
+
+    __repr__ = whole_code
 
     def __attrs_post_init__(self) -> None:
         square = self.matrix.shape[0] == self.matrix.shape[1] > 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints, array_field, frozen_floats, whole_number
 from oracles.concepts import Concept
+from oracles.interface.code import whole_code
 from oracles.interface.concept import predicted
 from oracles.noise.flips import Flips
 from oracles.noise.model import rate_field
@@ -18,7 +19,7 @@ def _check_rule(_: object, field: Any, rule: object) -> None:
         raise ValueError(f"{field.name}={rule!r} must have a predict method, as a Halfspace does.")
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class DecoyFlips(Flips):
     """With probability ``rate``, a label becomes the one that the rule ``decoy`` gives.
 
@@ -27,6 +28,8 @@ class DecoyFlips(Flips):
 
     rate: float = rate_field()
     decoy: Concept = attrs.field(validator=_check_rule)
+
+    __repr__ = whole_code
 
     @property
     def target_is_optimal(self) -> bool:
@@ -39,12 +42,14 @@ class DecoyFlips(Flips):
         return predicted(self.decoy, x, world.classes)
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class RegionFlips(Flips):
     """Massart noise that flips at the full ``rate`` where ``region`` predicts 1, and only there."""
 
     rate: float = rate_field()
     region: Concept = attrs.field(validator=_check_rule)
+
+    __repr__ = whole_code
 
     @property
     def target_is_optimal(self) -> bool:
@@ -54,7 +59,7 @@ class RegionFlips(Flips):
         return np.where(predicted(self.region, x, 2), self.rate, 0.0)
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Poison:
     """An attack for `MaliciousExamples`: ``x`` moves to ``point + spread * x``, with this label.
 
@@ -66,6 +71,8 @@ class Poison:
     spread: float = attrs.field(
         default=0.0, converter=lambda value: float(frozen_floats(value, "spread", ndim=0))
     )
+
+    __repr__ = whole_code
 
     def __call__(self, x: Floats, y: Ints) -> tuple[Floats, Ints]:
         if x.shape[1:] != self.point.shape:

@@ -21,7 +21,7 @@ from oracles import (
     QueryFamily,
     UnanswerableQuery,
 )
-from sqlearn.testing.display import as_code
+from oracles.interface.code import as_code
 from sqlearn.testing.overfitting import NARROW_CELLS, AmongInputs, InChosenCells, InFullCells
 from sqlearn.testing.query_strategies import Formula, FragmentFormula, LabelWithGaps, cuts_at
 from sqlearn.testing.search import Broken

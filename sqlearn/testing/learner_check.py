@@ -26,10 +26,10 @@ from oracles import (
 from oracles.arrays import Seed, probability, whole_number
 from oracles.backends.adversarial import STRATEGIES
 from oracles.interface import DEFAULT_DELTA
+from oracles.interface.code import as_code
 from sqlearn.experiments.building import made_learner
 from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
-from sqlearn.testing.display import as_code
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.inputs import distributions
 from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Case, Summary, search

@@ -23,7 +23,7 @@ from oracles import (
     World,
 )
 from oracles.arrays import Floats, Seed, probability, whole_number
-from sqlearn.testing.display import as_code
+from oracles.interface.code import as_code
 from sqlearn.testing.evidence import Outcome, Run, repeat
 from sqlearn.testing.inputs import distributions
 from sqlearn.testing.interview import Interview

@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, configuration, errors
 from hypothesis.strategies import SearchStrategy, just
 
 from oracles.arrays import Seed, probability, whole_number
-from sqlearn.testing.display import as_code
+from oracles.interface.code import as_code
 from sqlearn.testing.evidence import POWER, Outcome
 
 Case: TypeAlias = dict[str, Any]

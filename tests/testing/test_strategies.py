@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import oracles
 from oracles import Distribution, Gaussian, NoiseModel, UniformFlips
+from oracles.interface.code import as_code
 from sqlearn.testing import distributions, halfspaces, noise_models, queries, worlds
-from sqlearn.testing.display import as_code
 
 FAMILIES = [
     each
