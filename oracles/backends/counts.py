@@ -27,6 +27,7 @@ from oracles.interface import (
 )
 from oracles.interface.concentration import hoeffding_deviation
 from oracles.interface.partition import as_edges, as_focus, edges_key
+from oracles.interface.queries import steps_of
 
 
 def _counts(counts: ArrayLike) -> Floats:
@@ -109,15 +110,20 @@ class CountsOracle(Oracle):
         return self._rows - self.ledger.samples
 
     def can_answer(self, query: AnyQuery) -> bool:
+        query = _as_cells(query)
         return isinstance(query, CellQuery) and bool(self._candidates(query))
 
     def answer_round(self, request: Request) -> Round[Answer]:
         used = np.zeros((len(request.queries), len(self._tables)))
         answers = []
         for row, query in zip(used, request.queries, strict=True):
-            partition, sources = self._sources(query)
+            partition, sources = self._sources(_as_cells(query))
             row[sources] = 1
-            answers.append(self._answer(partition, [self._tables[index] for index in sources]))
+            cells = self._answer(partition, [self._tables[index] for index in sources])
+            steps = steps_of(query)  # The cells' tolerance holds for every interval too.
+            answers.append(
+                steps.from_cells(cells, steps.intervals * cells.tolerance) if steps else cells
+            )
         shared = self._shared
         overlap = None if shared is None else lambda: used @ shared @ used.T
         return Round(answers, int(self.remaining), overlap)
@@ -158,6 +164,11 @@ class CountsOracle(Oracle):
     def _uniform_error(self, table: CountTable) -> float:
         boxes = self.classes * math.prod(n * (n + 1) // 2 for n in table.partition.shape)
         return float(hoeffding_deviation(1, table.rows, self.delta / (len(self._tables) * boxes)))
+
+
+def _as_cells(query: AnyQuery) -> AnyQuery:
+    steps = steps_of(query)
+    return query if steps is None else CellQuery(steps.partition.focus, steps.partition.edges)
 
 
 def _distinct_rows(shared: Floats) -> float:

@@ -7,12 +7,13 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints
 from oracles.backends.batches import Batch
-from oracles.interface import AnyQuery, CellQuery, Member, Partition, QueryFamily, Term
+from oracles.interface import AnyQuery, Member, Partition, QueryFamily, Term
 from oracles.interface.answers import CellAnswer
+from oracles.interface.queries import counted_on
 
 
 def is_interval(query: AnyQuery) -> bool:
-    return isinstance(query, CellQuery) and len(query.focus) == 1
+    return (cells := counted_on(query)) is not None and len(cells.focus) == 1
 
 
 @attrs.frozen(eq=False)

@@ -17,12 +17,12 @@ from oracles.interface import (
     DEFAULT_DELTA,
     Answer,
     Bound,
-    CellQuery,
     Focus,
     Request,
     Round,
     UnanswerableQuery,
 )
+from oracles.interface.queries import counted_on
 from oracles.noise import NoiseModel
 from oracles.noise.disclosure import disclose
 from oracles.world import World
@@ -85,10 +85,9 @@ class NoisyOracle(SamplingOracle):
         if shares is None:
             return needed if request.strict else min(needed, self._most_examples(request))
         return needed * max(
-            self._subsets.chance(len(query.focus))
-            / sum(share for focus, share in shares.items() if set(query.focus).issubset(focus))
-            for query in request.queries
-            if isinstance(query, CellQuery)
+            self._subsets.chance(len(cells.focus))
+            / sum(share for focus, share in shares.items() if set(cells.focus).issubset(focus))
+            for cells in set(filter(None, map(counted_on, request.queries)))
         )
 
     def _take(self, size: int, request: Request) -> Batch:
@@ -107,7 +106,7 @@ class NoisyOracle(SamplingOracle):
     def _finite_law(self, request: Request) -> tuple[Nodes, Floats] | None:
         """The support and the flips, if one multinomial over them can answer the whole round."""
         whole = self._subsets.visible == self.dimension
-        if not (whole and all(isinstance(query, CellQuery) for query in request.queries)):
+        if not (whole and all(map(counted_on, request.queries))):
             return None
         support, transition = self.inputs.support, self._model.transition_among(self.classes)
         return None if support is None or transition is None else (support, transition)
@@ -125,10 +124,10 @@ class NoisyOracle(SamplingOracle):
         An example that shows several of the foci counts toward each if rows are affordable.
         Past that it counts toward just one, which wastes examples but no time.
         """
-        asked = [query for query in request.queries if isinstance(query, CellQuery)]
+        asked = list(filter(None, map(counted_on, request.queries)))
         if len(asked) < len(request.queries):
             return None
-        foci = {frozenset(query.focus) for query in asked}
+        foci = {frozenset(cells.focus) for cells in asked}
         if not self.can_refine:  # Later rounds may reuse these for any coordinate.
             foci |= {frozenset([coordinate]) for coordinate in range(self.dimension)}
         wide = [focus for focus in foci if len(focus) > 1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.backends.batches import Batch, Counted, Rows, no_rows_show, sum_queries
+from oracles.backends.cell_tally import CellTally, corrected_width
 from oracles.backends.confidence import Confidence, Need
 from oracles.backends.reuse import Binding, Spent, is_interval
 from oracles.distributions import Distribution
@@ -28,16 +29,18 @@ from oracles.interface import (
     QueryFamily,
     Request,
     Round,
+    StepFunction,
     Term,
     UnanswerableQuery,
     View,
 )
-from oracles.interface.concentration import deviations, hoeffding_deviation
+from oracles.interface.queries import counted_on, steps_of
 from oracles.noise import Correction
 
 MAX_SAMPLES = 10**18
 INTEGRATION_SHARE = 0.1  # Of a cell query's tolerance, left for error in simulated probabilities.
 PROBE_ROWS = 16
+_SIZING_ROWS = 2048  # Unlabelled points that foretell a step function's variance.
 _WORTH_A_PILOT = 2**17  # Rows that the worst variance would need.
 _LARGEST_PILOT = 2**18
 _PILOT_MARGIN = 4  # Over the root of the pilot's rows, this is about 8 standard errors.
@@ -80,6 +83,10 @@ class SamplingOracle(Oracle):
     def _probe(self) -> Floats:
         """A few whole points, on which to try a function."""
         return self.inputs.sample(PROBE_ROWS, rng=0)
+
+    @functools.cached_property
+    def _sizing_points(self) -> Floats:
+        return self.inputs.sample(_SIZING_ROWS, rng=0)
 
     @property
     def remaining(self) -> float:
@@ -190,8 +197,8 @@ class SamplingOracle(Oracle):
 
     def _pilot_size(self, request: Request, worst: float) -> float:
         """Zero if a pilot is not worth its while. Counting cells takes no longer with more
-        examples, so there a tolerance that is only an aim gets enough for any variance."""
-        if not request.strict and all(isinstance(q, CellQuery) for q in request.queries):
+        examples, so there a tolerance that is only an aim gets enough for any labels."""
+        if not request.strict and all(map(counted_on, request.queries)):
             return 0
         dilution = max(map(self._dilution, request.queries))
         if not _WORTH_A_PILOT <= min(worst, request.most) / dilution < math.inf:
@@ -209,10 +216,21 @@ class SamplingOracle(Oracle):
                 rows = pilot[index].effective_size
                 deviation = math.sqrt(pilot[index].variance.max() * rows)
                 deviation += _PILOT_MARGIN * need.width / math.sqrt(rows)
+            elif not request.strict and not self._spent.batches:
+                deviation = self._likely_deviation(steps_of(query))
             rarest = np.diag(self._term_chances(query)).min()
             examples = need.rows(deviation) * self._dilution(query) - self._spent.size(query)
             needs.append(max(examples, 64 / rarest))
         return float(max(needs))
+
+    def _likely_deviation(self, steps: StepFunction | None) -> float | None:
+        """With the worst label in every cell. It only sizes a round, so an estimate will do."""
+        if steps is None or steps.levels is not None:
+            return None
+        steps.require_classes(self.classes)
+        observed = np.tensordot(self._correction.inverse, steps.values[:, : self.classes], (1, 1))
+        cells = steps.partition.locate(self._sizing_points[:, steps.partition.focus])
+        return 1.05 * math.sqrt(np.square(observed).max(axis=0)[cells].mean(axis=0).max())
 
     def _term_chances(self, query: AnyQuery) -> Floats:
         return self._chances([term.focus for term in query.terms(self.dimension)])
@@ -231,6 +249,14 @@ class SamplingOracle(Oracle):
                 delta = 2 * self._confidence.of_intervals(planned=not self._spent.batches)
                 return Need(2 * gain, tolerance, delta, 1)
             return Need(gain, tolerance, delta, self.classes * query.partition.size)
+        if (steps := steps_of(query)) is not None:
+            tolerance *= 1 - INTEGRATION_SHARE
+            if self._spent.batches and not self.can_refine:
+                delta = 2 * self._confidence.of_intervals(planned=False)
+                return Need(2 * gain * float(steps.intervals.max()), tolerance, delta, 1)
+            levels = 1 if steps.levels is None else len(steps.levels)
+            entries = steps.values[0, 0].size * levels
+            return Need(corrected_width(steps, self._correction), tolerance, delta, entries)
         terms, log_choices = self._terms(query), 0.0
         if isinstance(query, Member) and not self.can_refine:
             log_choices = self._log_choices(query.family)
@@ -253,9 +279,8 @@ class SamplingOracle(Oracle):
     ) -> Round[Answer]:
         queries, delta = request.queries, self._confidence.of_query(request)
         pools = [(*self._spent.pool(query), *filter(None, [fresh])) for query in queries]
-        cells = {i: q.partition for i, q in enumerate(queries) if isinstance(q, CellQuery)}
-        answers: dict[int, Answer] = dict(self._cells(cells, pools, fresh, delta))
-        functions = [index for index in range(len(queries)) if index not in cells]
+        answers = self._counted(queries, pools, fresh, delta)
+        functions = [index for index in range(len(queries)) if index not in answers]
         for pool in dict.fromkeys(pools[index] for index in functions):
             chosen = [index for index in functions if pools[index] == pool]
             terms = [self._terms(queries[index]) for index in chosen]
@@ -269,57 +294,49 @@ class SamplingOracle(Oracle):
         shared = functools.partial(self._shared_rows, queries, ordered, pools)
         return Round(ordered, fresh.size if fresh else 0, shared)
 
-    def _cells(
+    def _counted(
         self,
-        partitions: dict[int, Partition],
+        queries: Sequence[AnyQuery],
         pools: Sequence[Sequence[Batch]],
         fresh: Batch | None,
         delta: float,
-    ) -> dict[int, CellAnswer]:
-        known = [self._spent.latest.get(partition) for partition in partitions.values()]
-        if fresh is None and all(a and a.samples == self.ledger.samples for a in known):
-            return dict(zip(partitions, cast(list[CellAnswer], known), strict=True))
-        counts: dict[int, Counted] = {}
-        for batch in dict.fromkeys(batch for index in partitions for batch in pools[index]):
+    ) -> dict[int, Answer]:
+        """The answers that come from counts, by the place of their queries."""
+        asked = {i: cells for i, cells in enumerate(map(counted_on, queries)) if cells}
+        if fresh is None and all(isinstance(queries[i], CellQuery) for i in asked):
+            known = [self._spent.latest.get(partition) for partition in asked.values()]
+            if all(answer and answer.samples == self.ledger.samples for answer in known):
+                return dict(zip(asked, cast(list[Answer], known), strict=True))
+        pool_of = {partition: pools[index] for index, partition in asked.items()}
+        counts: dict[Partition, Counted] = {}
+        for batch in dict.fromkeys(batch for pool in pool_of.values() for batch in pool):
             # All of a round's partitions together, so that a simulation draws once.
-            served = [index for index in partitions if batch in pools[index]]
-            found = batch.count([partitions[index] for index in served])
-            for index, new in zip(served, found, strict=True):
-                counts[index] = counts[index] + new if index in counts else new
-        return {
-            index: self._cell_answer(partition, counts[index], pools[index], fresh, delta)
-            for index, partition in partitions.items()
-        }
+            served = [partition for partition, pool in pool_of.items() if batch in pool]
+            for partition, new in zip(served, batch.count(served), strict=True):
+                counts[partition] = counts[partition] + new if partition in counts else new
+        tallies = {p: self._tally(p, counts[p], pool, fresh, delta) for p, pool in pool_of.items()}
+        answers: dict[int, Answer] = {}
+        for index, partition in asked.items():
+            tally, steps = tallies[partition], steps_of(queries[index])
+            answers[index] = tally.mean(steps) if steps else tally.cells()
+        return answers
 
-    def _cell_answer(
+    def _tally(
         self,
         partition: Partition,
         counted: Counted,
         pool: Sequence[Batch],
         fresh: Batch | None,
         delta: float,
-    ) -> CellAnswer:
-        """The tighter of a bound for fresh examples and the DKW bound, of those that apply."""
-        rows, samples = float(counted.counts.sum()), sum(batch.size for batch in pool)
-        if rows == 0:
+    ) -> CellTally:
+        samples, uniform = sum(batch.size for batch in pool), None
+        if not counted.counts.any():
             raise no_rows_show(partition.focus, samples)
-        frequencies, correction = counted.counts / rows, self._correction
-        error: Floats | float = math.inf
-        if len(pool) == 1 and fresh is not None:
-            error = deviations(correction.cell_variance(frequencies), correction.gain, rows, delta)
         if len(partition.focus) == 1 and not self.can_refine:
             whole = samples == self.all_examples and all(isinstance(batch, Rows) for batch in pool)
             uniform = self._confidence.of_intervals(planned=whole or len(pool) == 1)
-            # Laying the labels end to end makes each cell an interval, with two ends.
-            error = np.minimum(error, hoeffding_deviation(2 * correction.gain, rows, uniform))
-        return CellAnswer(
-            correction.cells(frequencies),
-            error + correction.gain * counted.bias,
-            samples,
-            effective_size=rows / (1 + rows / counted.precision),
-            frequencies=frequencies,
-            correction=correction.undone,
-        )
+        all_fresh = len(pool) == 1 and fresh is not None
+        return CellTally(counted, self._correction, samples, delta if all_fresh else None, uniform)
 
     def _shared_rows(
         self,

@@ -14,11 +14,11 @@ from oracles.interface import (
     Answer,
     AnyQuery,
     Bound,
-    CellQuery,
     Focus,
     Request,
     View,
 )
+from oracles.interface.queries import counted_on
 from oracles.noise import Correction
 
 
@@ -60,7 +60,7 @@ class StreamOracle(SamplingOracle):
         answers: Sequence[Answer],
         pools: Sequence[Sequence[Batch]],
     ) -> Floats:
-        cells = [query.partition for query in queries if isinstance(query, CellQuery)]
+        cells = list(filter(None, map(counted_on, queries)))
         if len(cells) == len(queries):
             return self._rows.overlap_of_counts(cells)
         return super()._shared_rows(queries, answers, pools)

@@ -19,6 +19,7 @@ from oracles.interface.oracle import DEFAULT_DELTA, Oracle, Request
 from oracles.interface.partition import Partition
 from oracles.interface.queries import AnyQuery, CellQuery, Focus, FragmentQuery, Query, Term
 from oracles.interface.simple import SimpleOracle
+from oracles.interface.steps import StepFunction
 from oracles.interface.values import Outer
 from oracles.interface.wrapper import OracleWrapper
 
@@ -46,6 +47,7 @@ __all__ = [
     "Request",
     "Round",
     "SimpleOracle",
+    "StepFunction",
     "Term",
     "UnanswerableQuery",
     "UniformUpTo",

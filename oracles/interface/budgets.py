@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from oracles.arrays import whole_number
 from oracles.interface.families import Member
-from oracles.interface.queries import AnyQuery, CellQuery
+from oracles.interface.queries import AnyQuery, counted_on
 
 
 def plan_round(
@@ -30,6 +30,6 @@ def plan_round(
         return None, most
     # Counting takes no longer with more examples. Running a function does, so that takes no more
     # of its part than the tolerance needs.
-    if all(isinstance(query, CellQuery) for query in queries):
+    if all(map(counted_on, queries)):
         return 1 / rounds, most
     return None, min(most, max(remaining / rounds, 1))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints
 from oracles.interface.partition import Partition, as_edges, as_focus, edges_key
+from oracles.interface.steps import StepFunction
 from oracles.interface.values import (
     Bounds,
     Outer,
@@ -106,6 +107,10 @@ class Query:
         if self.gaps and self.focus is not None:
             raise ValueError(f"With gaps=True, x has every column; leave out focus={self.focus}.")
 
+    @staticmethod
+    def of_steps(function: StepFunction, tolerance: float | None = None) -> "Query":
+        return Query(function, function.partition.focus, tolerance, function.bounds)
+
     def terms(self, dimension: int, classes: int = 2) -> list[Term]:
         whole = () if self.gaps else tuple(range(dimension))
         focus = whole if self.focus is None else self.focus
@@ -167,10 +172,26 @@ AnyQuery: TypeAlias = Query | FragmentQuery | CellQuery
 Functional = TypeVar("Functional", bound=Query | FragmentQuery)
 
 
+def steps_of(query: AnyQuery) -> StepFunction | None:
+    """The function of a query made by `Query.of_steps`."""
+    if not (isinstance(query, Query) and isinstance(query.function, StepFunction)):
+        return None
+    plain = query.focus == query.function.partition.focus and query.norm is None
+    return query.function if plain else None
+
+
+def counted_on(query: AnyQuery) -> Partition | None:
+    """The cells whose counts answer this query; None if it needs rows."""
+    counted = query if isinstance(query, CellQuery) else steps_of(query)
+    return None if counted is None else counted.partition
+
+
 def flipped(query: Functional, classes: int = 2, steps: int = 1) -> Functional:
     """The same query, with every label moved on by ``steps``: for two classes, reversed."""
     function: Callable[..., Any] = query.function
     changes: dict[str, Any] = {
         "function": lambda *row: function(*row[:-1], (row[-1] + steps) % classes)
     }
+    if (step_function := steps_of(query)) is not None:
+        changes["function"] = step_function.flipped(classes, steps)
     return attrs.evolve(query, **changes)

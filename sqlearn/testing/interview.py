@@ -19,6 +19,7 @@ from oracles import (
     Oracle,
     Query,
     QueryFamily,
+    StepFunction,
     UnanswerableQuery,
 )
 from oracles.interface.code import as_code
@@ -57,6 +58,7 @@ class Interview:
             if not self._is_shown(query):
                 self._expect_refusal(query)
         rounds = [self._published() or self._cells(foci), self._functions(foci), list(drawn)]
+        rounds.append(self._steps(rounds[0]))
         rounds = [list(filter(self._is_shown, each)) for each in rounds]
         steps = [functools.partial(self._ask_somehow, each) for each in rounds]
         # A small budget may not last, so each kind of query sometimes goes first.
@@ -96,6 +98,15 @@ class Interview:
             CellQuery(f, [sorted({self._low[c], self._middle[c]}) for c in f], self._tolerance)
             for f in [*(focus for focus in foci if len(focus) == 1), *pairs]
         ]
+
+    def _steps(self, cells: Sequence[AnyQuery]) -> list[AnyQuery]:
+        """A step function on the first cells of one coordinate, and two of its predicates."""
+        listed = (query.partition for query in cells if isinstance(query, CellQuery))
+        if (partition := next((p for p in listed if len(p.focus) == 1), None)) is None:
+            return []
+        values = np.add.outer(np.arange(partition.size), 2 * np.arange(self._oracle.classes)) % 3
+        functions = [StepFunction(partition, values / 2, levels) for levels in (None, [0.2, 0.7])]
+        return [Query.of_steps(function, self._tolerance) for function in functions]
 
     def _published(self) -> list[AnyQuery]:
         """Counts answer only at their own edges: all of them, and every other one."""
