@@ -14,7 +14,7 @@ from oracles.interface import Answer, Focus, Partition, Term
 from oracles.interface.code import whole_code
 from oracles.interface.inputs.nodes import Moments, Nodes
 from oracles.noise.correction import is_identity, relabelled
-from oracles.noise.model import NoiseModel, rate_field
+from oracles.noise.model import NoiseModel, class_number, rate_field
 from oracles.world import World
 
 FlipRates: TypeAlias = Callable[[Floats, Ints], Floats]
@@ -67,8 +67,8 @@ class Flips(NoiseModel):
                     (y if to is None else to, flipped),
                 ]
             )
-            moved = moved @ self._destinations(world) if to is None else moved
-            return Moments.of_events(kept + moved)
+            spread = self._destinations(world) if to is None else np.eye(world.classes)
+            return Moments.of_events(kept + moved @ spread)
 
         integrate = functools.partial(stage.inputs.integrate, tally)
         return self._integrated_cells(world, partition, integrate, tolerance)
@@ -173,7 +173,7 @@ class OneSidedFlips(_TransitionFlips):
     """With probability ``rate``, a label of any other class becomes the class ``to``."""
 
     rate: float = rate_field()
-    to: int = attrs.field(default=0, converter=lambda value: whole_number(value, "to", least=0))
+    to: int = attrs.field(default=0, converter=class_number)
 
     @property
     def transition(self) -> Floats:

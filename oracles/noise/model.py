@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from oracles.arrays import Floats, Ints, Seed, flip_rate
+from oracles.arrays import Floats, Ints, Seed, flip_rate, whole_number
 from oracles.concepts import Halfspace
 from oracles.interface import Answer, Partition, Term
 from oracles.world import World
@@ -66,6 +66,10 @@ class NoiseModel(abc.ABC):
             return integrate(tolerance)
         key = self, world.target, partition
         return world.inputs.remembered_integral(key, integrate, tolerance)
+
+
+def class_number(value: Any) -> int:
+    return whole_number(value, "a class", least=0)
 
 
 def rate_field() -> Any:

@@ -4,14 +4,27 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, array_field, frozen_floats, whole_number
+from oracles.arrays import Floats, Ints, by_value, frozen_floats
 from oracles.concepts import Concept
 from oracles.interface.code import whole_code
 from oracles.interface.concept import predicted
 from oracles.noise.flips import Flips
-from oracles.noise.model import rate_field
+from oracles.noise.model import class_number, rate_field
 from oracles.world import World
+
+
+def _finite_point(values: ArrayLike) -> Floats:
+    return frozen_floats(values, "point", ndim=1)
+
+
+def _finite_spread(value: float) -> float:
+    return float(frozen_floats(value, "spread", ndim=0))
+
+
+def _rule_field() -> Any:
+    return attrs.field(validator=_check_rule)
 
 
 def _check_rule(_: object, field: Any, rule: object) -> None:
@@ -27,7 +40,7 @@ class DecoyFlips(Flips):
     """
 
     rate: float = rate_field()
-    decoy: Concept = attrs.field(validator=_check_rule)
+    decoy: Concept = _rule_field()
 
     __repr__ = whole_code
 
@@ -47,7 +60,7 @@ class RegionFlips(Flips):
     """Massart noise that flips at the full ``rate`` where ``region`` predicts 1, and only there."""
 
     rate: float = rate_field()
-    region: Concept = attrs.field(validator=_check_rule)
+    region: Concept = _rule_field()
 
     __repr__ = whole_code
 
@@ -66,11 +79,9 @@ class Poison:
     So the forgeries are one point, or with a ``spread``, a cluster shaped like the inputs.
     """
 
-    point: Floats = array_field("point", ndim=1)
-    label: int = attrs.field(converter=lambda value: whole_number(value, "label", least=0))
-    spread: float = attrs.field(
-        default=0.0, converter=lambda value: float(frozen_floats(value, "spread", ndim=0))
-    )
+    point: Floats = attrs.field(converter=_finite_point, eq=by_value, hash=False)
+    label: int = attrs.field(converter=class_number)
+    spread: float = attrs.field(default=0.0, converter=_finite_spread)
 
     __repr__ = whole_code
 

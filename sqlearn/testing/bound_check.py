@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import numpy as np
 from hypothesis import strategies as st
 
 from oracles import Answer
 from oracles.arrays import Seed, probability, whole_number
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
+from sqlearn.testing.means import USUAL_RUNS, Draw, MeanTest
 from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
 
 RELATIVE_ROUNDING = 1e-9
@@ -27,6 +29,7 @@ def check_bound(
     /,
     *,
     delta: float | st.SearchStrategy[float] | None = None,
+    expectation: tuple[float, float] | None = None,
     examples: int | None = None,
     runs: int | None = None,
     false_alarm: float = DEFAULT_FALSE_ALARM,
@@ -46,6 +49,12 @@ def check_bound(
     By default it tries 500 ``examples``, or 100 of a claim that takes ``rng``. Each of those gets
     at least ``runs`` runs: by default ``2 / delta``, but from 50 to 2,000. The tightest eighth are
     then retested at length, and `Summary.detectable` is the miss rate that this would have caught.
+
+    With ``expectation=(low, high)`` the claim is that the mean of ``smaller``, which always lies in
+    that range, is at most ``larger``, which is not random. ``runs`` is then 200 by default. No test
+    of a mean is valid without a finite ``low``. With an infinite ``high``, or one far above the
+    bound, a rare large value can hide, so a pass states no `Summary.detectable`. For a lower bound,
+    negate both sides.
     """
     __tracebackhide__ = True
     takes = inspect.signature(claim).parameters
@@ -53,8 +62,13 @@ def check_bound(
         strategies["delta"] = delta
     elif delta is not None:
         probability(delta, "delta")
-    if delta is not None and "rng" not in takes:
-        raise ValueError("A claim with delta is random; give it a parameter rng, and draw from it.")
+    if delta is not None and expectation is not None:
+        raise ValueError(
+            "A claim is about a probability or a mean; leave out delta or expectation."
+        )
+    means = None if expectation is None else _mean_test(expectation)
+    if (delta is not None or means) and "rng" not in takes:
+        raise ValueError("This claim is random; give it a parameter rng, and draw from it.")
     offered = {"rng"} if delta is None else {"rng", "delta"}
     names = (strategies.keys() - offered) | (offered & takes.keys())
     try:
@@ -64,27 +78,31 @@ def check_bound(
     is_random = "rng" in takes
     asked_runs = None if runs is None else whole_number(runs, "runs")
 
-    def prepared(case: Case, rng: np.random.Generator) -> tuple[Callable[[], Run], float, int]:
+    def prepared(case: Case, rng: np.random.Generator) -> tuple[Callable[[], object], float, int]:
         """A run of the case, the chance that it may miss, and the fewest runs to make."""
         chance = case.get("delta", delta)
         values = case | {"rng": rng, "delta": chance}
         given = {name: values[name] for name in names}
         allowed = 0.0 if chance is None else probability(chance, "delta")
         least = (asked_runs or _usual_runs(allowed)) if is_random else 1
-        return lambda: _compare(claim(**given)), allowed, least
+        return lambda: claim(**given), allowed, (asked_runs or USUAL_RUNS) if means else least
 
     def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         run, allowed, least = prepared(case, rng)
-        return repeat(run, allowed, level, range(least, least * _PERSISTENCE))
+        if means:
+            return means.look(lambda: _draw(run()), level, least)
+        return repeat(lambda: _compare(run()), allowed, level, range(least, least * _PERSISTENCE))
 
     def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         run, allowed, least = prepared(case, rng)
-        return decide(run, allowed, level, math.ceil(least * _RETEST_FACTOR))
+        if means:
+            return means.decide(lambda: _draw(run()), level, least)
+        return decide(lambda: _compare(run()), allowed, level, math.ceil(least * _RETEST_FACTOR))
 
     drawn = {
         n: s if isinstance(s, st.SearchStrategy) else st.just(s) for n, s in strategies.items()
     }
-    return search(
+    summary = search(
         "The bound",
         st.tuples(*drawn.values()).map(lambda values: dict(zip(drawn, values, strict=True))),
         judge,
@@ -95,6 +113,20 @@ def check_bound(
         climb=True,
         retest=retest if is_random else None,
     )
+    return attrs.evolve(summary, of_mean=means is not None)
+
+
+def _mean_test(expectation: Any) -> MeanTest:
+    try:
+        low, high = map(float, expectation)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high:
+        raise ValueError(
+            f"expectation={expectation!r} must be the range of the claim's first side, such as "
+            "(0, 1) or (0, math.inf). Its lower end must be finite."
+        )
+    return MeanTest(low, high)
 
 
 def _usual_runs(delta: float) -> int:
@@ -103,18 +135,31 @@ def _usual_runs(delta: float) -> int:
     return max(math.ceil(wanted), _USUAL_RUNS.start)
 
 
-def _compare(sides: object) -> Run:
+def _sides(sides: object) -> tuple[float, float, float]:
+    """The smaller, the larger, and the sum of their tolerances."""
     if not (isinstance(sides, tuple | list) and len(sides) == 2):
         raise Broken(f"It returned {sides!r}; return the two sides, as (smaller, larger).")
     smaller, larger = (float(side.value if isinstance(side, Answer) else side) for side in sides)
     if math.isnan(smaller) or math.isnan(larger):
         raise Broken(f"It claims {smaller} <= {larger}, and NaN keeps to no bound.")
+    return smaller, larger, sum(side.tolerance for side in sides if isinstance(side, Answer))
+
+
+def _draw(sides: object) -> Draw:
+    value, bound, slack = _sides(sides)
+    if math.isinf(value):
+        raise Broken(f"It gave {value}, which leaves it no mean.")
+    size = max(abs(value), abs(bound) if math.isfinite(bound) else 0)
+    return Draw(value, bound, slack + RELATIVE_ROUNDING * size + ABSOLUTE_ROUNDING * (bound == 0))
+
+
+def _compare(sides: object) -> Run:
+    smaller, larger, slack = _sides(sides)
     if math.isinf(smaller) or math.isinf(larger):
         violated = smaller > larger
         tightness = math.inf if violated else 0.0
     else:
         size = max(abs(smaller), abs(larger))
-        slack = sum(side.tolerance for side in sides if isinstance(side, Answer))
         rounding = RELATIVE_ROUNDING * size + ABSOLUTE_ROUNDING * (smaller >= 0 >= larger)
         violated = smaller - larger > slack + rounding
         # For a bound that holds between positive sides, this is their ratio. 0 <= 0 says nothing.

@@ -56,6 +56,12 @@ class Summary:
     """How many of the tightest cases ran until a miss rate of `detectable` was ruled out."""
     detectable: float | None = None
     """In any of those, a miss rate this high would have been caught with probability 0.99."""
+    of_mean: bool = False
+    """If so, `detectable` is how far a mean exceeds its bound, as a share of that bound. Both are
+    measured from the least possible value."""
+    terms: dict[str, Any] = attrs.Factory(dict)
+    """The options that `check_learner` used: ``goal``, ``known`` and ``oracle``."""
+    remark: str = ""
 
     def __repr__(self) -> str:
         skipped = f", {self.skipped} skipped" if self.skipped else ""
@@ -63,12 +69,16 @@ class Summary:
             f"No counterexample in {self.cases} cases ({self.runs} runs{skipped}). The tightest "
             f"came to {self.tightness:.3g} of its limit:\n{_listed(self.tightest)}"
         )
+        text = f"{text}\n{self.remark}".rstrip()
         if self.detectable is None:
             return text
         where = "that case" if self.retested == 1 else f"any of the {self.retested} tightest cases"
+        fault = f"a miss rate of {self.detectable:.3g} or more"
+        if self.of_mean:
+            fault = f"a mean {self.detectable:.1%} or more past the bound"
         return (
-            f"{text}\nIn {where}, a miss rate of {self.detectable:.3g} or more would have been "
-            f"caught with probability {POWER:g}. A lower one can pass."
+            f"{text}\nIn {where}, {fault} would have been caught with probability {POWER:g}. "
+            "A lower one can pass."
         )
 
 
@@ -83,12 +93,14 @@ def search(
     shrink_runs: int,
     climb: bool = False,
     retest: Judge | None = None,
+    remark: str = "",
 ) -> Summary:
     """Raise AssertionError with the simplest failing case that ``shrink_runs`` runs can find.
 
     Only the first ``examples`` cases can raise the alarm, so each takes that part of
     ``false_alarm``. With ``climb``, later cases are steered toward the tightest. ``retest`` judges
-    the tightest cases again, on fresh randomness, and takes half of ``false_alarm``.
+    the tightest cases again, on fresh randomness, and takes half of ``false_alarm``. A pass and a
+    failure both print the ``remark``.
     """
     __tracebackhide__ = True
     examples = whole_number(examples, "examples")
@@ -118,7 +130,7 @@ def search(
     if state.failure:
         raise AssertionError(
             f"{subject} fails on\n{state.failure}\nThe chance that this is a false alarm is at "
-            f"most {false_alarm:g}."
+            f"most {false_alarm:g}.\n{remark}".rstrip()
         ) from state.error
     if len(state.passed) < min(len(state.skipped), examples / 2) or not state.passed:
         raise AssertionError(
@@ -126,6 +138,7 @@ def search(
             "little. " + min(state.skipped, key=len, default="The strategies gave no more.")
         )
     case, outcome = max(state.passed, key=lambda pair: pair[1].tightness)
+    powers = [each.detectable for _, each in retested if each.detectable is not None]
     return Summary(
         cases=len(state.passed),
         runs=sum(each.runs for _, each in state.passed + retested),
@@ -134,7 +147,8 @@ def search(
         tightest=case,
         tightness=outcome.tightness,
         retested=len(retested),
-        detectable=max((each.detectable or 1 for _, each in retested), default=None),
+        detectable=max(powers, default=None) if len(powers) == len(retested) else None,
+        remark=remark,
     )
 
 

@@ -32,6 +32,7 @@ from sqlearn.experiments.robustness.decoys import StandIn
 
 _SURVEYED = 3000
 _CLIMBS = 8
+_ALIKE = 0.9
 _DIGITS = 4
 
 
@@ -192,8 +193,8 @@ def _relabellings(survey: Survey, rate: float, rng: np.random.Generator) -> Iter
     drawn = rng.standard_normal((_CLIMBS, size, survey.classes))
     drawn[:2] = drawn[:2] / size + [by_class[0], by_class[-1]]
     climbs = sorted((stand_in.climbed(start, rate) for start in drawn), key=lambda pair: -pair[0])
-    decoys = [_Decoy(scores) for _, scores in climbs]
-    yield from (decoys[0], _Region(constant), decoys[1])
+    decoys = _distinct(survey, [scores for _, scores in climbs])
+    yield from (decoys[0], _Region(constant), *decoys[1:2])
     yield from (_Decoy(by_class[0]), _Decoy(by_class[-1]))
     # A decoy that opposes the target flips nearly every label, and in a concerted direction.
     opposed = -np.vstack([survey.centres.T, np.zeros(survey.classes)])
@@ -201,6 +202,18 @@ def _relabellings(survey: Survey, rate: float, rng: np.random.Generator) -> Iter
     for centre in survey.centres[[survey.commonest[0], survey.commonest[-1]]]:
         yield _Region(np.append(centre, -centre @ centre))  # The far side of one class.
     yield from decoys[2:]
+    while True:  # A subject need not be anything like the stand-in.
+        yield _Decoy(rng.standard_normal((size, survey.classes)))
+
+
+def _distinct(survey: Survey, climbed: list[Floats]) -> list[Attack]:
+    """Climbs often end on the same peak."""
+    kept: list[tuple[Ints, Floats]] = []
+    for scores in climbed:
+        labels = (survey.points @ scores).argmax(axis=1)
+        if all(np.mean(labels == others) < _ALIKE for others, _ in kept):
+            kept.append((labels, scores))
+    return [_Decoy(scores) for _, scores in kept]
 
 
 def _poisonings(survey: Survey, rate: float, rng: np.random.Generator) -> Iterator[Attack]:

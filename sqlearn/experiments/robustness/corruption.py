@@ -200,7 +200,7 @@ class _Edit:
                 values.cast(series.dtype) if series.dtype.is_float() else values,
             )
         if (index := nw.maybe_get_index(series)) is not None:
-            return nw.from_native(edited.to_native().set_axis(index), series_only=True)
+            edited = nw.from_native(edited.to_native().set_axis(index), series_only=True)
         return edited
 
 
