@@ -63,9 +63,7 @@ def check_bound(
     elif delta is not None:
         probability(delta, "delta")
     if delta is not None and expectation is not None:
-        raise ValueError(
-            "A claim is about a probability or a mean; leave out delta or expectation."
-        )
+        raise ValueError("A claim is on a probability or a mean; leave out delta or expectation.")
     means = None if expectation is None else _mean_test(expectation)
     if (delta is not None or means) and "rng" not in takes:
         raise ValueError("This claim is random; give it a parameter rng, and draw from it.")
