@@ -3,6 +3,8 @@
 from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
 from oracles.backends.exact import ExactOracle
+from oracles.backends.private import LocalPrivateOracle, PrivateOracle
+from oracles.backends.reusable import ReusableOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
 from oracles.backends.stream import StreamOracle
 from oracles.backends.table import TableOracle
@@ -13,7 +15,10 @@ __all__ = [
     "CountTable",
     "CountsOracle",
     "ExactOracle",
+    "LocalPrivateOracle",
     "NoisyOracle",
+    "PrivateOracle",
+    "ReusableOracle",
     "SampleOracle",
     "StreamOracle",
     "TableOracle",

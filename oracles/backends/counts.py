@@ -43,6 +43,8 @@ class CountTable:
     counts: Floats = attrs.field(converter=_counts, eq=by_value, hash=False)
     source: str = attrs.field(default="", kw_only=True)
     """The site or study that these rows come from."""
+    added_variance: float = attrs.field(default=0.0, converter=float, kw_only=True)
+    """Of Gaussian noise that was added to each count for privacy. Counts may then be negative."""
     partition: Partition = attrs.field(init=False, repr=False)
 
     @partition.default
@@ -56,12 +58,16 @@ class CountTable:
                 f"{(*self.partition.shape, 2)}: a (negatives, positives) pair for each cell, "
                 "including the two unbounded ones, or a count for each of more classes."
             )
-        if self.counts.min() < 0 or self.rows == 0:
+        if not 0 <= self.added_variance < math.inf:
+            raise ValueError(f"added_variance={self.added_variance} must be finite, and 0 or more.")
+        if not self.added_variance and (self.counts.min() < 0 or self.rows == 0):
             raise ValueError(f"The counts for focus={self.focus} must not be negative or all zero.")
 
     @property
     def rows(self) -> float:
-        return float(self.counts.sum())
+        """With noise, the total is kept above that noise's deviation, and so above 0."""
+        noise = math.sqrt(self.added_variance * self.counts.size)
+        return max(float(self.counts.sum()), noise)
 
 
 class CountsOracle(Oracle):
@@ -106,6 +112,10 @@ class CountsOracle(Oracle):
         )
 
     @property
+    def tables(self) -> tuple[CountTable, ...]:
+        return self._tables
+
+    @property
     def remaining(self) -> float:
         return self._rows - self.ledger.samples
 
@@ -120,10 +130,12 @@ class CountsOracle(Oracle):
             partition, sources = self._sources(_as_cells(query))
             row[sources] = 1
             cells = self._answer(partition, [self._tables[index] for index in sources])
-            steps = steps_of(query)  # The cells' tolerance holds for every interval too.
-            answers.append(
-                steps.from_cells(cells, steps.intervals * cells.tolerance) if steps else cells
-            )
+            if (steps := steps_of(query)) is None:
+                answers.append(cells)
+            elif cells.added_variance:
+                answers.append(steps.from_cells(cells))
+            else:  # The cells' tolerance holds for every interval too.
+                answers.append(steps.from_cells(cells, steps.intervals * cells.tolerance))
         shared = self._shared
         overlap = None if shared is None else lambda: used @ shared @ used.T
         return Round(answers, int(self.remaining), overlap)
@@ -153,17 +165,40 @@ class CountsOracle(Oracle):
         counts = np.sum(
             [table.partition.merge(table.counts, partition) for table in tables], axis=0
         )
-        rows = float(counts.sum())
+        rows = sum(table.rows for table in tables)
         # One union bound covers all that can be asked: each box of cells, with each label.
         error = sum(table.rows / rows * self._uniform_error(table) for table in tables)
         frequencies = counts / rows
-        return CellAnswer(
+        answer = CellAnswer(
             frequencies, error, self._rows, effective_size=rows, frequencies=frequencies
         )
+        noisy = any(table.added_variance for table in tables)
+        return self._with_noise(answer, partition, tables) if noisy else answer
+
+    def _with_noise(
+        self, answer: CellAnswer, partition: Partition, tables: list[CountTable]
+    ) -> CellAnswer:
+        """A frequency is off by its count's noise and its share of the total's, over the rows."""
+        variances = [np.full(table.counts.shape, table.added_variance) for table in tables]
+        merged = [t.partition.merge(v, partition) for t, v in zip(tables, variances, strict=True)]
+        tails = [math.sqrt(2 * math.log(2 / self._box_delta(table))) for table in tables]
+        doubt = sum(tail * np.sqrt(each) for tail, each in zip(tails, merged, strict=True))
+        missing = sum(tail * math.sqrt(v.sum()) for tail, v in zip(tails, variances, strict=True))
+        rows, size = answer.effective_size, np.abs(answer.value)
+        tolerance = 1 + size
+        if (fewest := rows - 2 * missing) > 0:  # Twice, as `CountTable.rows` may be raised.
+            drawn = answer.tolerance * math.sqrt((rows + missing) / fewest)
+            tolerance = np.minimum(drawn + (doubt + size * 2 * missing) / fewest, tolerance)
+        added = float(np.sum(merged, axis=0).mean()) / rows**2
+        return attrs.evolve(answer, tolerance=tolerance, added_variance=added)
 
     def _uniform_error(self, table: CountTable) -> float:
+        return float(hoeffding_deviation(1, table.rows, self._box_delta(table)))
+
+    def _box_delta(self, table: CountTable) -> float:
+        """Added noise takes as much again on each box, and on the total."""
         boxes = self.classes * math.prod(n * (n + 1) // 2 for n in table.partition.shape)
-        return float(hoeffding_deviation(1, table.rows, self.delta / (len(self._tables) * boxes)))
+        return self.delta / (len(self._tables) * boxes * (3 if table.added_variance else 1))
 
 
 def _as_cells(query: AnyQuery) -> AnyQuery:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Seed, whole_number
-from oracles.backends.batches import Batch
+from oracles.backends.batches import Batch, Counted, Rows
 from oracles.backends.sampling import MAX_SAMPLES, SamplingOracle
 from oracles.backends.simulated import DrawnAtoms, DrawnCounts, DrawnRows
 from oracles.backends.visibility import subsets
@@ -18,6 +18,7 @@ from oracles.interface import (
     Answer,
     Bound,
     Focus,
+    Partition,
     Request,
     Round,
     UnanswerableQuery,
@@ -73,6 +74,18 @@ class NoisyOracle(SamplingOracle):
             else whole_number(samples, "samples", most=MAX_SAMPLES),
             delta=delta,
         )
+
+    def simulation(self) -> np.random.Generator:
+        return self._rng.spawn(1)[0]
+
+    def unspent_rows(self, size: int | None = None) -> Rows:
+        size = size or int(self.remaining)
+        return DrawnRows(self._world, self._model, self._subsets, size, self._rng)
+
+    def hand_over_counts(self, size: int, partitions: Sequence[Partition]) -> list[Counted]:
+        shares = {tuple(sorted(p.focus)): self._subsets.chance(len(p.focus)) for p in partitions}
+        self._give_up(batch := DrawnCounts(self._world, self._model, shares, size, self._rng))
+        return batch.count(partitions)
 
     def _chances(self, foci: Sequence[Focus]) -> Floats:
         return self._subsets.chances(foci)

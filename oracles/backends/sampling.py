@@ -95,6 +95,39 @@ class SamplingOracle(Oracle):
     def can_answer(self, query: AnyQuery) -> bool:
         return bool(self.remaining or self._spent.pool(query)) and super().can_answer(query)
 
+    @property
+    def correction(self) -> Correction:
+        """For a wrapper that takes over examples: how to undo their known noise."""
+        return self._correction
+
+    def simulation(self) -> np.random.Generator | None:
+        """For such a wrapper: a random stream of its own, unless the examples are real."""
+        return None
+
+    def unspent_rows(self, size: int | None = None) -> Rows:
+        """The next examples, by default all. They stay unspent."""
+        request = Request((), self.delta, None, strict=False)
+        return cast(Rows, self._take(size or int(self.remaining), request))
+
+    def hand_over(self, size: int) -> Rows:
+        """Spend examples on a wrapper that keeps the promise itself. They answer nothing here."""
+        if (rows := self.unspent_rows(size)).size != size:
+            raise ValueError(
+                f"These rows cannot be divided into a part of {size:,}: they have weights, are "
+                "read as a stream, or were spent elsewhere. Give a new TableOracle without weights."
+            )
+        self._give_up(rows)
+        return rows
+
+    def hand_over_counts(self, size: int, partitions: Sequence[Partition]) -> list[Counted]:
+        """The same, for partitions of which no example shows two."""
+        return self.hand_over(size).count(partitions)
+
+    def _give_up(self, batch: Batch) -> None:
+        self._spend(batch)
+        self._spent.batches.remove(batch)
+        self.ledger = attrs.evolve(self.ledger, samples=self.ledger.samples + batch.size)
+
     def answer_round(self, request: Request) -> Round[Answer]:
         if self.can_refine:
             return self._open_ended(request)

@@ -40,7 +40,7 @@ class _TableRows(Rows):
         yield self.rows
 
 
-class _OwnRows(Empirical):
+class OwnRows(Empirical):
     """A table's own rows as its inputs. None is chosen until more than the dimension is read."""
 
     def __init__(self, dimension: int, reveal: Callable[[], Empirical]) -> None:
@@ -89,7 +89,7 @@ class TableOracle(SamplingOracle):
     ) -> None:
         x = as_numbers(X, "X")
         labels, classes = as_labels(y, len(x), classes)
-        inputs: Distribution = _OwnRows(x.shape[1], self._set_aside)
+        inputs: Distribution = OwnRows(x.shape[1], self._set_aside)
         if not (reference is None or _is_same_table(reference := in_order_of(X, reference), x)):
             inputs = as_inputs(reference)
         if x.shape != (len(labels), inputs.dimension):
@@ -102,7 +102,7 @@ class TableOracle(SamplingOracle):
         self._table = table if counts is None or counts.all() else table[np.flatnonzero(counts)]
         self._is_spent = np.zeros(len(self._table), dtype=np.bool_)
         self._rng = np.random.default_rng(rng)
-        if isinstance(inputs, _OwnRows):
+        if isinstance(inputs, OwnRows):
             complete = np.flatnonzero(self._table.visible.all(axis=0))
             require_complete_rows(len(complete))
             self._probe = self._table.x[complete[:PROBE_ROWS]]

@@ -32,6 +32,8 @@ class Request:
     strict: bool
     most: float = math.inf
     """The most examples to spend."""
+    rounds: int | None = None
+    """How many the learner has still to ask, this one included, if it said."""
 
     def shortfall(self, answers: Iterable[Answer]) -> tuple[float, float] | None:
         """The tolerances asked for and reached, for the first answer that falls short."""
@@ -42,7 +44,10 @@ class Request:
 
     def put_to(self, oracle: "Oracle") -> Round[Answer]:
         """For a wrapper: ask the same of the oracle inside it."""
-        return oracle.ask(self.queries, share=self.share, most=self.most, strict=self.strict)
+        rounds = self.rounds if self.share is None else None
+        return oracle.ask(
+            self.queries, rounds=rounds, share=self.share, most=self.most, strict=self.strict
+        )
 
 
 class Oracle(abc.ABC):
@@ -92,6 +97,15 @@ class Oracle(abc.ABC):
     def can_refine(self) -> bool:
         """Whether it has no budget to run out of, so that any answer can be asked more finely."""
         return math.isinf(self.remaining)
+
+    @property
+    def privacy_noise(self) -> float:
+        """Above 0 if every answer costs privacy, also a family's, so that a learner should ask few.
+
+        It is the deviation of the noise on each entry of a mean of vectors of length at most 1, if
+        one query got all that is left. Dividing that among k multiplies it by the root of k.
+        """
+        return 0.0
 
     def can_see(self, focus: Iterable[int]) -> bool:
         return self.views.shows(focus)
@@ -157,7 +171,7 @@ class Oracle(abc.ABC):
         # The slices sum to delta. A refusal tells one bit about the rows, so it takes one too.
         self._attempts += 1
         delta = self.delta / (self._attempts * (self._attempts + 1))
-        request = Request(checked, delta, share, strict, most)
+        request = Request(checked, delta, share, strict, most, rounds)
         answers = self.answer_round(request)
         if strict and (shortfall := request.shortfall(answers)):
             raise UnanswerableQuery(

@@ -28,6 +28,10 @@ class OracleWrapper(Oracle):
     def remaining(self) -> float:
         return self._oracle.remaining
 
+    @property
+    def privacy_noise(self) -> float:
+        return self._oracle.privacy_noise
+
     def can_answer(self, query: AnyQuery) -> bool:
         return self._oracle.can_answer(query)
 

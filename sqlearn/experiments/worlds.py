@@ -55,9 +55,14 @@ def build_oracle(table: object, world: World | Split, builder: Builder, where: s
     if keys.get("type") == "TableOracle":
         del keys["type"]
         return call(_table_oracle, keys, where, world=world, rng=builder.rng)
-    if isinstance(world, Split):
+    offered: dict[str, Any] = {}
+    if isinstance(inner := keys.get("oracle"), dict):  # A wrapper, such as PrivateOracle.
+        keys["oracle"] = build_oracle(inner, world, builder, f"{where}.oracle")
+    elif isinstance(world, Split):
         raise ScenarioError(f"{where}: a real table has no known target; use a TableOracle.")
-    oracle = builder.build(keys, where, inputs=world.inputs, target=world.target)
+    if isinstance(world, World):
+        offered = {"inputs": world.inputs, "target": world.target}
+    oracle = builder.build(keys, where, **offered)
     if not isinstance(oracle, Oracle):
         raise ScenarioError(f"{where}: 'type' must name an oracle, such as \"SampleOracle\".")
     return oracle
