@@ -77,7 +77,10 @@ class ExactOracle(SimpleOracle):
                 size = steps.partition.size * self.classes * np.abs(steps.bounds).max()
                 aim = query.tolerance and 2.0 ** math.floor(math.log2(query.tolerance / size))
                 answer = steps.from_cells(cells(steps.partition, aim))
-            if answer is None or (request.strict and alone.shortfall([answer])):
+                # Predicates are too many to integrate for what is only an aim.
+                if (request.strict or steps.levels is None) and alone.shortfall([answer]):
+                    answer = None
+            if answer is None:
                 [answer] = super().answer_round(alone)
             answers.append(answer)
         return Round(answers)

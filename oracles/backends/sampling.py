@@ -40,7 +40,7 @@ from oracles.noise import Correction
 MAX_SAMPLES = 10**18
 INTEGRATION_SHARE = 0.1  # Of a cell query's tolerance, left for error in simulated probabilities.
 PROBE_ROWS = 16
-_SIZING_ROWS = 2048  # Unlabelled points that foretell a step function's variance.
+_SIZING_ROWS = 1024  # Unlabelled points that foretell a step function's variance.
 _WORTH_A_PILOT = 2**17  # Rows that the worst variance would need.
 _LARGEST_PILOT = 2**18
 _PILOT_MARGIN = 4  # Over the root of the pilot's rows, this is about 8 standard errors.
@@ -85,8 +85,8 @@ class SamplingOracle(Oracle):
         return self.inputs.sample(PROBE_ROWS, rng=0)
 
     @functools.cached_property
-    def _sizing_points(self) -> Floats:
-        return self.inputs.sample(_SIZING_ROWS, rng=0)
+    def _sorted_columns(self) -> Floats:
+        return np.sort(self.inputs.sample(_SIZING_ROWS, rng=0).T)
 
     @property
     def remaining(self) -> float:
@@ -241,6 +241,7 @@ class SamplingOracle(Oracle):
 
     def _examples_needed(self, request: Request, pilot: Round[Answer] | None = None) -> float:
         needs = []
+        visibility: dict[tuple[Focus, ...], tuple[float, float]] = {}
         for index, query in enumerate(request.queries):
             if query.tolerance is None:
                 continue
@@ -251,8 +252,11 @@ class SamplingOracle(Oracle):
                 deviation += _PILOT_MARGIN * need.width / math.sqrt(rows)
             elif not request.strict and not self._spent.batches:
                 deviation = self._likely_deviation(steps_of(query))
-            rarest = np.diag(self._term_chances(query)).min()
-            examples = need.rows(deviation) * self._dilution(query) - self._spent.size(query)
+            foci = tuple(term.focus for term in query.terms(self.dimension))
+            if foci not in visibility:
+                visibility[foci] = np.diag(self._term_chances(query)).min(), self._dilution(query)
+            rarest, dilution = visibility[foci]
+            examples = need.rows(deviation) * dilution - self._spent.size(query)
             needs.append(max(examples, 64 / rarest))
         return float(max(needs))
 
@@ -261,9 +265,12 @@ class SamplingOracle(Oracle):
         if steps is None or steps.levels is not None:
             return None
         steps.require_classes(self.classes)
-        observed = np.tensordot(self._correction.inverse, steps.values[:, : self.classes], (1, 1))
-        cells = steps.partition.locate(self._sizing_points[:, steps.partition.focus])
-        return 1.05 * math.sqrt(np.square(observed).max(axis=0)[cells].mean(axis=0).max())
+        values = steps.values[:, : self.classes].reshape(len(steps.values), self.classes, -1)
+        [coordinate], [edges] = steps.partition.focus, steps.partition.edges
+        below = np.searchsorted(self._sorted_columns[coordinate], edges) / _SIZING_ROWS
+        masses = np.diff(np.concatenate([[0], below, [1]]))
+        squares = np.square(self._correction.inverse @ values).max(axis=1)
+        return 1.05 * math.sqrt((masses @ squares).max())
 
     def _term_chances(self, query: AnyQuery) -> Floats:
         return self._chances([term.focus for term in query.terms(self.dimension)])

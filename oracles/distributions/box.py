@@ -7,12 +7,15 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
+from oracles.concepts import Concept, Halfspace
+from oracles.distributions.cube_series import positive_below
 from oracles.distributions.independent import Independent
 from oracles.interface import ROUNDING, Answer, Partition
 from oracles.interface.inputs.distribution import Conditional, check_dimension
 from oracles.interface.inputs.nodes import BLOCK_VALUES
 
 MAX_CLOSED_FORM_DIMENSION = 8  # The formula has a term for each corner.
+_SERIES_TOLERANCE = 1e-7  # Numerical integration takes over where the series is rougher.
 
 
 @attrs.frozen(slots=False)
@@ -52,6 +55,32 @@ class Box(Independent):
     def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
         return uniform_weight(self.low[coordinate], self.high[coordinate], values)
 
+    def label_cells(
+        self, concept: Concept, partition: Partition, *, tolerance: float | None = None
+    ) -> Answer:
+        """One halfspace is cheap in any dimension: by a series, or by its few sloped sides."""
+        wide = self.dimension > MAX_CLOSED_FORM_DIMENSION
+        if not (wide and isinstance(concept, Halfspace) and len(partition.focus) == 1):
+            return super().label_cells(concept, partition, tolerance=tolerance)
+        self._check_coordinates(partition.focus)
+        weights, thresholds = self._halfspaces(concept.weights, concept.threshold)
+        [coordinate], edges = partition.focus, np.append(partition.edges[0], np.inf)
+        shares, slopes = self._shares_below(coordinate, edges), concept.weights * self.sides / 2
+        if np.count_nonzero(slopes) <= MAX_CLOSED_FORM_DIMENSION:
+            below = self._positive_below(weights, thresholds, coordinate, edges)
+        else:
+            offset = float(concept.weights @ self.mean - concept.threshold)
+            below = positive_below(slopes, offset, coordinate, shares)
+        if below.tolerance > _SERIES_TOLERANCE:
+            return super().label_cells(concept, partition, tolerance=tolerance)
+        positive = np.ravel(below.value)
+        table = np.diff([shares - positive, positive], axis=1, prepend=0).T
+        return Answer(np.maximum(table, 0), 2 * below.tolerance)
+
+    def _shares_below(self, coordinate: int, edges: Floats) -> Floats:
+        offsets, side = edges - self.low[coordinate], self.sides[coordinate]
+        return np.asarray(np.clip(offsets / side, 0, 1) if side else offsets > 0, dtype=np.float64)
+
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
         small = self.dimension <= MAX_CLOSED_FORM_DIMENSION
         return small and all(len(partition.focus) == 1 for partition in partitions)
@@ -59,8 +88,7 @@ class Box(Independent):
     def _positive_below(
         self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats
     ) -> Answer:
-        offsets, side = edges - self.low[coordinate], self.sides[coordinate]
-        parts = np.clip(offsets / side, 0, 1) if side else (offsets > 0).astype(np.float64)
+        parts = self._shares_below(coordinate, edges)
         # Below an edge lies a smaller box.
         slopes = np.repeat((weights * self.sides)[:, None], len(edges), axis=1)
         slopes[:, :, coordinate] *= parts

@@ -29,15 +29,6 @@ class ChowEstimate:
         added = np.array([answer.noise_variance for answer in answers])
         self._variances = self._drawn + 4 * squared_gains * cells * added + ROUNDING**2
 
-    def coarse(self) -> tuple[Floats, Floats]:
-        """The Chow vector of the cells' means, and the most that the tolerances let it be off."""
-        model = self.model
-        slack = np.concatenate([answer.tolerances.sum(axis=1) for answer in self.answers])
-        moments = model.by_coordinate(model.cell_means * self._signed)
-        errors = model.by_coordinate(np.abs(model.cell_means) * slack)
-        balances, doubts = model.by_coordinate(self._signed), model.by_coordinate(slack)
-        return np.append(moments, balances[doubts.argmin()]), np.append(errors, doubts.min())
-
     @functools.cached_property
     def first(self) -> Floats:
         """The estimate before there is any hypothesis."""
@@ -61,6 +52,8 @@ class ChowEstimate:
         by_coordinate = np.split(surprises, np.flatnonzero(np.diff(model.owner)) + 1)
         gaps = [np.ptp(np.cumsum(np.append(0, part))) for part in by_coordinate]
         doubts = 4 * np.sqrt(self._variances + 1 / model.sample_size)
+        if not self.answers[0].samples:  # With no examples behind them, errors need not cancel.
+            doubts = np.maximum(doubts, [2 * answer.tolerances.sum() for answer in self.answers])
         return float((gaps - doubts).max() / (2 * signal))
 
     @functools.cached_property

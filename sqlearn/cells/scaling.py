@@ -5,12 +5,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr
 
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
-from oracles.distributions.gaussian import normal_density
 from oracles.interface import Partition
 from sqlearn.cells.averages import CellAverages
 
@@ -92,27 +90,6 @@ class CellMoments(abc.ABC):
         return np.where(np.isinf(self.scaling.scale)[self.owner], 0, means)
 
 
-class GaussianMoments(CellMoments):
-    """Closed forms, so that a cut costs no pass over points."""
-
-    def __init__(self, scaling: Scaling, partitions: Sequence[Partition]) -> None:
-        super().__init__(scaling, partitions)
-        self.cell_masses, moments = normal_interval(self.lows, self.highs)
-        self.cell_means = self._means(moments)
-
-    def chow(self, weights: Floats) -> Floats:
-        scaling = self.scaling
-        raw = scaling.inputs.chow(scaling.halfspace(weights)).value
-        return np.append((raw[scaling.columns] - raw[-1] * scaling.mean) / scaling.scale, raw[-1])
-
-    def positive_cells(self, weights: Floats) -> Floats:
-        halfspace = self.scaling.halfspace(weights)
-        cells = self.scaling.inputs.positive_cells(
-            halfspace.weights[None], np.array([halfspace.threshold]), self.partitions
-        )
-        return np.asarray(cells.value[0])
-
-
 class NodeMoments(CellMoments):
     """Sums over weighted points: a finite support, a reference table or a Sobol set."""
 
@@ -132,9 +109,3 @@ class NodeMoments(CellMoments):
 
     def positive_cells(self, weights: Floats) -> Floats:
         return self._averages.sums(weights @ self._columns > 0)
-
-
-def normal_interval(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
-    """Pr(low < z < high) and E[z; low < z < high], for a standard normal z."""
-    moments = normal_density(lows) - normal_density(highs)
-    return np.where(lows > 0, ndtr(-lows) - ndtr(-highs), ndtr(highs) - ndtr(lows)), moments

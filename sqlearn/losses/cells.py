@@ -22,6 +22,11 @@ def check_hypothesis(hypothesis: object) -> None:
         raise ValueError(f"hypothesis={hypothesis!r} must be a Halfspace, such as fit.hypothesis.")
 
 
+def cell_chances(positives: Floats, masses: Floats) -> Floats:
+    """Pr(h = 1 | cell). A cell that the inputs never reach favours no hypothesis."""
+    return np.clip(np.where(masses > 1e-14, positives / np.maximum(masses, 1e-14), 0.5), 0, 1)
+
+
 @attrs.frozen(eq=False)
 class CellLoss:
     """The answers of one round, with every coordinate's cells side by side."""
@@ -69,9 +74,7 @@ class CellLoss:
         )
 
     def rates(self, positives: Floats) -> Floats:
-        """Pr(h = 1 | cell). A cell that the inputs never reach favours no hypothesis."""
-        masses = self.masses.value
-        return np.clip(np.where(masses > 1e-14, positives / np.maximum(masses, 1e-14), 0.5), 0, 1)
+        return cell_chances(positives, self.masses.value)
 
     def score(self, rates: Floats, noise_bound: float = 0.0) -> RateProfile:
         """Each row's least loss over flip rates up to the bound, and the rate that gives it."""

@@ -9,7 +9,18 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints, flip_rate, probability
 from oracles.concepts import Halfspace
-from oracles.interface import Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition, Term
+from oracles.interface import (
+    Answer,
+    CellAnswer,
+    Focus,
+    FragmentQuery,
+    Oracle,
+    Partition,
+    Query,
+    StepFunction,
+    Term,
+    UnanswerableQuery,
+)
 from oracles.interface.answers import weighted_sum
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.flips import after_flips
@@ -63,15 +74,43 @@ def histogram_loss(
 
 def histogram_losses(
     oracle: Oracle,
-    hypotheses: Sequence[Halfspace],
-    noise_rates: Sequence[float],
+    partitions: Sequence[Partition],
+    chances: Floats,
+    noise_rates: Floats,
     *,
+    bins: int,
     tolerance: float,
-    rounds: int,
-) -> list[HistogramLoss]:
-    """For each rate and then each hypothesis, in one of ``rounds``. ``tolerance`` is an aim."""
-    queries = [_query(oracle, h, tolerance, rate) for rate in noise_rates for h in hypotheses]
-    return [_loss(answer, 0) for answer in oracle.ask(queries, rounds=rounds, strict=False)]
+    tables: Sequence[CellAnswer] = (),
+) -> Answer:
+    """As `histogram_loss`, for each hypothesis and flip rate, in one round.
+
+    ``chances`` is Pr(h = 1 | cell), with a row for each hypothesis. Reading x_i to its cell makes
+    each predicate a union of intervals, so counts answer it. The tolerances are those of the
+    losses so read: the mean of the predicates' own, and half a bin. An oracle that has spent its
+    budget may refuse; its ``tables`` for these cells then stand in.
+    """
+    levels, ends = _levels(bins), np.cumsum([partition.size for partition in partitions])
+    predictions = after_flips(chances[:, :, None, None], noise_rates)
+    losses = np.square(predictions - np.array([[0], [1]]))
+    functions = [
+        StepFunction(partition, each, levels)
+        for partition, block in zip(partitions, np.split(losses, ends[:-1], axis=1), strict=True)
+        for each in block
+    ]
+    try:
+        answers = list(oracle.ask([Query.of_steps(f, tolerance) for f in functions], strict=False))
+    except UnanswerableQuery:
+        if not tables:
+            raise
+        answers = [f.from_cells(tables[i // len(chances)]) for i, f in enumerate(functions)]
+    means = [(answer.value.mean(axis=-1), answer.tolerances.mean(axis=-1)) for answer in answers]
+    by_coordinate = np.reshape(means, (len(partitions), len(chances), 2, -1))
+    value, error = by_coordinate.mean(axis=0).swapaxes(0, 1)
+    return Answer(value, error + 0.5 / bins, answers[0].samples)
+
+
+def _levels(bins: int) -> Floats:
+    return (np.arange(bins) + 0.5) / bins
 
 
 def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) -> FragmentQuery:
@@ -80,7 +119,7 @@ def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) ->
             f"tolerance={tolerance:.3g} needs more than {MAX_BINS:,} predicates; use cell_loss."
         )
     bins = math.ceil(1 / tolerance)
-    levels = (np.arange(bins) + 0.5) / bins
+    levels = _levels(bins)
 
     def exceeds(focus: Focus, x: Floats, y: Ints) -> Any:
         [rate] = oracle.inputs.positive_given(h.weights, h.threshold, focus[0], x[:, 0]).value
@@ -93,34 +132,29 @@ def _query(oracle: Oracle, h: Halfspace, tolerance: float, noise_rate: float) ->
 def _from_intervals(oracle: Oracle, terms: Sequence[Term]) -> Answer:
     """Each predicate, averaged over cells. The tolerance is that of the predicates' mean."""
     partitions = coordinate_partitions(oracle, _SPENT_CELLS)
-    cuts = [
-        [CellQuery(p.focus, [[e]]) for e in p.edges[0]] or [CellQuery(p.focus, [[]])]
-        for p in partitions
-    ]
-    answers = iter(oracle.ask([query for row in cuts for query in row]))
-    points = oracle.inputs.sample(_SPENT_POINTS, rng=0)
+    x = oracle.inputs.sample(_SPENT_POINTS, rng=0)
+    queries, coarsening = [], []
+    for term, partition in zip(terms, partitions, strict=True):
+        averages = CellAverages.of(x, np.ones(len(x)), [partition])
+        exceeds = [term(x[:, term.focus], np.full(len(x), label)) for label in (0, 1)]
+        means = np.stack([averages.means(each) for each in exceeds], axis=1)
+        # Two more entries: the predicates' mean, and the cells that the points did not reach.
+        unreached = np.broadcast_to((averages.masses == 0)[:, None], means.shape[:2])
+        values = np.dstack([means, means.mean(axis=2), unreached])
+        queries.append(Query.of_steps(StepFunction(partition, values)))
+        # Within a cell, the label may go with the loss's departure from its mean.
+        departures = [averages.deviations(each.mean(axis=1)) for each in exceeds]
+        coarsening.append(np.abs(departures).mean())
     parts = [
-        _by_parts(term, partition, points, [next(answers) for _ in row])
-        for term, partition, row in zip(terms, partitions, cuts, strict=True)
+        Answer(
+            answer.value[:-2],
+            answer.tolerances[-2:].sum() + answer.value[-1] + within,
+            effective_size=answer.effective_size,
+        )
+        for answer, within in zip(oracle.ask(queries), coarsening, strict=True)
     ]
     mean = weighted_sum(parts, [1 / len(parts)] * len(parts))
     return attrs.evolve(mean, samples=oracle.ledger.samples)
-
-
-def _by_parts(term: Term, partition: Partition, x: Floats, splits: Sequence[Answer]) -> Answer:
-    """With answers below each edge, the error grows with the loss's variation, not the cells."""
-    below = np.diff([answer.value[0] for answer in splits], axis=0, prepend=0)
-    observed = np.vstack([below, splits[-1].value[1:]])
-    averages = CellAverages.of(x, np.ones(len(x)), [partition])
-    value, error = np.zeros(()), np.abs(observed[averages.masses == 0]).sum()
-    for label in (0, 1):
-        exceeds = term(x[:, term.focus], np.full(len(x), label))
-        means = averages.means(exceeds)
-        losses, value = means.mean(axis=1), value + observed[:, label] @ means
-        error += (np.abs(np.diff(losses)).sum() + 2 * losses[-1]) * max(a.tolerance for a in splits)
-        # Within a cell, the label may go with the loss's departure from its mean.
-        error += np.abs(averages.deviations(exceeds.mean(axis=1))).mean() / 2
-    return Answer(value, error, effective_size=splits[0].effective_size)
 
 
 def _loss(answer: Answer, roughness: float) -> HistogramLoss:

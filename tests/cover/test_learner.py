@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oracles import (
+    AdversarialOracle,
     Atoms,
     BooleanCube,
     Box,
@@ -11,12 +12,16 @@ from oracles import (
     Gaussian,
     Halfspace,
     NoisyOracle,
+    OracleWrapper,
     Partition,
     SampleOracle,
     TableOracle,
+    UnanswerableQuery,
     World,
 )
 from sqlearn import CoverLearner, cell_loss, histogram_loss
+from sqlearn.cells.partitions import coordinate_partitions
+from sqlearn.losses.histogram import histogram_losses
 
 WORLD = World(Gaussian.correlated(2, 0.6), Halfspace([1, -2], 0.3))
 MAJORITY = World(BooleanCube(4, 0.4), Halfspace([2, 1, 1, -1], 1.5))
@@ -51,12 +56,66 @@ def test_the_histogram_search_says_whether_its_budget_sufficed(samples, status):
     assert CoverLearner(0.3, loss="histogram", rng=0).learn(oracle).status == status
 
 
-@pytest.mark.parametrize("noise", [{"rate": 0.0}, {"rate": 0.1, "bound": 0.15}])
-def test_the_histogram_loss_can_drive_the_search(noise):
-    oracle = NoisyOracle(WORLD.inputs, WORLD.target, visible=1, rng=0, **noise)
-    fit = CoverLearner(0.2, loss="histogram", rng=0).learn(oracle)
-    assert WORLD.error(fit.hypothesis) <= 0.2
-    assert oracle.ledger.queries > 50
+def published(cells):
+    partitions = [Partition((i,), [WORLD.inputs.quantile_edges(i, cells)]) for i in range(2)]
+    tables = [np.round(1e9 * WORLD.inputs.label_cells(WORLD.target, p).value) for p in partitions]
+    counts = [CountTable(p.focus, p.edges, t) for p, t in zip(partitions, tables, strict=True)]
+    return CountsOracle(counts, reference=WORLD.inputs, bound=0.2)
+
+
+class OneRound(OracleWrapper):
+    """A budget whose spent examples answer nothing more."""
+
+    def answer_round(self, request):
+        if not self.remaining:
+            raise UnanswerableQuery("All spent.")
+        return super().answer_round(request)
+
+
+def noisy(**options):
+    return NoisyOracle(WORLD.inputs, WORLD.target, 0.3, bound=0.4, visible=1, rng=0, **options)
+
+
+BACKENDS = {
+    "noisy": noisy,
+    "one round": lambda: OneRound(noisy(samples=10**10)),
+    "exact": lambda: ExactOracle(WORLD.inputs, WORLD.target),
+    "adversary": lambda: AdversarialOracle(ExactOracle(WORLD.inputs, WORLD.target), "no signal"),
+    "counts": lambda: published(4),
+    "table": lambda: TableOracle(*WORLD.sample(20_000, rng=0), reference=WORLD.inputs),
+}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_histogram_loss_drives_the_search_on_every_backend(backend):
+    oracle = BACKENDS[backend]()
+    fit = CoverLearner(0.05, loss="histogram", rng=0).learn(oracle)
+    assert WORLD.error(fit.hypothesis) <= 0.05
+    assert fit.status == ("budget exhausted" if backend == "table" else "converged")
+    assert oracle.ledger.queries > 50 or backend == "one round"
+
+
+def test_the_histograms_of_a_cover_are_the_papers_loss():
+    oracle, partitions = noisy(), coordinate_partitions(noisy(), 200)
+    cells = WORLD.inputs.positive_cells(np.array([[1.0, 1]]), np.array([0.2]), partitions).value
+    rates = np.array([0, 0.3])
+    many = histogram_losses(oracle, partitions, 200 * cells, rates, bins=2000, tolerance=1e-4)
+    exact = ExactOracle(WORLD.inputs, WORLD.target, rate=0.3, bound=0.4)
+    for value, rate in zip(many.value[0], rates, strict=True):
+        one = histogram_loss(exact, Halfspace([1, 1], 0.2), tolerance=0.004, noise_rate=rate)
+        assert abs(value - one.value) <= many.tolerance + one.tolerance
+
+
+@pytest.mark.parametrize("loss", ["cells", "histogram"])
+def test_one_coarse_cover_does_not_claim_to_have_converged(loss):
+    fit = CoverLearner(0.01, loss=loss, refine=False, rng=0).learn(BACKENDS["exact"]())
+    assert fit.status == "precision limit"
+    assert "about 600" in fit.note
+
+
+def test_one_cover_that_is_fine_enough_converges():
+    fit = CoverLearner(0.1, points=60, refine=False, rng=0).learn(BACKENDS["exact"]())
+    assert (fit.status, WORLD.error(fit.hypothesis) <= 0.1) == ("converged", True)
 
 
 def test_refinement_beats_one_cover():

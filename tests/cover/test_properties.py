@@ -135,3 +135,14 @@ def test_the_two_losses_agree_up_to_their_errors_and_the_coarsening(case, rate):
 def test_the_learner_reaches_epsilon_under_noise(world, rate, bound, epsilon):
     oracle = simulated(NoisyOracle, world, rate=rate, bound=bound, rng=0)
     assert world.error(CoverLearner(epsilon, rng=0).learn(oracle).hypothesis) <= epsilon
+
+
+@settings(max_examples=12)
+@given(
+    world=worlds(distributions(max_dimension=2)),
+    rate=flip_rates(0.4),
+    bound=st.sampled_from([None, 0.4]),
+)
+def test_the_histogram_learner_reaches_epsilon_under_noise(world, rate, bound):
+    oracle = simulated(NoisyOracle, world, rate=rate, bound=bound, rng=0)
+    assert world.error(CoverLearner(0.1, loss="histogram", rng=0).learn(oracle).hypothesis) <= 0.1

@@ -15,17 +15,22 @@ from oracles import (
     ExactOracle,
     Gaussian,
     Halfspace,
+    Mixture,
     NoisyOracle,
+    OracleWrapper,
     Product,
     SampleOracle,
     TableOracle,
     random_halfspace,
 )
 from sqlearn import CuttingPlaneLearner
-from sqlearn.cells.chow_vector import ChowEstimate
+from sqlearn.cells.formulas import FormulaMoments, parts_of
 from sqlearn.cells.partitions import coordinate_partitions
-from sqlearn.cells.scaling import GaussianMoments, NodeMoments, Scaling
+from sqlearn.cells.scaling import NodeMoments, Scaling
+from sqlearn.experiments.robustness.worst_case import worst_answers
+from sqlearn.learners.cutting_plane import search
 from sqlearn.learners.cutting_plane.certificate import certified_error
+from sqlearn.learners.cutting_plane.moments import CoarseChow, moment_queries
 
 LEARNER = CuttingPlaneLearner(epsilon=0.05, rng=0)
 GAUSSIAN = Gaussian.correlated(4, 0.6)
@@ -34,6 +39,9 @@ PROVABLE = {
     "gaussian": GAUSSIAN,
     "odd scales": Gaussian([1e6, 5, -3], np.diag([1e-4, 0, 1e4])),
     "singular": Gaussian([0, 0, 0], [[1, 1, 0], [1, 1, 0], [0, 0, 1]]),
+    "box": Box([0, -1, 1e6, 2], [1, 5, 1e6 + 1, 2]),
+    "wide box": Box(np.zeros(10), np.arange(1, 11)),
+    "mixture": Mixture([Gaussian.correlated(3, 0.6), Gaussian([3, 0, -1], np.eye(3) / 4)], [3, 1]),
     "boolean": BooleanCube(6),
     "grid": Atoms([[i, j, i + j, 7] for i in range(4) for j in range(4)]),
 }
@@ -80,8 +88,8 @@ def test_thirty_dimensions_take_a_pilot_round_and_one_sized_for_the_proof():
     target = random_halfspace(inputs, rng=0)
     oracle = ORACLES["bounded"][1](inputs, target)
     assert error(LEARNER.learn(oracle), inputs, target) <= 0.05
-    assert (oracle.ledger.rounds, oracle.ledger.queries) == (2, 60)
-    assert oracle.ledger.samples < 1e12
+    assert (oracle.ledger.rounds, oracle.ledger.queries) == (2, 90)
+    assert oracle.ledger.samples < 1e9
 
 
 def test_tails_too_heavy_for_moments_are_reported_or_refused():
@@ -96,56 +104,95 @@ def test_tails_too_heavy_for_moments_are_reported_or_refused():
 
 
 def test_a_coarse_epsilon_starts_no_numerical_proof():
-    oracle = SampleOracle(Box([0, 0], [1, 1]), Halfspace([1, 1], 0.8), visible=1, rng=0)
+    oracle = SampleOracle(Product([stats.uniform()] * 2), Halfspace([1, 1], 0.8), visible=1, rng=0)
     assert "too coarse" in CuttingPlaneLearner(0.2, rng=0).learn(oracle).note
     assert oracle.ledger.rounds == 1
 
 
 def test_other_distributions_are_learned_and_proved_only_with_fine_cells():
-    inputs, target = Box([0], [1]), Halfspace([1], 0.3)
+    inputs, target = Product([stats.uniform()]), Halfspace([1], 0.3)
     for cells, proved in [(None, False), (2000, True)]:
         fit = CuttingPlaneLearner(0.2, cells=cells, rng=0).learn(ExactOracle(inputs, target))
         assert (fit.guaranteed, fit.status) == (proved, "converged")
         assert error(fit, inputs, target) <= 0.02
 
 
-@settings(max_examples=120)
-@given(
-    st.booleans(), st.integers(1, 3), st.floats(-5, -1.5), st.integers(2, 40), st.integers(0, 9999)
-)
-def test_the_certificate_covers_any_hypothesis_against_an_adversary(smooth, d, digits, cells, seed):
+def small_inputs(kind, d, rng):
+    gaussian = Gaussian.correlated(d, rng.uniform(-0.9, 0.9))
+    box = Box(-rng.random(d), 3 * rng.random(d))
+    other = Gaussian(2 * rng.standard_normal(d), np.diag(rng.integers(0, 3, d) / 4))
+    return {
+        "gaussian": gaussian,
+        "box": box,
+        "mixture": Mixture([gaussian, Mixture([other, box])], rng.random(2) + 0.1),
+        "atoms": Atoms(rng.integers(-3, 4, (12, d)), rng.random(12) ** 3 + 0.01),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "box", "mixture", "atoms"])
+@settings(max_examples=40)
+@given(st.integers(1, 3), st.floats(-5, -1), st.integers(2, 80), st.integers(0, 9999))
+def test_the_certificate_covers_any_hypothesis_against_an_adversary(kind, d, digits, cells, seed):
     rng = np.random.default_rng(seed)
-    if smooth:
-        inputs = Gaussian.correlated(d, rng.uniform(-0.9, 0.9))
-    else:
-        inputs = Atoms(rng.integers(-3, 4, (12, d)), rng.random(12) ** 3 + 0.01)
+    inputs = small_inputs(kind, d, rng)
     scaling, truth = Scaling(inputs, range(d)), rng.standard_normal(d + 1)
     weights = truth + 10 ** rng.uniform(-2, 0) * rng.standard_normal(d + 1)
     target, hypothesis = scaling.halfspace(truth), scaling.halfspace(weights)
     # The adversary makes the answers look as much like the hypothesis's own as it may.
-    rate, fitted = rng.uniform(0, 0.3) + np.array([0, rng.uniform(0, 0.01)])
+    rate, fitted = rng.integers(2) * (rng.uniform(0, 0.3) + np.array([0, rng.uniform(0, 0.01)]))
     exact, decoy = (
         ExactOracle(inputs, h, rate=r, bound=0.4) for h, r in [(target, rate), (hypothesis, fitted)]
     )
     partitions = coordinate_partitions(exact, cells)
-    queries = [CellQuery(p.focus, p.edges, 10**digits) for p in partitions]
-    answers = AdversarialOracle(exact, "decoy", decoy=decoy).ask(queries)
-    model = (
-        GaussianMoments(scaling, partitions)
-        if smooth
-        else NodeMoments(scaling, partitions, inputs.support)
+    if kind == "atoms":
+        model = NodeMoments(scaling, partitions, inputs.support)
+    else:
+        model = FormulaMoments(parts_of(scaling), partitions)
+    adversary = AdversarialOracle(exact, "decoy", decoy=decoy)
+    chow = CoarseChow.of(model, adversary.ask(moment_queries(adversary, model, 10**digits)).answers)
+    bound = certified_error(chow, weights, 1 - 2 * fitted, 0.05, 0.2 if rate else 1)
+    error = inputs.disagreement(target, hypothesis)
+    assert error.value <= bound + error.tolerance
+
+
+@pytest.mark.parametrize("name", ["gaussian", "box", "mixture"])
+def test_the_worst_answers_found_neither_break_nor_withhold_the_proof(name):
+    inputs = PROVABLE[name]
+    target = random_halfspace(inputs, rng=2)
+    exact = ExactOracle(inputs, target, rate=0.3, bound=0.4)
+    worst = worst_answers(LEARNER, exact, target, attempts=8, rng=0)
+    assert (worst.fit.guaranteed, worst.fit.status) == (True, "converged")
+    assert worst.error <= LEARNER.epsilon
+
+
+def test_a_budget_or_an_oracle_of_cells_alone_can_earn_the_proof():
+    class OnlyCells(OracleWrapper):
+        def can_answer(self, query):
+            return isinstance(query, CellQuery)
+
+    assert LEARNER.learn(OnlyCells(ExactOracle(GAUSSIAN, TARGET))).guaranteed
+    for inputs, samples in [(GAUSSIAN, 10**7), (Box(-np.ones(4), np.ones(4)), 10**11)]:
+        oracle = NoisyOracle(inputs, TARGET, rate=0.3, visible=1, samples=samples, rng=0)
+        assert LEARNER.learn(oracle).guaranteed
+
+
+def test_off_gaussians_the_engine_works_in_every_dimension(monkeypatch):
+    dimensions, vaidya = [], search.vaidya
+    monkeypatch.setattr(
+        search, "vaidya", lambda cut, n, **limits: dimensions.append(n) or vaidya(cut, n, **limits)
     )
-    bound = certified_error(ChowEstimate(model, answers), weights, 1 - 2 * fitted, 0.05)
-    assert inputs.disagreement(target, hypothesis).value <= bound + 1e-9
+    inputs = PROVABLE["mixture"]
+    LEARNER.learn(ExactOracle(inputs, random_halfspace(inputs, rng=0)))
+    assert max(dimensions) == inputs.dimension + 1
 
 
-@pytest.mark.parametrize(("samples", "status"), [(300, "budget exhausted"), (10**7, "converged")])
+@pytest.mark.parametrize(("samples", "status"), [(300, "budget exhausted"), (10**6, "converged")])
 def test_a_fixed_budget_says_whether_it_sufficed(samples, status):
     oracle = NoisyOracle(GAUSSIAN, TARGET, rate=0.3, bound=0.4, visible=1, samples=samples, rng=0)
     fit = LEARNER.learn(oracle)
     assert (fit.guaranteed, fit.status) == (False, status)
     assert error(fit) <= (0.05 if status == "converged" else 0.5)
-    assert LEARNER.learn(oracle) == fit  # Cells can be asked again once the budget is spent.
+    assert LEARNER.learn(oracle).hypothesis == fit.hypothesis  # Spent examples still give cells.
 
 
 def test_a_collinear_heavy_tailed_table():

@@ -23,8 +23,9 @@ from oracles.interface import CellAnswer, OracleWrapper, QueryFamily
 from sqlearn import Fit, NoiseBlindLearner, UnknownRateLearner
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.flips import likelihood_profile, likelihood_terms
+from sqlearn.cells.formulas import FormulaMoments, parts_of
 from sqlearn.cells.partitions import coordinate_partitions
-from sqlearn.cells.scaling import GaussianMoments, Scaling
+from sqlearn.cells.scaling import Scaling
 from sqlearn.learners.unknown_rate.guessed import GuessedOracle
 from sqlearn.learners.unknown_rate.shared import SharedOracle
 
@@ -84,7 +85,7 @@ def blurred(world, deviation, seed=0):
 def test_the_chow_estimate_allows_for_added_noise():
     exact, trials = ExactOracle(WORLD.inputs, WORLD.target), 200
     partitions = coordinate_partitions(exact)
-    model = GaussianMoments(Scaling(WORLD.inputs, [0, 1]), partitions)
+    model = FormulaMoments(parts_of(Scaling(WORLD.inputs, [0, 1])), partitions)
     oracle, queries = Blurred(exact, 1e-3), [CellQuery(p.focus, p.edges) for p in partitions]
     estimates = [ChowEstimate(model, oracle.ask(queries)) for _ in range(trials)]
     whitened = np.array([estimate.first for estimate in estimates]) @ model.scaling.whitening

@@ -11,11 +11,11 @@ from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
 from oracles.interface import ROUNDING, Oracle
 from sqlearn.cells.flips import explaining_rates
-from sqlearn.cells.partitions import DEFAULT_CELLS
+from sqlearn.cells.partitions import DEFAULT_CELLS, coordinate_partitions
 from sqlearn.geometry import cover_count, dichotomies
 from sqlearn.learners.cover.scores import CellScorer, HistogramScorer, ask_cells, in_blocks
-from sqlearn.learners.cover.search import MAX_ROUNDS, least, search
-from sqlearn.learners.fit import Fit
+from sqlearn.learners.cover.search import least, search
+from sqlearn.learners.fit import Fit, Status
 
 Cover: TypeAlias = tuple[Floats, Floats]
 """Weights and thresholds."""
@@ -25,6 +25,7 @@ MAX_DIMENSION = 10
 _COVER = {"cells": 1200, "histogram": 40}  # The halfspaces in each, where d allows so few.
 _ENUMERATED_LABELS = {"cells": 2 * 10**7, "histogram": 10**4}  # Hypotheses times support points.
 _ATTEMPTS = 4
+_RESOLUTION, _FINEST = 3, 1024  # Cells in each epsilon of a coordinate's mass, and in all.
 
 
 @attrs.frozen
@@ -42,7 +43,8 @@ class CoverLearner:
 
     Cost
         With the shared-cell loss, one round of a cell query for each coordinate. With the
-        histogram, a query for each hypothesis. Time is exponential in the dimension.
+        histogram, which is the paper's, a query for each hypothesis and coordinate. Time is
+        exponential in the dimension.
 
     Source
         Goldberg, "Learning fixed-dimension linear thresholds from fragmented data", section 3.
@@ -83,19 +85,29 @@ class CoverLearner:
         if self.loss == "cells":
             scorer = ask_cells(oracle, self.cells, self._aim(oracle))
         else:
-            rounds = MAX_ROUNDS + 1 if self.refine and cover is None else 1
-            scorer = HistogramScorer(oracle, self._aim(oracle), rounds)
+            partitions = coordinate_partitions(oracle, self._resolution(oracle))
+            scorer = HistogramScorer(oracle, partitions, self._aim(oracle))
         if cover is None:
             rng = np.random.default_rng(self.rng)
             best, settled = search(oracle.inputs, scorer, size, self.epsilon, self.refine, rng)
         else:
             best, settled = least(scorer, *cover), True
-        return Fit(
-            best.halfspace,
-            scorer.reported_rate(best.noise_rate),
-            status=scorer.status if settled else "iteration limit",
-            note="No PAC guarantee: the cover and the tolerance have the affordable size.",
-        )
+        status: Status = scorer.status if settled else "iteration limit"
+        note = "No PAC guarantee: the cover and the tolerance have the affordable size."
+        # The member nearest the target errs on about d + 1 in as many points as made the cover.
+        needed = math.ceil(2 * (oracle.dimension + 1) / self.epsilon)
+        if cover is None and not self.refine and size < needed:
+            status = "precision limit" if status == "converged" else status
+            note += (
+                f" One cover of {size} points is too coarse for epsilon={self.epsilon:g}, which "
+                f"takes about {needed:,}; use more points, or refine=True."
+            )
+        return Fit(best.halfspace, scorer.reported_rate(best.noise_rate), status=status, note=note)
+
+    def _resolution(self, oracle: Oracle) -> int:
+        """The cells on which a histogram's intervals end. A reference table must fill each."""
+        fine = min(_RESOLUTION / self.epsilon, oracle.inputs.effective_size / 100, _FINEST)
+        return max(int(fine), self.cells)
 
     def _aim(self, oracle: Oracle) -> float:
         signal = 1 - 2 * (oracle.noise.bound or 0)

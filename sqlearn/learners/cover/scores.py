@@ -1,25 +1,30 @@
 """The two ways to score a cover. Each gives every halfspace's least loss and its flip rate."""
 
-from collections.abc import Iterator
+import functools
+import math
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.concepts import Halfspace
-from oracles.interface import ROUNDING, Oracle
+from oracles.interface import ROUNDING, CellAnswer, CellQuery, Oracle, Partition
 from sqlearn.cells.flips import highest_rate, parabola_profile
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.fit import Status, shortfall_status
-from sqlearn.losses.cells import CellLoss
-from sqlearn.losses.histogram import histogram_losses
+from sqlearn.losses.cells import CellLoss, cell_chances
+from sqlearn.losses.histogram import MAX_BINS, histogram_losses
 
 _BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
+_HISTOGRAM_BLOCK = 256
+_BINS = 2  # Within the aim. Rounding is then well below the differences that steer the search.
 
 
-def in_blocks(weights: Floats, thresholds: Floats) -> Iterator[tuple[Floats, Floats]]:
-    for start in range(0, len(weights), _BLOCK):
-        yield weights[start : start + _BLOCK], thresholds[start : start + _BLOCK]
+def in_blocks(
+    weights: Floats, thresholds: Floats, size: int = _BLOCK
+) -> Iterator[tuple[Floats, Floats]]:
+    for start in range(0, len(weights), size):
+        yield weights[start : start + size], thresholds[start : start + size]
 
 
 @attrs.frozen
@@ -51,26 +56,51 @@ class HistogramScorer:
     """Asks new queries for each cover."""
 
     oracle: Oracle
+    partitions: Sequence[Partition]
     aim: float
-    rounds: int
-    """The most that are still to come."""
     status: Status = "converged"
 
     def __call__(self, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-        bound, hypotheses = highest_rate(self.oracle.noise), [*map(Halfspace, weights, thresholds)]
-        rates = np.unique([0, bound / 2, bound]).tolist()
-        answers = histogram_losses(
-            self.oracle, hypotheses, rates, tolerance=self.aim, rounds=self.rounds
-        )
-        self.rounds -= 1
-        if max(answer.tolerance for answer in answers) > self.aim + ROUNDING:
-            self.status = shortfall_status(self.oracle)
-        losses = np.reshape([answer.value for answer in answers], (len(rates), -1))
+        bound = highest_rate(self.oracle.noise)
+        rates = np.unique([0, bound / 2, bound])
+        blocks = in_blocks(weights, thresholds, _HISTOGRAM_BLOCK)
+        losses = np.vstack([self._losses(*block, rates) for block in blocks]).T
         if not bound:
             return losses[0], np.zeros(len(weights))
         # The loss is quadratic in the rate, so three rates give all the others.
         curvature, slope, level = np.polyfit(rates, losses, 2)
         return parabola_profile(level, slope, curvature, bound)
+
+    @functools.cached_property
+    def _tables(self) -> Sequence[CellAnswer]:
+        """A budget is spent at once on cells, since intervals may use spent examples again."""
+        if self.oracle.can_refine:
+            return ()
+        return CellLoss.ask(self.oracle, self.partitions, None, rounds=1).answers
+
+    @functools.cached_property
+    def _tolerance(self) -> float:
+        """Sampling errors cancel between hypotheses. Others need not, but cost no examples."""
+        if not self.oracle.can_refine:
+            return self.aim / 2
+        [probe] = self.oracle.ask([CellQuery(self.partitions[0].focus, [[]], 0.5)], strict=False)
+        return self.aim / 2 if probe.samples else self.aim**2
+
+    def _losses(self, weights: Floats, thresholds: Floats, rates: Floats) -> Floats:
+        weights, thresholds = np.vstack([weights, 0 * weights[0]]), np.append(thresholds, -1)
+        cells = self.oracle.inputs.positive_cells(weights, thresholds, self.partitions, tolerance=1)
+        answer = histogram_losses(
+            self.oracle,
+            self.partitions,
+            cell_chances(cells.value[:-1], cells.value[-1]),
+            rates,
+            bins=min(math.ceil(_BINS / self.aim), MAX_BINS),
+            tolerance=self._tolerance,
+            tables=self._tables,
+        )
+        if answer.tolerance > self.aim + ROUNDING:
+            self.status = shortfall_status(self.oracle)
+        return np.asarray(answer.value)
 
     def reported_rate(self, fitted: float) -> float | None:
         """Plain answers do not tell what rate, if any, was corrected for."""

@@ -24,16 +24,17 @@ _REACH = 4  # The band's mass, in units of the last step's.
 @attrs.frozen
 class Best:
     halfspace: Halfspace
-    loss: float
     noise_rate: float
 
 
-def least(score: Score, weights: Floats, thresholds: Floats) -> Best:
+def least(score: Score, weights: Floats, thresholds: Floats, holder: Best | None = None) -> Best:
+    """The best so far is scored again, since a loss from other examples would not be comparable."""
+    if holder is not None:
+        weights = np.vstack([holder.halfspace.weights, weights])
+        thresholds = np.append(holder.halfspace.threshold, thresholds)
     losses, rates = score(weights, thresholds)
     index = losses.argmin()
-    return Best(
-        Halfspace(weights[index], thresholds[index]), float(losses[index]), float(rates[index])
-    )
+    return Best(Halfspace(weights[index], thresholds[index]), float(rates[index]))
 
 
 def search(
@@ -52,8 +53,7 @@ def search(
     pool = inputs.sample(int(np.clip(_POOL * size / epsilon, 4096, _MAX_POOL)), rng=rng)
     if not refine:
         return least(score, *clear_dichotomies(pool[:size])), True
-    # A constant has no boundary to refine, so it competes only at the end.
-    constant = least(score, np.zeros((2, inputs.dimension)), np.array([1.0, -1.0]))
+    constants = np.zeros((2, inputs.dimension)), np.array([1.0, -1.0])
     best, band, stalls = None, 1.0, 0
     # On few distinct points the band cannot narrow far, so it is tried several times.
     coarse = 4 * size / len(np.unique(pool @ rng.standard_normal(inputs.dimension)))
@@ -64,21 +64,20 @@ def search(
         margins = best.halfspace.margin(pool) if best else np.zeros(len(pool))
         points = _near_boundary(pool, margins, band, size, rng)
         weights, thresholds = clear_dichotomies(points)
-        sloped, step = weights.any(axis=1), 0.0
+        sloped = weights.any(axis=1)
         if not sloped.any():
-            return constant, True
+            return least(score, *constants), True
         weights, thresholds = weights[sloped], thresholds[sloped]
         if best is not None and stalls:
             weights, thresholds = _blended(best.halfspace, weights, thresholds, pool, rng)
-        rival = least(score, weights, thresholds)
-        if best is None or rival.loss < best.loss:
-            step = float(np.mean(rival.halfspace.predict(pool) != (margins > 0)))
-            best = rival
+        best = least(score, weights, thresholds, best)
+        step = float(np.mean(best.halfspace.predict(pool) != (margins > 0)))
         band = float(np.clip(_REACH * step, max(band * shrink, narrowest), 1))
         stalls = stalls + 1 if band == narrowest and (patience == 1 or step == 0) else 0
         if stalls == patience:
             break
-    return min(constant, best or constant, key=lambda found: found.loss), stalls == patience
+    # A constant has no boundary to refine, so it competes only at the end.
+    return least(score, *constants, best), stalls == patience
 
 
 def _blended(

@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from oracles.arrays import Floats
+from oracles.distributions import Gaussian
+from oracles.interface import Oracle
 from sqlearn.cells.chow_vector import ChowEstimate
-from sqlearn.cells.scaling import CellMoments, GaussianMoments
+from sqlearn.cells.flips import highest_rate
+from sqlearn.cells.scaling import CellMoments
 from sqlearn.geometry.chow_cuts import ChowCuts
 from sqlearn.geometry.vaidya import Cut, SearchStatus, vaidya
+from sqlearn.learners.cutting_plane.moments import CoarseChow
 
 MAX_REFITS = 12
 RESOLUTION = 1e-3
@@ -23,21 +27,43 @@ class Match(NamedTuple):
     status: SearchStatus
 
 
+def least_signal(oracle: Oracle) -> float:
+    return 1 - 2 * highest_rate(oracle.noise)
+
+
+def allowed_signal(oracle: Oracle, match: Match) -> float:
+    """The fitted 1 - 2 rate, kept within what the oracle declares."""
+    return min(max(match.signal, least_signal(oracle)), 1)
+
+
+def match_moments(chow: CoarseChow, epsilon: float) -> Match:
+    """For moments fine enough to prove with, which need no ridge and no second search."""
+    scaling = chow.model.scaling
+    no_ridge = np.zeros(len(scaling.variances))
+    return _match(chow.model, chow.value, no_ridge, epsilon, scaling.longest(chow.errors) / 10)
+
+
 def fit_halfspace(estimate: ChowEstimate, epsilon: float) -> Match:
     """Search, and search again for as long as correcting for coarse cells moves the target."""
     model, chow, ridge = estimate.model, estimate.first, estimate.ridge()
     # Another cut gains nothing once the residual is far below the answers' own error.
     noise = math.sqrt((estimate.noise / (1 + ridge) ** 2).sum())
     for _ in range(MAX_REFITS):
-        teacher = _Teacher(model, chow, ridge, epsilon, noise / 50)
-        status = _search(teacher, epsilon)
-        weights = teacher.best()
-        signal = float(weights @ chow / (weights @ model.chow(weights)))
-        previous, chow = chow, estimate.given(weights, signal)
+        match = _match(model, chow, ridge, epsilon, noise / 50)
+        previous, chow = chow, estimate.given(match.weights, match.signal)
         moved = (chow - previous) @ model.scaling.whitening / np.append(1 + ridge, 1)
-        if np.linalg.norm(moved) <= max(signal * epsilon / 20, noise / 4):
-            return Match(weights, signal, status)
-    return Match(weights, signal, "iteration limit")
+        if np.linalg.norm(moved) <= max(match.signal * epsilon / 20, noise / 4):
+            return match
+    return match._replace(status="iteration limit")
+
+
+def _match(
+    model: CellMoments, chow: Floats, ridge: Floats, epsilon: float, negligible: float
+) -> Match:
+    teacher = _Teacher(model, chow, ridge, epsilon, negligible)
+    status = _search(teacher, epsilon)
+    weights = teacher.best()
+    return Match(weights, float(weights @ chow / (weights @ model.chow(weights))), status)
 
 
 class _Teacher:
@@ -53,7 +79,7 @@ class _Teacher:
     ) -> None:
         self.model, self.negligible = model, negligible
         # Error follows the residual on a Gaussian, and elsewhere may follow its square root.
-        gaussian = isinstance(model, GaussianMoments)
+        gaussian = isinstance(model.scaling.inputs, Gaussian)
         self.goal = epsilon / 500 if gaussian else epsilon**2 / (20 * (len(ridge) + 1))
         shrink = np.append(1 / np.sqrt(1 + ridge), 1)
         self.to_weights = model.scaling.whitening * shrink
