@@ -62,6 +62,9 @@ class Blurred(OracleWrapper):
         super().__init__(oracle)
         self.deviation, self.rng = deviation, np.random.default_rng(seed)
 
+    def can_answer(self, query):
+        return isinstance(query, CellQuery)
+
     def answer_round(self, request):
         answers = request.put_to(self._oracle)
         return attrs.evolve(answers, answers=[self.blur(answer) for answer in answers])
