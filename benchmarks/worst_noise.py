@@ -28,7 +28,8 @@ from oracles import (
 )
 from oracles.noise.flips import redirected
 from sqlearn import LikelihoodLearner, worst_noise
-from sqlearn.experiments.robustness.subjects import as_setting, as_subject
+from sqlearn.experiments.robustness.settings import as_setting
+from sqlearn.experiments.robustness.subjects import as_subject
 
 RATE, RANDOM, FRESH = 0.3, 200, range(1000, 1010)
 SKEWED = World(Gaussian.correlated(3, 0.5), Halfspace([1, -2, 0.5], 0.3))

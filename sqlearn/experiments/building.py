@@ -83,6 +83,8 @@ class Builder:
     """The task's, in its sweep."""
     folder: Path = Path()
     """Where the files are that tables name."""
+    first: Mapping[str, Any] | None = None
+    """In a paced case, the row of its first repeat that did not fail, once there is one."""
 
     def build(self, value: object, where: str, **offered: Any) -> Any:
         """``offered`` values, and ``rng``, go to any factory with a parameter of that name."""

@@ -109,9 +109,7 @@ def sample_complexity(
 
     seed = as_seed(rng)
     tasks = [Task(functools.partial(prepare, p), p, seed, (n,)) for n, p in enumerate(points)]
-    needs = [
-        p | record.columns for p, record in zip(points, sweep(tasks, strict=True), strict=True)
-    ]
+    needs = [points[n] | record.columns for n, record in sweep(tasks, strict=True).items()]
     compared = [] if formula is None else against_formula(needs, [])
     return Complexity(needs, exponents(needs, [], list(axes)), compared)
 

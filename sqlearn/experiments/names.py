@@ -33,12 +33,21 @@ def local_file(name: str, folder: Path) -> Path | None:
     return path if colon and module.isidentifier() and path.is_file() else None
 
 
+def local_member(name: str, folder: Path) -> Any:
+    """What ``module:name`` refers to in such a file, or None if there is no file."""
+    if (path := local_file(name, folder)) is None:
+        return None
+    return _member(load_module(path, path.read_bytes()), name.rpartition(":")[2])
+
+
 def resolve(name: object, folder: Path) -> Callable[..., Any]:
     if not isinstance(name, str):
         raise ValueError(f"type={name!r} must be a name in quotes.")
     module, _, attribute = name.rpartition(":")
-    if path := local_file(name, folder):
-        found = _member(load_module(path, path.read_bytes()), attribute)
+    if local_file(name, folder):
+        found = local_member(name, folder)
+    elif module in _PUBLIC:
+        found = _public(attribute)
     elif module:
         found = _from_library(module, attribute)
     else:

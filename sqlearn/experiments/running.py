@@ -1,16 +1,61 @@
-"""Sweep a scenario, and judge its expectations."""
+"""Sweep tasks into a folder; and sweep a scenario, and judge its expectations."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+import attrs
 
 from sqlearn.experiments.building import located
+from sqlearn.experiments.dependencies import Dependencies
 from sqlearn.experiments.expectations import Verdict
 from sqlearn.experiments.journal import claimed, open_journal
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.rows import Row, selected
 from sqlearn.experiments.scenario import Scenario, load_scenario
-from sqlearn.experiments.sweep import TaskRecord, as_jobs, sweep
+from sqlearn.experiments.sweep import Task, as_jobs, sweep
+
+R = TypeVar("R", bound=Results)
+
+
+@attrs.frozen
+class SweepRun:
+    """How a sweep is run and kept. `run_scenario` describes the options."""
+
+    out: str | Path | None = None
+    jobs: int = 1
+    scheduler: str | None = None
+    restart: bool = False
+    progress: Callable[[int, int], None] = lambda finished, total: None
+    finish: Callable[[Results], object] = lambda results: None
+
+    def results(
+        self,
+        tasks: Sequence[Task],
+        conclude: Callable[[list[Row], dict[str, str]], R],
+        needs: Dependencies,
+        inputs: Iterable[Path],
+        fingerprint: Callable[[], str],
+    ) -> R:
+        """``conclude`` gets the rows, and the versions that made them."""
+        out, journal = None if self.out is None else Path(self.out), None
+        with contextlib.nullcontext() if out is None else claimed(out, inputs):
+            if out is not None:
+                journal = open_journal(out, fingerprint(), needs, len(tasks), restart=self.restart)
+            records = sweep(
+                tasks,
+                jobs=self.jobs,
+                scheduler=self.scheduler,
+                journal=journal,
+                progress=self.progress,
+            )
+            rows = [record.row(tasks[number]) for number, record in records.items()]
+            results = conclude(rows, journal.versions if journal else dict(needs.versions))
+            if out is not None:
+                results.save(out)
+            self.finish(results)
+        return results
 
 
 def run_scenario(
@@ -31,33 +76,27 @@ def run_scenario(
     """
     if not isinstance(scenario, Scenario):
         scenario = load_scenario(scenario)
-    jobs, needs = as_jobs(jobs), scenario.dependencies()
-    tasks, journal = scenario.plan(needs), None
-    with contextlib.nullcontext() if out is None else claimed(Path(out), scenario.inputs()):
-        if out is not None:
-            identity = scenario.fingerprint()
-            journal = open_journal(Path(out), identity, needs, len(tasks), restart=restart)
-        records = sweep(tasks, jobs=jobs, scheduler=scheduler, journal=journal, progress=progress)
-        rows = list(map(TaskRecord.row, records, tasks))
+    run = SweepRun(out, as_jobs(jobs), scheduler, restart, progress, finish)
+    tasks = scenario.plan(needs := scenario.dependencies())
+
+    def conclude(rows: list[Row], versions: dict[str, str]) -> Results:
         labels = list(dict.fromkeys(label for task in tasks for label in task.labels))
         tables = scenario.experiment().tables(rows, list(scenario.grid))
-        results = Results(
+        return Results(
             name=scenario.name,
             description=scenario.description,
             kind=scenario.kind,
             seed=scenario.seed,
             scenario=scenario.text,
-            versions=journal.versions if journal else dict(needs.versions),
+            versions=versions,
             labels=labels,
             grid=list(scenario.grid),
             trials=rows,
             tables=tables,
             verdicts=_verdicts(scenario, {"trials": rows} | tables, labels),
         )
-        if out is not None:
-            results.save(out)
-        finish(results)
-    return results
+
+    return run.results(tasks, conclude, needs, scenario.inputs(), scenario.fingerprint)
 
 
 def _verdicts(scenario: Scenario, tables: dict[str, list[Row]], labels: list[str]) -> list[Verdict]:

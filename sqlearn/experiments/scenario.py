@@ -82,8 +82,8 @@ class Scenario:
             _check_names(self.grid, own[0].labels)
             labels = {name: label for name, (label, _) in chosen.items()}
             for task in own:
-                prepare = functools.partial(_in_folder, self.path.parent, needs, task.prepare)
-                tasks.append(Task(prepare, task.labels | labels, task.seed, task.place))
+                placed = in_folder(task, self.path.parent, needs)
+                tasks.append(attrs.evolve(placed, labels=task.labels | labels))
             # On a large grid, trying each value once finds a bad one without a long wait.
             if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
                 for task in tasks[-len(own) :: self.trials]:
@@ -123,6 +123,11 @@ class Scenario:
                 with named.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
+
+
+def in_folder(task: Task, folder: Path, needs: Dependencies) -> Task:
+    """The same task, which finds its files in ``folder`` and checks them, on whatever worker."""
+    return attrs.evolve(task, prepare=functools.partial(_in_folder, folder, needs, task.prepare))
 
 
 def _in_folder(

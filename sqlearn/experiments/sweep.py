@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import functools
+import itertools
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -31,6 +32,8 @@ class Measured:
 
 
 Work: TypeAlias = Callable[[], Measured | Mapping[str, Any]]
+Pace: TypeAlias = Callable[[Sequence[Row]], int]
+"""From the rows of a case's first repeats, how many to have run before it is asked again."""
 
 
 @attrs.frozen
@@ -42,10 +45,15 @@ class Task:
     seed: int
     place: tuple[int, ...]
     """It selects the random stream. An `Experiment` numbers the grid point, case and repeat."""
+    pace: Pace | None = None
+    """Shared by the repeats of a case, which end once it asks for no more."""
+    first: Row | None = None
+    notes: Row = attrs.field(factory=dict)
+    """Columns that its row has whatever happens."""
 
     def work(self) -> Work:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
-        return self.prepare(Builder(rng, self.place))
+        return self.prepare(Builder(rng, self.place, first=self.first))
 
 
 @attrs.frozen
@@ -57,9 +65,12 @@ class TaskRecord:
     """False where the machine was at fault, so that a later run should try again."""
 
     def row(self, task: Task) -> Row:
-        labels = task.labels | {"trial": task.place[-1]}
+        labels = task.labels | {"trial": task.place[-1]} | task.notes
         # Labels come first, and keep their values even if a measured column has the same name.
         return labels | self.columns | labels | {"failure": self.failure, "seconds": self.seconds}
+
+
+_KILLED = TaskRecord({}, "It killed the worker that ran it.", is_final=False)
 
 
 class Experiment(abc.ABC):
@@ -73,6 +84,10 @@ class Experiment(abc.ABC):
     def prepare(self, case: Row, builder: Builder) -> Work:
         """Build one repeat of a case, quickly, so that bad input shows before anything runs."""
 
+    def pace(self, case: Row, repeats: int) -> Pace | None:
+        """None runs all the repeats at once."""
+        return None
+
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
         """Findings across all trials, failed ones too. ``grid`` names the swept columns."""
         return {}
@@ -81,9 +96,9 @@ class Experiment(abc.ABC):
         """Each case's repeats in turn. ``point`` is this experiment's number in a grid."""
         check_size(repeats * len(cases := self.cases()))
         return [
-            Task(prepare, case, seed, (point, number, repeat))
+            Task(prepare, case, seed, (point, number, repeat), pace)
             for number, case in enumerate(cases)
-            for prepare in [functools.partial(self.prepare, case)]
+            for prepare, pace in [(functools.partial(self.prepare, case), self.pace(case, repeats))]
             for repeat in range(repeats)
         ]
 
@@ -96,24 +111,50 @@ def sweep(
     journal: Journal | None = None,
     progress: Callable[[int, int], None] = lambda finished, total: None,
     strict: bool = False,
-) -> list[TaskRecord]:
-    """A record for each task, in order. Only ``seconds`` depends on the workers.
+) -> dict[int, TaskRecord]:
+    """A record for each task that was due, by number and in order.
 
-    A task that raises is recorded as failed and the rest go on, unless the sweep is ``strict``.
+    Only ``seconds`` depends on the workers. A task that raises is recorded as failed and the rest
+    go on, unless the sweep is ``strict``.
     """
     saved = journal.finished if journal else {}
     records = {n: TaskRecord(row, row["failure"], row["seconds"]) for n, row in saved.items()}
-    waiting = {number: task for number, task in enumerate(tasks) if number not in records}
-    progress(len(records), len(tasks))
-    finished = spread(functools.partial(_run, strict=strict), waiting, jobs, scheduler)
-    with contextlib.closing(finished):
-        for number, record in finished:
-            record = record or TaskRecord({}, "It killed the worker that ran it.", is_final=False)
-            if journal and record.is_final:
-                journal.save(number, record.row(tasks[number]))
-            records[number] = record
-            progress(len(records), len(tasks))
-    return [records[number] for number in range(len(tasks))]
+    cases = [dict(case) for _, case in itertools.groupby(enumerate(tasks), _case)]
+    while True:
+        rounds = [_due(case, records) for case in cases]
+        due = {number: task for own, _ in rounds for number, task in own.items()}
+        waiting = {number: task for number, task in due.items() if number not in records}
+        done = len(due) - len(waiting) + sum(spared for _, spared in rounds)
+        progress(done, len(tasks))
+        if not waiting:
+            return {number: records[number] for number in due}
+        finished = spread(functools.partial(_run, strict=strict), waiting, jobs, scheduler)
+        with contextlib.closing(finished):
+            for count, (number, record) in enumerate(finished, start=done + 1):
+                records[number] = record or _KILLED
+                if journal and records[number].is_final:
+                    journal.save(number, records[number].row(tasks[number]))
+                progress(count, len(tasks))
+
+
+def _case(numbered: tuple[int, Task]) -> object:
+    return numbered[1].pace and numbered[1].place[:-1]
+
+
+def _due(case: dict[int, Task], records: Mapping[int, TaskRecord]) -> tuple[dict[int, Task], int]:
+    """The repeats asked for so far, and how many others will never be.
+
+    It retraces every round, so that saved trials lead to the same ones as an unbroken run.
+    """
+    numbers, rows = list(case), list[Row]()
+    if (pace := case[numbers[0]].pace) is None:
+        return case, 0
+    while (count := min(pace(rows), len(case))) > len(rows):
+        if any(number not in records for number in numbers[len(rows) : count]):
+            first = next((row for row in rows if not row["failure"]), None)
+            return {n: attrs.evolve(case[n], first=first) for n in numbers[:count]}, 0
+        rows += [records[number].row(case[number]) for number in numbers[len(rows) : count]]
+    return {number: case[number] for number in numbers[: len(rows)]}, len(case) - len(rows)
 
 
 def check_size(trials: int) -> None:

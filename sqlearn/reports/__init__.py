@@ -6,6 +6,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "analysis_page": ["write_analysis_report"],
+        "breakdowns": ["plot_breakdowns"],
         "curves": ["plot_curves"],
         "forest": ["plot_forest"],
         "rates": ["plot_rates"],

@@ -39,6 +39,8 @@ class Chart:
     remarks: Sequence[str]
     """What is left out."""
     is_noise_sweep: bool
+    learners: Sequence[object] = ()
+    """All of the run's, if it has several, so that each keeps its colour from figure to figure."""
 
 
 def plotted_rows(results: Results) -> Sequence[Row]:
@@ -92,6 +94,8 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
         remarks.append(f"{infinite} out of range")
     table = "curves" if "curves" in results.tables else "trials"
     expectations = [each for each in results.expectations if each.table in (table, "exponents")]
+    named = results.trials if "learner" in results.labels else []
+    learners = list(dict.fromkeys(row["learner"] for row in named))
     return Chart(
         y=y,
         x=x,
@@ -104,6 +108,7 @@ def make_chart(results: Results, y: str, x: str | None, where: Where) -> Chart:
         slopes=list(slopes(curves, y, x, expectations))[:MAX_LIMITS] if x else [],
         remarks=list(dict.fromkeys(remarks)),
         is_noise_sweep=results.kind == "robustness" and x == "rate",
+        learners=learners if len(learners) > 1 else (),
     )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.rows import Row, columns, grouped, is_number
+from sqlearn.reports.breakdowns import breakdown_drawing, has_breakdowns
 from sqlearn.reports.charts import (
     MAX_CURVES,
     Chart,
@@ -26,11 +27,18 @@ MAX_WORLDS = 3
 
 
 def drawings(results: Results) -> Iterator[Drawing]:
+    if has_breakdowns(results):
+        yield breakdown_drawing(results)
     yield from itertools.islice(_charts(results), MAX_CHARTS)
+    # Hypotheses are beside the point of a run that is about something else, such as its queries.
+    if results.expectations and all(each.column != "error" for each in results.expectations):
+        return
     for rows in evenly(by_world(results, "_boundary"), MAX_WORLDS):
         caption = "Decision boundaries in the first trial, among points with their true labels."
         draw = partial(draw_boundaries, results=results, rows=rows)
         yield Drawing("boundaries", _about(results, rows) + caption, draw, (3.6, 3.2))
+    if "CoverLearner" not in results.scenario:  # No other learner minimises this loss.
+        return
     for rows in evenly(by_world(results, "_losses"), MAX_WORLDS):
         caption = (
             "The histogram of (label - Pr(h = 1 | one coordinate's cell))² for the first trial's "
@@ -48,6 +56,8 @@ def _charts(results: Results) -> Iterator[Drawing]:
         ]
         for where in _panels(results, measured, x) if measured else ():
             chart, title = make_chart(results, y, x, where), setting_name(where, where)
+            if has_breakdowns(results) and all(len(c.places) < 2 for c in chart.curves):
+                continue  # One rate makes no curve, and the first picture has its verdict.
             size = (4.4, 2.8) if x else (3.6, 0.3 * len(chart.settings) + 0.2)
             name = f"{y} by {x} {title}" if x else y
             draw = partial(draw_chart, chart=chart, title=title)
@@ -59,6 +69,8 @@ def _axes(results: Results, rows: Sequence[Row]) -> list[tuple[str, str | None]]
     swept: Sequence[str | None] = numeric_labels(plotted_rows(results), results.labels) or [None]
     if "curves" in results.tables:
         goals = [row.get("_goal") for row in results.tables.get("findings", [])]
+        if "loss" in goals:
+            return [("loss", "rate")]
         excess = [("excess", "rate")] * any(goal != "target" for goal in goals)
         return [*excess, ("error", "rate"), ("samples_needed", "factor")]
     if results.kind == "complexity":
@@ -69,6 +81,8 @@ def _axes(results: Results, rows: Sequence[Row]) -> list[tuple[str, str | None]]
         if each.table == "trials" and (each.equals is None or _differs(rows, each.column))
     ]
     usual = ["error", "samples"] if results.kind == "learn" else _measured(results, rows)
+    if results.kind == "learn" and (expected or "samples" in results.labels):
+        usual = ["error"]
     others = [y for y in usual if y not in dict(expected)]
     # A constant is dull, unless it is all that there is.
     others = [y for y in others if y == "error" or _differs(rows, y)] or others * (not expected)

@@ -1,6 +1,7 @@
 """One column of a run against its settings, with intervals, bounds and limits."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,6 +10,7 @@ from matplotlib.axis import Axis
 
 from oracles.arrays import Floats
 from sqlearn.experiments.results import Results
+from sqlearn.experiments.rows import Row
 from sqlearn.experiments.snapshots import LARGEST
 from sqlearn.reports.charts import Chart, make_chart
 from sqlearn.reports.estimates import Curve
@@ -34,9 +36,11 @@ _LEGEND_LENGTH = 64
 _TITLES = {
     "need": "examples needed",
     "samples_needed": "examples needed",
+    "loss": "error added by the noise",
     "factor": "1/(1 - 2 rate)²",
 }
 _DASHES = ("--", ":", "-.")
+_LINES = ("-", *_DASHES)
 
 
 def plot_curves(
@@ -63,10 +67,14 @@ def _draw_curves(ax: Axes, chart: Chart) -> list[Artist]:
     _scale_places(ax, chart)
     least, most = _scale_values(ax, ax.yaxis, chart)
     entries: list[Artist] = []
-    for curve, (colour, marker) in zip(chart.curves, _curve_styles(chart), strict=True):
+    for curve, (colour, marker, dashes) in zip(chart.curves, _curve_styles(chart), strict=True):
         value, low, high = curve.estimates
         band = np.clip(low, least, most), np.clip(high, least, most)
-        ax.fill_between(curve.places, *band, color=colour, alpha=0.16, linewidth=0)
+        if ax.get_yscale() == "log" and (low < least).any():
+            # A band that reaches 0 would flood all that lies below it.
+            ax.vlines(curve.places, *band, color=colour, alpha=0.35, linewidth=1)
+        else:
+            ax.fill_between(curve.places, *band, color=colour, alpha=0.16, linewidth=0)
         ax.plot(*_dots(chart, curve), ".", color=colour, alpha=0.5, markersize=4, mew=0)
         baseline = any(rows[0].get("_baseline") for rows in curve.rows)
         style: Style = {
@@ -74,7 +82,7 @@ def _draw_curves(ax: Axes, chart: Chart) -> list[Artist]:
             "markersize": 4,
             "color": colour,
         }
-        [line] = ax.plot(curve.places, value, "--" if baseline else "-", lw=1.4, **style)
+        [line] = ax.plot(curve.places, value, ls="--" if baseline else dashes, lw=1.4, **style)
         line.set_label(label(curve.name, _LEGEND_LENGTH))
         if curve.name and not np.isnan(value).all():
             entries.append(line)
@@ -105,11 +113,15 @@ def _draw_settings(ax: Axes, chart: Chart) -> list[Artist]:
     least, most = _scale_values(ax, ax.xaxis, chart)
     value, low, high = np.clip(curve.estimates, least, most)
     infinite = np.isinf(curve.estimates[0])
-    ax.hlines(curve.places, low, high, color=COLOURS[0], alpha=0.3, linewidth=5)
-    ax.plot(*_dots(chart, curve)[::-1], "|", color=COLOURS[0], alpha=0.5, markersize=5)
-    ax.plot(value[~infinite], curve.places[~infinite], "o", color=COLOURS[0], markersize=5)
-    if infinite.any():
-        ax.plot(value[infinite], curve.places[infinite], ">", color=COLOURS[0], clip_on=False)
+    colours = np.array([_learner_colour(chart, rows[0]) or COLOURS[0] for rows in curve.rows])
+    ax.hlines(curve.places, low, high, colors=colours.tolist(), alpha=0.3, linewidth=5)
+    places, trials = _dots(chart, curve)
+    for colour in dict.fromkeys(colours.tolist()):
+        own, dots = colours == colour, colours[places.astype(int)] == colour
+        ax.plot(trials[dots], places[dots], "|", color=colour, alpha=0.5, markersize=5)
+        ax.plot(value[own & ~infinite], curve.places[own & ~infinite], "o", c=colour, markersize=5)
+        if (beyond := own & infinite).any():
+            ax.plot(value[beyond], curve.places[beyond], ">", color=colour, clip_on=False)
     entries: list[Artist] = [
         ax.vlines(guide.values, guide.places - 0.5, guide.places + 0.5, **style)
         for guide, style in zip(chart.guides, _guide_styles(chart.guides), strict=True)
@@ -120,14 +132,34 @@ def _draw_settings(ax: Axes, chart: Chart) -> list[Artist]:
     return entries
 
 
-def _curve_styles(chart: Chart) -> list[tuple[str, str]]:
-    """Where two settings vary, the first has the colours and the second the markers."""
+def _learner_colour(chart: Chart, row: Row) -> str | None:
+    if not 0 < len(chart.learners) <= len(COLOURS):
+        return None
+    return COLOURS[chart.learners.index(row["learner"])]
+
+
+def _curve_styles(chart: Chart) -> list[tuple[str, str, Any]]:
+    """Learners have the colours, or else the first setting that varies. Others have the markers."""
+    own = [
+        _learner_colour(chart, curve.rows[0][0]) if curve.rows else None for curve in chart.curves
+    ]
+    if all(own) and (len(own) == 1 or len(set(own)) > 1):
+        names = [curve.rows[0][0]["learner"] for curve in chart.curves]
+        others = [
+            tuple(value for value in curve.setting if value != name)
+            for curve, name in zip(chart.curves, names, strict=True)
+        ]
+        order = list(dict.fromkeys(others))
+        return [
+            (str(colour), MARKERS[n if len(order) > 1 else COLOURS.index(colour)], _LINES[n % 4])
+            for colour, n in zip(own, map(order.index, others), strict=True)
+        ]
     firsts = list(dict.fromkeys(curve.setting[:1] for curve in chart.curves))
     rests = list(dict.fromkeys(curve.setting[1:] for curve in chart.curves))
     colours = [firsts.index(curve.setting[:1]) for curve in chart.curves]
     markers = [rests.index(curve.setting[1:]) for curve in chart.curves]
     pairs = zip(colours, markers if len(rests) > 1 else colours, strict=True)
-    return [(COLOURS[colour], MARKERS[marker]) for colour, marker in pairs]
+    return [(COLOURS[colour], MARKERS[marker], "-") for colour, marker in pairs]
 
 
 def _guide_styles(guides: Sequence[Guide]) -> list[Style]:

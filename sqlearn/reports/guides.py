@@ -22,6 +22,7 @@ BOUND_SUFFIXES = ("_bound", "_lower_bound", "_upper_bound")
 _BOUNDS = {
     "need": {"formula": "formula"},
     "error": {"_epsilon": "epsilon"},
+    "loss": {"_excess_epsilon": "epsilon"},
     "excess": {"_excess_epsilon": "epsilon"},
     "samples_needed": {"_samples_predicted": "growth as 1/(1 - 2 rate)²"},
 }

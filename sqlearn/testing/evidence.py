@@ -11,10 +11,11 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
+from sqlearn.experiments.evidence import higher_rates, log_evidence, log_ratio, with_odds_times
+
 POWER = 0.99
 """The least chance that `decide` catches the miss rate that it reports as detectable."""
 
-_ODDS_RATIOS = (1.5, 3, 10, 100, 10_000)
 _LEAST_ODDS_RATIO = 1.25  # Telling closer rates apart would take runs without end.
 
 
@@ -41,11 +42,11 @@ class Outcome:
 
 def repeat(run: Callable[[], Run], delta: float, false_alarm: float, runs: range) -> Outcome:
     """A first look: ``runs.start`` runs, and more while the misses are suspiciously many."""
-    rates = _higher_rates(delta)
+    rates = higher_rates(delta)
 
     def is_cleared(misses: int, done: int) -> bool:
         return done >= runs.stop or (
-            done >= runs.start and _evidence(misses, done, delta, rates) <= 0
+            done >= runs.start and log_evidence(misses, done, delta, rates) <= 0
         )
 
     return _test(run, delta, false_alarm, rates, is_cleared)
@@ -61,9 +62,9 @@ def decide(run: Callable[[], Run], delta: float, false_alarm: float, clean_runs:
     rate = detectable_rate(delta, clean_runs)
 
     def is_cleared(misses: int, done: int) -> bool:
-        return _log_ratio(misses, done, delta, rate) <= math.log(1 - POWER)
+        return log_ratio(misses, done, delta, rate) <= math.log(1 - POWER)
 
-    outcome = _test(run, delta, false_alarm, [rate, *_higher_rates(delta)], is_cleared)
+    outcome = _test(run, delta, false_alarm, [rate, *higher_rates(delta)], is_cleared)
     return attrs.evolve(outcome, detectable=rate)
 
 
@@ -71,7 +72,7 @@ def detectable_rate(delta: float, clean_runs: int) -> float:
     """The miss rate that so many runs without a miss rule out, in favour of ``delta``."""
     # The slack keeps rounding from asking for one more run.
     rate = 1 - (1 - delta) * math.pow(1 - POWER, (1 + 1e-9) / clean_runs)
-    return max(rate, _with_odds_times(delta, _LEAST_ODDS_RATIO))
+    return max(rate, with_odds_times(delta, _LEAST_ODDS_RATIO))
 
 
 def _test(
@@ -87,7 +88,7 @@ def _test(
         tightnesses.append(result.tightness)
         if result.miss:  # Only a miss adds evidence.
             misses.append(result)
-            if _evidence(len(misses), len(tightnesses), delta, rates) >= -math.log(false_alarm):
+            if log_evidence(len(misses), len(tightnesses), delta, rates) >= -math.log(false_alarm):
                 problem = max(misses, key=lambda each: each.tightness).miss
     if problem and delta:
         problem += (
@@ -96,25 +97,3 @@ def _test(
         )
     tightness = float(np.quantile(tightnesses, 1 - delta, method="higher"))
     return Outcome(tightness, len(tightnesses), problem)
-
-
-def _higher_rates(delta: float) -> list[float]:
-    """Alternatives on the scale of ``delta``: a fixed one would overlook a small rate's double."""
-    return [_with_odds_times(delta, ratio) for ratio in _ODDS_RATIOS]
-
-
-def _with_odds_times(rate: float, ratio: float) -> float:
-    return ratio * rate / (1 + (ratio - 1) * rate)
-
-
-def _evidence(misses: int, runs: int, delta: float, rates: Sequence[float]) -> float:
-    """The logarithm of the average likelihood ratio."""
-    ratios = [_log_ratio(misses, runs, delta, rate) for rate in rates]
-    return float(np.logaddexp.reduce(ratios)) - math.log(len(rates))
-
-
-def _log_ratio(misses: int, runs: int, delta: float, rate: float) -> float:
-    passes = (runs - misses) * (math.log1p(-rate) - math.log1p(-delta))
-    if not misses:
-        return passes
-    return passes + misses * math.log(rate / delta) if delta else math.inf

@@ -144,7 +144,7 @@ def test_a_crash_counts_as_a_miss_and_is_reported():
 
     row = verify_robustness(Fragile(LINE.target), LINE, rates=[0, 0.3], **QUICK).finding()
     assert row["verdict"] == "not tolerant"
-    assert row["note"] == "17 of 34 trials raised: RuntimeError: too noisy"
+    assert row["note"] == "6 of 23 trials raised: RuntimeError: too noisy"
     with pytest.raises(ValueError, match="Every trial raised RuntimeError"):
         verify_robustness(Fragile(LINE.target), LINE, rates=[0.3], **QUICK)
 
@@ -153,7 +153,7 @@ def test_a_crash_counts_as_a_miss_and_is_reported():
     ("options", "message"),
     [
         ({"noise": "masart"}, "Did you mean 'massart'"),
-        ({"noise": UniformFlips(0.1)}, "must be a name"),
+        ({"noise": np.zeros(9)}, "noisy_labels="),
         ({"noise": "boundary"}, "Halfspace"),
         ({"noise": lambda rate: rate}, "not a noise model"),
         ({"rates": [0.5]}, r"\[0, 0.5\)"),

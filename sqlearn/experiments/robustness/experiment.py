@@ -1,75 +1,56 @@
-"""Put learners, and example-based baselines, to each kind of noise at rising rates."""
+"""Put learners and classifiers to each kind of noise at rising rates, in a world or on a table."""
 
+import functools
+import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+import uuid
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-from oracles import (
-    NOISE_FAMILIES,
-    Distribution,
-    Halfspace,
-    NoiseModel,
-    NoisyOracle,
-    Oracle,
-    UniformFlips,
-    World,
-)
-from oracles.arrays import flip_rate, probability, whole_number
+from oracles import Distribution, Halfspace, Oracle, World
+from oracles.arrays import probability
 from oracles.backends.sampling import MAX_SAMPLES
-from sqlearn.experiments.building import (
-    Builder,
-    ScenarioError,
-    call,
-    check_table,
-    located,
-    made_learner,
-)
-from sqlearn.experiments.names import suggestion
+from sqlearn.experiments.building import Builder, ScenarioError, call, check_table, located
+from sqlearn.experiments.names import resolve, suggestion
 from sqlearn.experiments.need import check_search
-from sqlearn.experiments.robustness.findings import Terms, by_rate, curve, finding
+from sqlearn.experiments.robustness.backend import Backend
+from sqlearn.experiments.robustness.findings import (
+    ONE_INSTANCE,
+    WORST_FOUND,
+    Terms,
+    by_rate,
+    curve,
+    finding,
+)
 from sqlearn.experiments.robustness.goals import GOALS, Goal
-from sqlearn.experiments.robustness.subjects import classifier_learner, seeded
+from sqlearn.experiments.robustness.noises import (
+    DEFAULT_RATES,
+    as_noises,
+    as_rates,
+    at_rate,
+    own_rate,
+)
+from sqlearn.experiments.robustness.settings import (
+    Setting,
+    TableSetting,
+    WorldSetting,
+)
+from sqlearn.experiments.robustness.stopping import StoppingRule
+from sqlearn.experiments.robustness.subjects import Subject
+from sqlearn.experiments.robustness.table import LabelledTable, RecordedLabels, read_table
+from sqlearn.experiments.robustness.worst_noise import has_adversary, replayed, worst_noise
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.search import learner_cost
-from sqlearn.experiments.sweep import Experiment, Work
-from sqlearn.experiments.trial import ScoredFit, Trial
-from sqlearn.experiments.worlds import build_learner, build_world
-from sqlearn.learners.wrapper import declared_visibility
+from sqlearn.experiments.sweep import Experiment, Pace, Task, Work
+from sqlearn.experiments.worlds import build_world
 
-DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.45)
-MAX_BASELINE_VALUES = 5 * 10**7
-_BASELINE_SAMPLES = 100_000
+T = TypeVar("T")
 _SEARCH_REACH = 8  # The search stays within this multiple of a trial's examples, and so its time.
-
-
-def _rates(rates: Any) -> tuple[float, ...]:
-    listed = list(rates) if isinstance(rates, Iterable) and not isinstance(rates, str) else []
-    if not listed:
-        raise ValueError(f"rates={rates!r} must be a list of rates, such as [0, 0.2, 0.4].")
-    return tuple(sorted({flip_rate(rate, "each of rates") for rate in listed}))
-
-
-def _families(noise: Any) -> dict[str, Any]:
-    """By name: a function of the rate, or a scenario's table."""
-    listed = [noise] if isinstance(noise, str) or callable(noise) else noise
-    if isinstance(listed, list | tuple):
-        listed = {getattr(family, "__name__", str(family)): family for family in listed}
-    if not (isinstance(listed, Mapping) and listed):
-        raise ValueError(f"noise={noise!r} must be a name, a list of names, or a table.")
-    families = {
-        name: NOISE_FAMILIES.get(family) if isinstance(family, str) else family
-        for name, family in listed.items()
-    }
-    for name, family in families.items():
-        if not (callable(family) or isinstance(family, Mapping)):
-            raise ValueError(
-                f"noise={listed[name]!r} is no name of a model, nor a function of the rate. "
-                + suggestion(str(listed[name]), NOISE_FAMILIES)
-            )
-    return families
+_WORLD_OPTIONS = {"goal": "target", "visible": "declared", "known": False, "baseline_samples": None}
 
 
 @attrs.frozen(kw_only=True)
@@ -79,8 +60,8 @@ class NoiseExperiment(Experiment):
     world: object
     learners: Mapping[str, Any] = attrs.field(validator=check_table)
     baselines: Mapping[str, Any] = attrs.field(factory=dict, validator=check_table)
-    noise: dict[str, Any] = attrs.field(default="uniform", converter=_families)
-    rates: tuple[float, ...] = attrs.field(default=DEFAULT_RATES, converter=_rates)
+    noise: dict[str, Any] = attrs.field(default="uniform", converter=as_noises)
+    rates: tuple[float, ...] = attrs.field(default=DEFAULT_RATES, converter=as_rates)
     goal: str = "target"
     epsilon: float = 0.05
     delta: float = 0.2
@@ -90,21 +71,38 @@ class NoiseExperiment(Experiment):
     visible: int | str | None = "declared"
     known: bool = False
     bound: float | None = None
+    oracle: Any = None
     find_samples: bool = True
+    search: bool = True
+    stop_early: bool = False
     _latest_world: list[World] = attrs.field(factory=list, init=False, eq=False, repr=False)
+    _identity: uuid.UUID = attrs.field(factory=uuid.uuid4, init=False, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         for name in ("epsilon", "delta", "confidence"):
             probability(getattr(self, name), name)
-        for name in ("known", "find_samples"):
+        for name in ("known", "find_samples", "search", "stop_early"):
             if not isinstance(getattr(self, name), bool):
                 raise ValueError(f"{name}={getattr(self, name)!r} must be true or false.")
         if self.goal not in GOALS:
             raise ValueError(f"goal={self.goal!r} is unknown. {suggestion(str(self.goal), GOALS)}")
         if self.known and self.bound is not None:
             raise ValueError("A bound is for an unknown rate; leave out bound or known.")
-        if self.find_samples:
+        if not (self.oracle is None or callable(self.oracle) or isinstance(self.oracle, Mapping)):
+            raise ValueError(
+                f"oracle={self.oracle!r} must be a class or function that makes an oracle, since "
+                "each trial needs its own."
+            )
+        if self.is_on_table:
+            for name in (n for n, usual in _WORLD_OPTIONS.items() if getattr(self, n) != usual):
+                raise ValueError(f"{name}={getattr(self, name)!r} is for a world; leave it out.")
+        elif self.find_samples:
             check_search(self.delta, self._search_runs, 1)
+
+    @property
+    def is_on_table(self) -> bool:
+        is_file = isinstance(self.world, Mapping) and "file" in self.world
+        return is_file or isinstance(self.world, LabelledTable)
 
     def cases(self) -> list[Row]:
         names = [*self.learners, *self.baselines]
@@ -114,13 +112,52 @@ class NoiseExperiment(Experiment):
             {"learner": learner, "noise": noise, "rate": rate}
             for learner in names
             for noise in self.noise
-            for rate in self.rates
+            for rate in self._rates(noise)
         ]
 
+    def tasks(self, seed: int, repeats: int, point: int = 0) -> list[Task]:
+        """Trials that may stop early say how many they could have been, even if they raise."""
+        planned = {"_most_trials": repeats} if self.stop_early else {}
+        return [attrs.evolve(t, notes=planned) for t in super().tasks(seed, repeats, point)]
+
+    def pace(self, case: Row, repeats: int) -> Pace | None:
+        if not (self.stop_early or self._searches(case)):
+            return None
+        rule = StoppingRule(repeats, self.delta, self.confidence, len(self._rates(case["noise"])))
+        return functools.partial(_due, rule, self.stop_early, self._searches(case))
+
     def prepare(self, case: Row, builder: Builder) -> Work:
-        world, name = self._world(builder), case["learner"]
-        goal = Goal(self.goal, world, self._model(case, world, builder), case["rate"])
-        return (self._baseline if name in self.baselines else self._learner)(name, goal, builder)
+        name, kind = case["learner"], self.noise[case["noise"]]
+        where = f"{'baselines' if name in self.baselines else 'learners'}.{name}"
+        setting, subject = self._setting(case, builder), self._subject(name, builder, where)
+        with located(place := f"noise.{case['noise']}"):
+            usual = at_rate(kind, case["rate"], builder, place)
+            if builder.place[-1] == 0:  # A misfit must show before anything runs.
+                _try_noise(usual, setting)
+        if builder.place[-1] == 0:
+            with located(where):
+                if isinstance(setting, WorldSetting):
+                    setting.trial(subject, usual, 0)
+                else:
+                    subject.made(np.random.default_rng(0))
+        search_rng, rng = builder.rng.spawn(2)
+
+        def work() -> Row:
+            found: Row = {}
+            if self._searches(case):
+                found = _instance(subject, setting, kind, case["rate"], builder.first, search_rng)
+            noise = replayed(found["_recipe"]) if found else usual
+            if isinstance(setting, TableSetting):
+                row, terms = self._on_table(name, subject, setting, noise, builder, rng)
+            else:
+                row, terms = self._in_world(subject, setting, noise, builder, rng)
+            return row | found | {"_terms": self._terms(case) | terms}
+
+        def watched() -> Row:
+            row, warning = _with_warning(work)
+            return {"_warning": warning} | row if warning else row
+
+        return watched
 
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
         curves, findings, columns = [], [], ["learner", "noise", *grid]
@@ -128,31 +165,62 @@ class NoiseExperiment(Experiment):
             labels = dict(zip(columns, key, strict=True))
             # The grid may vary the terms, so they come from the trials wherever one ran.
             ran: list[Terms] = [row["_terms"] for row in rows if "_terms" in row]
-            terms = ran[-1] if ran else self._terms(labels["learner"])
-            points, confidence = by_rate(rows, terms["_delta"]), terms["_confidence"]
-            exact = all(each["_exact"] for each in ran)
+            terms = ran[-1] if ran else self._terms(labels)
+            delta, confidence, rule = terms["_delta"], terms["_confidence"], None
+            if most := rows[0].get("_most_trials"):
+                rule = StoppingRule(most, delta, confidence, len(grouped(rows, ["rate"])))
+            points, exact = by_rate(rows, delta, rule), all(each["_exact"] for each in ran)
             curves += [labels | row for row in curve(points, confidence)]
             found = finding(points, terms["_epsilon"], confidence, exact=exact)
             note = found.pop("note")  # Last, since it is long.
-            findings.append({**labels, **found, **terms, "note": note})
+            findings.append({**labels, **found, **terms, "note": note or _no_skill(rows)})
         return {"curves": curves, "findings": findings}
 
     @property
     def _search_runs(self) -> int:
         return math.ceil(8 / self.delta)
 
-    def _terms(
-        self, name: str, exact: bool = True, samples: int | None = None, visible: int | None = None
-    ) -> Terms:
+    def _rates(self, noise: str) -> tuple[float, ...]:
+        return self.rates if (rate := own_rate(self.noise[noise])) is None else (rate,)
+
+    def _searches(self, case: Row) -> bool:
+        return self._against(case["noise"]) == WORST_FOUND and case["rate"] > 0
+
+    def _against(self, noise: str) -> str | None:
+        if not isinstance(kind := self.noise.get(noise), str):
+            return None if isinstance(kind, RecordedLabels) else ONE_INSTANCE
+        if not has_adversary(kind):
+            return None
+        return WORST_FOUND if self.search else ONE_INSTANCE
+
+    def _terms(self, case: Row) -> Any:
         return Terms(
-            samples=samples,
-            visible=visible,
-            _baseline=name in self.baselines,
-            _goal=self.goal,
+            against=self._against(case["noise"]),
+            samples=None,
+            visible=None,
+            _baseline=case["learner"] in self.baselines,
+            _goal="loss" if self.is_on_table else self.goal,
             _epsilon=self.epsilon,
             _delta=self.delta,
             _confidence=self.confidence,
-            _exact=exact,
+            _exact=True,
+        )
+
+    def _setting(self, case: Row, builder: Builder) -> Setting:
+        world, oracle = self.world, _oracle_factory(self.oracle, builder, "oracle")
+        bound = self._rates(case["noise"])[-1] if self.bound is None else self.bound
+        if self.is_on_table:
+            if not isinstance(world, LabelledTable):
+                world = call(read_table, world, "world", folder=builder.folder)
+            return TableSetting(world, self.samples, bound, oracle)
+        options = {name: getattr(self, name) for name in _WORLD_OPTIONS}
+        return WorldSetting(
+            self._world(builder),
+            self.samples,
+            bound=bound,
+            oracle=oracle,
+            rate=case["rate"],
+            **options,
         )
 
     def _world(self, builder: Builder) -> World:
@@ -162,107 +230,162 @@ class NoiseExperiment(Experiment):
         elif callable(world):
             world = call(world, {}, "world", rng=builder.rng)
         if not isinstance(world, World):
-            raise ScenarioError("world: give a World(inputs, target); a table has no known target.")
+            raise ScenarioError("world: give a World(inputs, target), or a table's 'file'.")
         # A distribution remembers its integrals, so trials with equal inputs share one.
         known = [w.inputs for w in self._latest_world if _is_same(w.inputs, world.inputs)]
         self._latest_world[:] = [attrs.evolve(world, inputs=known[0]) if known else world]
         return self._latest_world[0]
 
-    def _model(self, case: Row, world: World, builder: Builder) -> NoiseModel:
-        family, where = self.noise[case["noise"]], f"noise.{case['noise']}"
-        with located(where):
-            if callable(family):
-                model = family(case["rate"])
-            elif "rate" in family:
-                raise ValueError("leave out 'rate'; the sweep sets it from 'rates'.")
-            else:
-                model = builder.build({**family, "rate": case["rate"]}, where)
-            if not isinstance(model, NoiseModel):
-                raise ValueError(f"{model!r} is not a noise model.")
-            # A model that does not suit the world must show before anything runs.
-            model.corrupt(*world.sample(8, rng=0), world, rng=0)
-        return model
+    def _subject(self, name: str, builder: Builder, where: str) -> Subject:
+        given = {**self.learners, **self.baselines}[name]
 
-    def _learner(self, name: str, goal: Goal, builder: Builder) -> Work:
-        given, where, world = self.learners[name], f"learners.{name}", goal.world
-        bound = None if self.known else self.rates[-1] if self.bound is None else self.bound
+        def built(rng: np.random.Generator) -> Any:
+            return attrs.evolve(builder, rng=rng).build(given, where, epsilon=self.epsilon)
 
-        def trial_at(samples: int | None) -> tuple[Trial[Oracle], int | None]:
-            if isinstance(given, Mapping):
-                learner = build_learner(given, builder, where, epsilon=self.epsilon)
-            else:
-                [rng] = builder.rng.spawn(1)
-                learner = seeded(made_learner(given, {"epsilon": self.epsilon, "rng": rng}), rng)
-            visible: Any = None if self.visible == "all" else self.visible
-            if visible == "declared":
-                visible = (n := declared_visibility(learner)) and min(n, world.inputs.dimension)
-            oracle = NoisyOracle(
-                world.inputs,
-                world.target,
-                model=goal.model,
-                bound=bound if isinstance(goal.model, UniformFlips) else None,
-                corrected=bound is None,
-                visible=visible,
-                samples=samples,
-                rng=builder.rng.spawn(1)[0],
-            )
-            return Trial(learner.learn, oracle, goal.error), visible
+        return Subject(built if isinstance(given, Mapping) else given, self.epsilon)
 
-        with located(where):
-            trial, visible = trial_at(self.samples)
+    def _on_table(
+        self,
+        name: str,
+        subject: Subject,
+        setting: TableSetting,
+        noise: Any,
+        builder: Builder,
+        rng: np.random.Generator,
+    ) -> tuple[Row, Row]:
+        """Every case shares a repeat's split, so one fit to the given labels serves them all."""
+        table, repeat = setting.table, builder.place[-1]
+        seed: Any = builder.rng.bit_generator.seed_seq
+        trial = setting.trial(subject, noise, np.random.default_rng([seed.entropy, repeat]))
+        clean, key = (
+            _clean_errors(self._identity),
+            (name, seed.entropy, repeat, trial.setting.bound),
+        )
+        if key not in clean:
+            clean[key] = _with_warning(lambda: trial.fitted(table.X, table.y).error)
+        clean_error, warning = clean[key]
+        X, y = table.corrupted(noise, trial.train, rng)
+        is_unchanged = X is table.X and np.array_equal(y, table.y)
+        error = clean_error if is_unchanged else trial.fitted(X, y).error
+        loss = round(error - clean_error, 12)  # A loss of exactly epsilon meets the goal.
+        row: Row = {
+            "error": error,
+            "clean_error": clean_error,
+            "excess": loss,
+            "met": loss <= self.epsilon,
+        }
+        guess = 1 - np.bincount(table.y[trial.test]).max() / len(trial.test)
+        row |= {"_guess_error": guess} | ({"_warning": warning} if warning else {})
+        return row, {"samples": len(trial.train)}
 
-        def work() -> Row:
-            scored, spent = trial.run(), trial.data.ledger.samples
-            row = self._judged(scored, goal) | {
-                "noise_rate": scored.fit.noise_rate,
-                "samples": spent,
-                "guaranteed": scored.fit.guaranteed,
-                "status": scored.fit.status,
-                "_terms": self._terms(name, goal.is_exact, self.samples, visible),
-            }
-            if self.find_samples and builder.place[-1] == 0:
-                return row | self._need(lambda size: trial_at(size)[0], spent, builder.rng)
-            return row
-
-        return work
+    def _in_world(
+        self,
+        subject: Subject,
+        setting: WorldSetting,
+        noise: Any,
+        builder: Builder,
+        rng: np.random.Generator,
+    ) -> tuple[Row, Row]:
+        scored = (trial := setting.trial(subject, noise, rng)).run()
+        fit, excess, oracle = scored.fit, scored.error, trial.data
+        error = excess if self.goal == "target" else setting.world.error(fit.hypothesis)
+        row: Row = {"error": error, "excess": excess, "met": excess <= self.epsilon}
+        if isinstance(fit.hypothesis, Halfspace):
+            row["_hypothesis"] = [*fit.hypothesis.weights, fit.hypothesis.threshold]
+        terms: Row = {"_exact": Goal(self.goal, setting.world, noise, setting.rate).is_exact}
+        if not isinstance(oracle, Oracle):
+            return row | {"samples": setting.row_count}, terms | {"samples": setting.row_count}
+        row |= {"noise_rate": fit.noise_rate, "samples": (spent := oracle.ledger.samples)}
+        row |= {"guaranteed": fit.guaranteed, "status": fit.status}
+        if self.find_samples and builder.place[-1] == 0 and (spent or self.oracle is None):
+            row |= self._need(subject, setting, noise, spent, rng)
+        visible = setting.shown(subject.made(rng)) if self.oracle is None else None
+        return row, terms | {"samples": self.samples if spent else None, "visible": visible}
 
     def _need(
-        self, trial_at: Callable[[int], Trial[Oracle]], spent: int, rng: np.random.Generator
+        self,
+        subject: Subject,
+        setting: WorldSetting,
+        noise: Any,
+        spent: int,
+        rng: np.random.Generator,
     ) -> Row:
-        most, runs = min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES), self._search_runs
-        cost = learner_cost(trial_at, self.epsilon, delta=self.delta, runs=runs, most=most, rng=rng)
+        cost = learner_cost(
+            lambda size: attrs.evolve(setting, samples=size).trial(subject, noise, rng),
+            self.epsilon,
+            delta=self.delta,
+            runs=self._search_runs,
+            most=min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES),
+            rng=rng,
+        )
         if cost.ledger is None:
             return {}
         samples, low, high = attrs.astuple(cost.need)
         high = high if math.isfinite(high) else None
         return {"samples_needed": samples, "_samples_low": low, "_samples_high": high}
 
-    def _baseline(self, name: str, goal: Goal, builder: Builder) -> Work:
-        where, world, rng = f"baselines.{name}", goal.world, builder.rng
-        classifier = builder.build(self.baselines[name], where)
-        has_methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
-        if isinstance(classifier, type) or not has_methods:
-            raise ScenarioError(f"{where}: {classifier!r} must be a scikit-learn classifier.")
-        most = MAX_BASELINE_VALUES // world.inputs.dimension
-        if (samples := self.baseline_samples) is None:
-            samples = min(self.samples or most, _BASELINE_SAMPLES, most)
-        size = whole_number(samples, "baseline_samples", most=most)
 
-        def work() -> Row:
-            learn = classifier_learner(classifier, rng)
-            examples = goal.model.corrupt(*world.sample(size, rng=rng), world, rng=rng)
-            row = self._judged(Trial(learn, examples, goal.error).run(), goal)
-            return row | {"samples": size, "_terms": self._terms(name, goal.is_exact, size)}
+def _due(rule: StoppingRule, stops: bool, searches: bool, rows: Sequence[Row]) -> int:
+    due = rule.due(sum(bool(row.get("met")) for row in rows), len(rows)) if stops else rule.trials
+    must_wait = searches and all(row["failure"] for row in rows)  # For the instance to replay.
+    return min(due, len(rows) + 1) if must_wait else due
 
-        return work
 
-    def _judged(self, scored: ScoredFit, goal: Goal) -> Row:
-        hypothesis, excess = scored.fit.hypothesis, scored.error
-        error = excess if goal.name == "target" else goal.world.error(hypothesis)
-        row = {"error": error, "excess": excess, "met": excess <= self.epsilon}
-        if isinstance(hypothesis, Halfspace):
-            return row | {"_hypothesis": [*hypothesis.weights, hypothesis.threshold]}
-        return row
+def _instance(
+    subject: Subject,
+    setting: Setting,
+    family: str,
+    rate: float,
+    first: Mapping[str, Any] | None,
+    rng: np.random.Generator,
+) -> Row:
+    """A case's first trial searches. No fit of the search counts toward the verdict."""
+    if first is not None:
+        return {name: first[name] for name in ("instance", "_recipe")}
+    worst = worst_noise(subject, setting, noise=family, rate=rate, trials=0, rng=rng)
+    return {"instance": worst.description, "_recipe": worst.recipe, "_search_fits": worst.fits}
+
+
+def _with_warning(work: Callable[[], T]) -> tuple[T, str]:
+    """Hundreds of fits would repeat a warning, so the results count it instead."""
+    with warnings.catch_warnings(record=True) as caught:
+        result = work()
+    texts = (f"{each.category.__name__}: {each.message}".strip() for each in caught)
+    return result, next(texts, "").partition("\n")[0]
+
+
+def _try_noise(noise: Any, setting: Setting) -> None:
+    if isinstance(setting, WorldSetting):
+        noise.corrupt(*setting.world.sample(8, rng=0), setting.world, rng=0)
+    else:
+        some = np.concatenate([rows[:8] for rows in setting.table.class_rows])
+        setting.table.corrupted(noise, some, 0)
+
+
+def _oracle_factory(given: Any, builder: Builder, where: str) -> Backend | None:
+    """A scenario's table names the class, and fixes some of its arguments."""
+    if not isinstance(given, Mapping):
+        return given  # type: ignore[no-any-return]
+    keys = dict(given)
+    with located(where):
+        factory = resolve(keys.pop("type", None), builder.folder)
+        inner = _oracle_factory(keys.pop("oracle", None), builder, f"{where}.oracle")
+        fixed = builder.build(keys, where) | ({"oracle": inner} if inner else {})
+        inspect.signature(factory).bind_partial(**fixed)
+    return functools.partial(factory, **fixed)
+
+
+def _no_skill(rows: Sequence[Row]) -> str:
+    """A model that has learnt nothing has nothing to lose."""
+    gains = [row["_guess_error"] - row["clean_error"] for row in rows if "clean_error" in row]
+    is_useless = bool(gains and np.median(gains) <= 1e-12)
+    return "Even without noise, it does no better than the commonest label." * is_useless
+
+
+@functools.lru_cache(maxsize=8)
+def _clean_errors(experiment: uuid.UUID) -> dict[Any, tuple[float, str]]:
+    """Kept by the process, since a worker gets a new copy of the experiment with each task."""
+    return {}
 
 
 def _is_same(first: Distribution, second: Distribution) -> bool:

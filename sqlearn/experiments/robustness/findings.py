@@ -7,15 +7,18 @@ binomial tests decide that, and each direction gets half of the chance of being 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import attrs
 import numpy as np
 import scipy  # Its statistics load on first use, and a worker has none.
 
 from sqlearn.experiments.need import SampleNeed
+from sqlearn.experiments.robustness.stopping import Boundary, StoppingRule
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.scaling import power_law
+
+WORST_FOUND, ONE_INSTANCE = "worst found", "one instance"
 
 
 class Terms(TypedDict):
@@ -29,6 +32,8 @@ class Terms(TypedDict):
     _delta: float
     _confidence: float
     _exact: bool
+    against: NotRequired[str | None]
+    """`WORST_FOUND` or `ONE_INSTANCE`; None where the rate says all that there is to say."""
 
 
 @attrs.frozen
@@ -43,13 +48,22 @@ class RateTrials:
     excesses: Sequence[float]
     failures: Sequence[str]
     need: SampleNeed | None
+    rule: StoppingRule | None = None
+    """If one stopped the trials, the chances below are those that it ever errs."""
+    clean_errors: Sequence[float] = ()
+    """On a table, those of the same fits to the labels as given."""
+    instance: str | None = None
 
     @property
     def chance_if_intolerant(self) -> float:
+        if self.rule:
+            return self._chance(self.rule.passing, self.successes)
         return float(scipy.stats.binom.sf(self.successes - 1, self.trials, 1 - self.delta))
 
     @property
     def chance_if_tolerant(self) -> float:
+        if self.rule:
+            return self._chance(self.rule.failing, self.trials - self.successes)
         return float(scipy.stats.binom.cdf(self.successes, self.trials, 1 - self.delta))
 
     @property
@@ -60,10 +74,15 @@ class RateTrials:
 
     @property
     def factor(self) -> float:
-        return 1 / (1 - 2 * self.rate) ** 2
+        return 1 / (1 - 2 * self.rate) ** 2 if self.rate < 0.5 else math.inf
+
+    def _chance(self, boundary: Boundary, events: int) -> float:
+        return boundary.size if boundary.is_crossed(events, self.trials) else 1.0
 
 
-def by_rate(rows: Sequence[Row], delta: float) -> list[RateTrials]:
+def by_rate(
+    rows: Sequence[Row], delta: float, rule: StoppingRule | None = None
+) -> list[RateTrials]:
     """Read saved trials, in order of rate."""
     return [
         RateTrials(
@@ -75,6 +94,9 @@ def by_rate(rows: Sequence[Row], delta: float) -> list[RateTrials]:
             excesses=[row["excess"] for row in group if "excess" in row],
             failures=[row["failure"] for row in group if row["failure"]],
             need=next((_need(row) for row in group if row.get("samples_needed")), None),
+            rule=rule,
+            clean_errors=[row["clean_error"] for row in group if "clean_error" in row],
+            instance=next((row["instance"] for row in group if "instance" in row), None),
         )
         for (rate,), group in sorted(grouped(rows, ["rate"]).items())
     ]
@@ -90,30 +112,40 @@ def curve(points: Sequence[RateTrials], confidence: float) -> list[Row]:
 
 
 def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Row:
-    share = scipy.stats.binomtest(point.successes, point.trials).proportion_ci(confidence)
-    row: Row = {"rate": point.rate}
-    for name, values in ("error", point.errors), ("_excess", point.excesses):
+    row: Row = {"rate": point.rate, "trials": point.trials}
+    excess = "loss" if point.clean_errors else "_excess"
+    for name, values in ("error", point.errors), (excess, point.excesses):
         band = _median(values, confidence)
         row |= dict(zip([name, f"{name}_low", f"{name}_high"], band, strict=True))
     need = point.need
     return row | {
         "success": point.successes / point.trials,
-        "_success_low": float(share.low),
-        "_success_high": float(share.high),
+        "_success_low": _least_share(point.successes, point.trials, confidence),
+        "_success_high": 1 - _least_share(point.trials - point.successes, point.trials, confidence),
         "_factor": point.factor,
         "samples_needed": need and need.samples,
         "_samples_low": need and need.low,
         "_samples_high": need.high if need and math.isfinite(need.high) else None,
         "_samples_predicted": base and base * point.factor,
+        "instance": point.instance,
     }
+
+
+def _least_share(events: int, trials: int, confidence: float) -> float:
+    """The lower end of Clopper and Pearson's interval."""
+    tail = (1 - confidence) / 2
+    return float(scipy.special.betaincinv(events, trials - events + 1, tail)) if events else 0.0
 
 
 def _median(values: Sequence[float], confidence: float) -> list[float | None]:
     """With an interval from order statistics, where there are enough of them."""
     if not values:
         return [None] * 3
-    band = scipy.stats.quantile_test(values).confidence_interval(confidence)
-    return [None if math.isnan(each) else float(each) for each in (np.median(values), *band)]
+    ordered, count = sorted(values), len(values)
+    below = scipy.special.bdtr(np.arange(count), count, 0.5)
+    rank = int(np.searchsorted(below, (1 - confidence) / 2))
+    band = [ordered[rank - 1], ordered[-rank]] if rank else [None, None]
+    return [float(np.median(values)), *band]
 
 
 def finding(points: Sequence[RateTrials], epsilon: float, confidence: float, *, exact: bool) -> Row:
@@ -168,4 +200,6 @@ def _note(points: Sequence[RateTrials], verdict: str, level: float, exact: bool)
     if not exact:
         return "OPT is unknown under this noise, so the goal can only be refuted."
     least = math.ceil(math.log(level) / math.log(1 - points[0].delta))
+    if max(point.trials for point in points) >= least:
+        return "Too near the limit to tell; run more trials."
     return f"Run more trials; a pass takes at least {least} without a miss."

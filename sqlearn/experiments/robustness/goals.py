@@ -6,7 +6,7 @@ import attrs
 
 from oracles import Concept, NoiseModel, World
 from oracles.arrays import Floats, Ints
-from oracles.interface import Term
+from oracles.interface import Answer, Term
 from oracles.interface.inputs.integration import INTEGRATION_DELTA
 
 GOALS = ("target", "opt", "rate")
@@ -29,9 +29,13 @@ class Goal:
         return self.name != "opt" or self.model.target_is_optimal
 
     def error(self, hypothesis: Concept) -> float:
-        """The excess that must not pass epsilon."""
+        return float(self.excess(hypothesis).value)
+
+    def excess(self, hypothesis: Concept) -> Answer:
+        """What must not pass epsilon, with the tolerance of its integral."""
         if self.name == "target":
-            return self.world.error(hypothesis)
+            inputs = self.world.inputs.population
+            return inputs.disagreement(self.world.target, hypothesis, tolerance=None)
 
         def excess(x: Floats, y: Ints) -> Any:
             allowed = self.rate if self.name == "rate" else self.world.labels(x) != y
@@ -39,6 +43,4 @@ class Goal:
 
         term = Term(excess, tuple(range(self.world.inputs.dimension)), (-1, 1))
         population = attrs.evolve(self.world, inputs=self.world.inputs.population)
-        return float(
-            self.model.expect(population, term, tolerance=None, delta=INTEGRATION_DELTA).value
-        )
+        return self.model.expect(population, term, tolerance=None, delta=INTEGRATION_DELTA)

@@ -1,19 +1,41 @@
-"""What is put to the noise and where: together, a subject and a setting run one trial."""
+"""What is put to the noise: an SQ learner or a classifier, made afresh and seeded for each fit."""
 
-import functools
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
 
-from oracles import Concept, NoiseModel, NoisyOracle, TableOracle, UniformFlips, World
-from oracles.arrays import Floats, Ints, Seed
-from sqlearn.experiments.building import made_learner
-from sqlearn.experiments.robustness.table import LabelledTable
-from sqlearn.experiments.trial import ScoredFit, Trial
-from sqlearn.learners.fit import Fit
-from sqlearn.learners.wrapper import Wrapper, declared_visibility
+from oracles import Concept, Halfspace
+from oracles.arrays import Floats, Ints
+from sqlearn.experiments.building import bind
+from sqlearn.learners.fit import Learner
+from sqlearn.learners.wrapper import Wrapper
+
+
+@attrs.frozen
+class Subject:
+    given: Any
+    """A learner or a scikit-learn classifier, or a class or function that makes one."""
+    epsilon: float = 0.05
+    """Offered, with ``rng``, to such a class or function."""
+
+    def made(self, rng: np.random.Generator) -> Any:
+        """Whatever was given no seed takes one from ``rng``, so that sweeps repeat."""
+        model = self.given
+        if inspect.isclass(model) or (callable(model) and not _is_model(model)):
+            model = bind(model, {}, "learner", epsilon=self.epsilon, rng=rng)()
+        if isinstance(model, type) or not _is_model(model):
+            raise ValueError(
+                f"{model!r} is not a learner, with a method learn(oracle), nor a scikit-learn "
+                "classifier."
+            )
+        return seeded(model, rng) if isinstance(model, Learner) else _fresh(model, rng)
+
+
+def as_subject(given: Any) -> Subject:
+    return given if isinstance(given, Subject) else Subject(given)
 
 
 def seeded(learner: Any, rng: np.random.Generator) -> Any:
@@ -24,12 +46,32 @@ def seeded(learner: Any, rng: np.random.Generator) -> Any:
     return attrs.evolve(learner, rng=rng) if unseeded else learner
 
 
-def classifier_learner(
-    classifier: Any, rng: np.random.Generator
-) -> Callable[[tuple[Floats, Ints]], Fit[Concept]]:
-    """Fits a fresh copy of a scikit-learn classifier to whole rows."""
-    from sklearn.base import clone
+def as_concept(fitted: Any, classes: int) -> Concept:
+    """A fitted classifier, in a world. A linear rule's error has a closed form, which is quick."""
+    from sklearn.linear_model import LogisticRegression
 
+    is_linear = getattr(type(fitted), "predict", None) is LogisticRegression.predict
+    if is_linear and classes == len(fitted.classes_) == 2 and np.any(fitted.coef_):
+        return Halfspace(np.ravel(fitted.coef_), -np.ravel(fitted.intercept_)[0])
+    return _Predictions(fitted.predict, classes)
+
+
+@attrs.frozen(eq=False)
+class _Predictions:
+    predict: Callable[[Floats], Ints]
+    classes: int
+
+
+def _is_model(model: object) -> bool:
+    methods = "fit", "predict", "get_params"
+    return isinstance(model, Learner) or all(hasattr(model, name) for name in methods)
+
+
+def _fresh(classifier: Any, rng: np.random.Generator) -> Any:
+    from sklearn.base import clone, is_regressor
+
+    if hasattr(classifier, "__sklearn_tags__") and is_regressor(classifier):
+        raise ValueError(f"{classifier!r} predicts numbers; give a scikit-learn classifier.")
     fresh = clone(classifier)
     for name, value in fresh.get_params().items():
         if name.rpartition("__")[2] in ("random_state", "seed") and value is None:
@@ -37,92 +79,4 @@ def classifier_learner(
         elif name.endswith("find_label_issues_kwargs"):
             # cleanlab starts a pool of processes for each fit, which fails inside a worker.
             fresh.set_params(**{name: {"n_jobs": 1} | (value or {})})
-
-    def learn(examples: tuple[Floats, Ints]) -> Fit[Concept]:
-        fresh.fit(*examples)
-        return Fit(fresh)
-
-    return learn
-
-
-@attrs.frozen
-class Subject:
-    """An SQ learner, or a scikit-learn classifier."""
-
-    given: Any
-
-    @property
-    def is_classifier(self) -> bool:
-        return not hasattr(self.given, "learn") and hasattr(self.given, "fit")
-
-    def learner(self, rng: np.random.Generator) -> Any:
-        return seeded(made_learner(self.given, {"epsilon": 0.05, "rng": rng}), rng)
-
-
-@attrs.frozen
-class WorldSetting:
-    world: World
-    samples: int | None = None
-
-    def run(self, subject: Subject, model: NoiseModel, rng: Seed) -> ScoredFit:
-        """One fit under ``model``. Its error is the disagreement with the target."""
-        world, rng = self.world, np.random.default_rng(rng)
-        if subject.is_classifier:
-            learn = classifier_learner(subject.given, rng)
-            clean = world.sample(self.samples or 100_000, rng=rng)
-            return Trial(learn, model.corrupt(*clean, world, rng=rng), world.error).run()
-        learner = subject.learner(rng)
-        oracle = NoisyOracle(
-            world.inputs,
-            world.target,
-            model=model,
-            bound=model.rate if isinstance(model, UniformFlips) else None,
-            corrected=False,
-            visible=declared_visibility(learner),
-            samples=self.samples,
-            rng=rng,
-        )
-        return Trial(learner.learn, oracle, world.error).run()
-
-
-@attrs.frozen
-class TableSetting:
-    table: LabelledTable
-
-    @functools.cached_property
-    def world(self) -> World:
-        """The rows as inputs, and a linear rule fitted to them as the target."""
-        from sklearn.linear_model import RidgeClassifier
-
-        from oracles import Empirical
-
-        x = self.table.filled
-        return World(Empirical(x), RidgeClassifier().fit(x, self.table.y))
-
-    def run(self, subject: Subject, model: NoiseModel, rng: Seed) -> ScoredFit:
-        """One fit to a corrupted part of the rows. Its error is on the untouched rest."""
-        rng = np.random.default_rng(rng)
-        order = rng.permutation(len(self.table.y))
-        test, train = (self.table[part] for part in np.split(order, [len(order) * 3 // 10]))
-        x, y = model.corrupt(train.filled, train.y, self.world, rng=rng)
-        if subject.is_classifier:
-            fit = classifier_learner(subject.given, rng)((x, y))
-        else:
-            fit = subject.learner(rng).learn(TableOracle(x, y, rng=rng))
-        return ScoredFit(fit, float(np.mean(fit.hypothesis.predict(test.filled) != test.y)))
-
-
-Setting: TypeAlias = WorldSetting | TableSetting
-
-
-def as_subject(given: Any) -> Subject:
-    return given if isinstance(given, Subject) else Subject(given)
-
-
-def as_setting(given: Any, samples: int | None = None) -> Setting:
-    """From a `World`, or a table ``(X, y)``."""
-    if isinstance(given, WorldSetting | TableSetting):
-        return given
-    if isinstance(given, World):
-        return WorldSetting(given, samples)
-    return TableSetting(LabelledTable.of(*given))
+    return fresh

@@ -1,22 +1,25 @@
-"""Is a learner noise-tolerant, to which noise, and at what cost?"""
+"""Is a model noise-tolerant, to which noise, and at what cost?"""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
-from oracles import NoiseModel, World
+from oracles import World
 from oracles.arrays import Seed, whole_number
 from sqlearn.experiments.dependencies import library_versions
 from sqlearn.experiments.expectations import Verdict
 from sqlearn.experiments.results import Results
-from sqlearn.experiments.robustness.experiment import DEFAULT_RATES, NoiseExperiment
+from sqlearn.experiments.robustness.backend import Backend
+from sqlearn.experiments.robustness.experiment import NoiseExperiment
+from sqlearn.experiments.robustness.findings import ONE_INSTANCE, WORST_FOUND
+from sqlearn.experiments.robustness.noises import DEFAULT_RATES, as_noises
+from sqlearn.experiments.robustness.settings import TEST_SHARE, as_labelled_table
+from sqlearn.experiments.robustness.table import LabelledTable
 from sqlearn.experiments.rows import Row
-from sqlearn.experiments.sweep import TaskRecord, as_jobs, as_seed, sweep
-from sqlearn.learners.fit import Learner
+from sqlearn.experiments.sweep import Task, as_jobs, as_seed, sweep
 
-Family = str | Callable[[float], NoiseModel]
-AnyLearner = Learner | Callable[..., Learner]
+DEFAULT_TRIALS = 30
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -34,17 +37,22 @@ class Robustness(Results):
 
 
 def verify_robustness(
-    learner: AnyLearner | Mapping[str, AnyLearner],
-    world: World | Callable[..., World],
+    learner: Any,
+    world: Any,
     *,
-    noise: Family | list[Family] | Mapping[str, Family] = "uniform",
+    label: str | None = None,
+    noise: Any = None,
+    noisy_labels: Any = None,
     rates: Iterable[float] = DEFAULT_RATES,
     goal: Literal["target", "opt", "rate"] = "target",
     epsilon: float = 0.05,
     delta: float = 0.2,
     confidence: float = 0.95,
-    trials: int = 30,
+    trials: int = DEFAULT_TRIALS,
+    stop_early: bool = True,
+    search: bool = True,
     samples: int | None = None,
+    oracle: Backend | None = None,
     visible: int | Literal["declared", "all"] | None = "declared",
     known: bool = False,
     bound: float | None = None,
@@ -54,53 +62,103 @@ def verify_robustness(
     jobs: int = 1,
     rng: Seed = 0,
 ) -> Robustness:
-    """Run ``trials`` fits at each rate of each noise, and test how often the goal is met.
+    """Run up to ``trials`` fits at each rate of each noise, and test how often the goal is met.
+
+    ``learner`` is an SQ learner or a scikit-learn classifier, a class or function that makes one,
+    or a dict of those. ``world`` is a `World`, a function of ``rng`` that gives one, or a table:
+    ``(X, y)``, or a frame or file with its ``label`` column.
 
     A rate is tolerated if the goal is met, within ``epsilon``, with probability ``1 - delta``.
-    The verdict and the interval for the breakdown rate hold with ``confidence``, for the rates
-    tried. Each run has a budget of ``samples``, or else draws what its tolerances need.
+    The verdict and the interval for the breakdown rate hold with ``confidence`` for the rates
+    tried, also where a rate's trials ``stop_early`` because they have settled it. For a family
+    with an adversary, `worst_noise` first does a ``search`` at each rate, and fresh trials judge
+    the instance that it finds.
 
-    Uniform flips are disclosed by ``bound``, the largest rate by default, and other noise not
-    at all; noise that is ``known`` is undone where it can be. ``baselines`` are scikit-learn
-    classifiers, fitted to ``baseline_samples`` whole rows. docs/noise.md has the details.
+    On a table
+        Each trial holds out 30% of every class, corrupts the rest, and fits the model twice, with
+        one seed: to those rows, and to the same rows as given. The goal limits the difference of
+        the two errors on the held-out rows. Trials are independent given the table, so the
+        confidence is about its splits and the noise, and says nothing of other rows.
+
+    In a world
+        Each run has a budget of ``samples``, or else draws what its tolerances need. Uniform flips
+        are disclosed by ``bound``, the largest rate by default, and other noise not at all; noise
+        that is ``known`` is undone where it can be.
+
+    docs/noise.md describes every option.
     """
-    name = getattr(learner, "__name__", type(learner).__name__)
+    if isinstance(world, World) or callable(world):
+        if label is not None or noisy_labels is not None:
+            raise ValueError("label and noisy_labels are for a table; a world has its target.")
+        table = None
+    else:
+        table = as_labelled_table(world, label, noisy_labels)
     experiment = NoiseExperiment(
-        world=world,
-        learners=learner if isinstance(learner, Mapping) else {name: learner},
+        world=table or world,
+        learners=learner if isinstance(learner, Mapping) else {_name(learner): learner},
         baselines=baselines or {},
-        noise=noise,
+        noise=noises_for(table, noise),
         rates=rates,
         goal=goal,
         epsilon=epsilon,
         delta=delta,
         confidence=confidence,
+        stop_early=stop_early,
+        search=search,
         samples=samples,
+        oracle=oracle,
         baseline_samples=baseline_samples,
         visible=visible,
         known=known,
         bound=bound,
         find_samples=find_samples,
     )
-    seed, repeats = as_seed(rng), whole_number(trials, "trials")
-    tasks = experiment.tasks(seed, repeats)
+    tasks = checked_tasks(experiment, seed := as_seed(rng), trials)
+    records = sweep(tasks, jobs=as_jobs(jobs))
+    rows = [record.row(tasks[number]) for number, record in records.items()]
+    return concluded(experiment, table, seed, rows, library_versions())
+
+
+def noises_for(table: LabelledTable | None, noise: Any) -> dict[str, Any]:
+    """By default the table's recorded labels, if it has any, or else uniform flips."""
+    if table is None or table.recorded is None:
+        return as_noises("uniform" if noise is None else noise)
+    return ({} if noise is None else as_noises(noise)) | {"recorded": table.recorded_labels}
+
+
+def checked_tasks(
+    experiment: NoiseExperiment,
+    seed: int,
+    trials: int,
+    placed: Callable[[Task], Task] = lambda task: task,
+) -> Sequence[Task]:
+    repeats = whole_number(trials, "trials")
+    tasks = list(map(placed, experiment.tasks(whole_number(seed, "seed", least=0), repeats)))
     for task in tasks[::repeats]:
         task.work()  # Shows bad input before anything runs.
-    records = sweep(tasks, jobs=as_jobs(jobs))
-    if all(record.failure for record in records):
-        raise ValueError(f"Every trial raised {records[0].failure}")
-    rows = list(map(TaskRecord.row, records, tasks))
+    return tasks
+
+
+def concluded(
+    experiment: NoiseExperiment,
+    table: LabelledTable | None,
+    seed: int,
+    rows: list[Row],
+    versions: dict[str, str],
+) -> Robustness:
+    if all(row["failure"] for row in rows):
+        raise ValueError(f"Every trial raised {rows[0]['failure']}")
     tables = experiment.tables(rows, [])
     # Baselines are there for comparison, unless nothing else is.
     judged = [row for row in tables["findings"] if not row["_baseline"]] or tables["findings"]
     return Robustness(
-        name="verify_robustness",
-        description="Error against the noise rate.",
+        name=table.path.name if table and table.path else "verify_robustness",
+        description=_terms(experiment, table),
         kind="robustness",
         seed=seed,
         scenario="",
-        versions=library_versions(),
-        labels=list(tasks[0].labels),
+        versions=versions,
+        labels=list(experiment.cases()[0]),
         grid=[],
         trials=rows,
         tables=tables,
@@ -108,6 +166,30 @@ def verify_robustness(
     )
 
 
+def _name(learner: Any) -> str:
+    if steps := getattr(learner, "steps", None):
+        return f"{type(steps[-1][1]).__name__} pipeline"
+    return getattr(learner, "__name__", type(learner).__name__)
+
+
+def _terms(experiment: NoiseExperiment, table: LabelledTable | None) -> str:
+    often = f"{100 * (1 - experiment.delta):g}% of trials"
+    passing = f"Tolerant means, with {100 * experiment.confidence:g}% confidence: at each rate,"
+    if table is None:
+        return f"{passing} {often} come within {experiment.epsilon:g} of the goal."
+    return " ".join(
+        [
+            f"{passing} noise adds at most {experiment.epsilon:g} to the error in {often}.",
+            f"Each holds out {TEST_SHARE:.0%} of the same {len(table.y):,} rows, so the confidence "
+            "is about this table, not about new data.",
+            *table.notes,
+        ]
+    )
+
+
 def _verdict(finding: Row) -> Verdict:
-    claim = f"{finding['learner']} tolerates {finding['noise']} noise"
-    return Verdict(claim, finding["verdict"] == "tolerant", finding["verdict"])
+    noise = f"{finding['noise']} noise"
+    scopes = {WORST_FOUND: f"the worst {noise} found", ONE_INSTANCE: f"one instance of {noise}"}
+    claim = f"{finding['learner']} tolerates {scopes.get(finding['against'], noise)}"
+    place = " on this table" * (finding["_goal"] == "loss")
+    return Verdict(claim + place, finding["verdict"] == "tolerant", finding["verdict"])

@@ -12,7 +12,8 @@ from oracles import NOISE_FAMILIES, DecoyFlips, NoiseModel, Poison, RegionFlips
 from oracles.arrays import Seed, flip_rate, whole_number
 from sqlearn.experiments.building import Builder
 from sqlearn.experiments.robustness.attacks import ADVERSARIES, Attack, Survey
-from sqlearn.experiments.robustness.subjects import Setting, Subject, as_setting, as_subject
+from sqlearn.experiments.robustness.settings import Setting, as_setting
+from sqlearn.experiments.robustness.subjects import Subject, as_subject
 from sqlearn.experiments.trial import Failure, attempt
 
 _FINALISTS = 3
