@@ -1,11 +1,14 @@
 """``sqlearn tabulate``"""
 
+import filecmp
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sqlearn.cli import table_options as shared
+
+DEFAULT_PRIVACY_DELTA = 1e-6
 
 
 def command(
@@ -15,6 +18,16 @@ def command(
     reference: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Take the bands from these rows. Default: the data's."),
+    ] = None,
+    privacy: Annotated[
+        float | None,
+        typer.Option(
+            metavar="EPSILON", help="Add noise for differential privacy. Needs a public reference."
+        ),
+    ] = None,
+    privacy_delta: Annotated[
+        float | None,
+        typer.Option(metavar="DELTA", help="Keep it well below 1 / rows. Default: 1e-6."),
     ] = None,
     positive: shared.Positive = None,
     reference_weight: shared.ReferenceWeight = None,
@@ -34,6 +47,7 @@ def command(
     from sqlearn.data.published.counts_file import write_counts
     from sqlearn.fitting.evidence import tabulate
     from sqlearn.fitting.options import Options
+    from sqlearn.fitting.publishing import private_counts
     from sqlearn.output import printable
     from sqlearn.reports.summary import notes
 
@@ -44,6 +58,8 @@ def command(
             f"--out {out} is inside a folder of data, where 'sqlearn fit' would count it together "
             "with its own rows. Choose another folder."
         )
+    if privacy is None and privacy_delta is not None:
+        raise ValueError("--privacy-delta adds no noise by itself. Give --privacy EPSILON too.")
     roles = Roles(
         label=label,
         positive=positive,
@@ -57,8 +73,24 @@ def command(
     check_outputs({"--out": out}, [*(files := data_files(data)), reference])
     if held := (dataset := open_dataset(files, reference, roles, scheduler)).counts:
         raise ValueError(f"{held[0].name} holds counts already. Give it to 'sqlearn fit'.")
-    counts = tabulate(dataset, Options(banded=banded or ()))
+    options = Options(banded=banded or ())
+    delta = DEFAULT_PRIVACY_DELTA if privacy_delta is None else privacy_delta
+    if privacy is None:
+        counts = tabulate(dataset, options)
+    elif reference and any(filecmp.cmp(reference, file, shallow=False) for file in files):
+        raise ValueError(
+            f"--reference {reference} is the data, and its bands would be published without "
+            "noise. Give public rows of other people."
+        )
+    else:
+        counts = private_counts(dataset, options, (privacy, delta))
     write_counts(out, counts)
     print(f"Wrote {len(counts.tables):,} table(s) of counts to {printable(out)}.")
+    if privacy is not None:
+        print(
+            f"Each count has noise of about {counts.tables[0].added_variance ** 0.5:.3g} rows, for "
+            f"epsilon {privacy:g} and delta {delta:g}.\nPublish this file only, and only once: "
+            "each run spends that privacy again, and notes have no noise."
+        )
     if counts.notes:
         print(notes(counts.notes))

@@ -1,18 +1,15 @@
 """From a dataset to the oracle that answers for it."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats
 from oracles.backends import CountsOracle, StreamOracle, TableOracle
 from oracles.interface import Oracle
 from sqlearn.cells.layout import cell_edges, standard_queries
 from sqlearn.data.dataset import Dataset
-from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
@@ -103,7 +100,10 @@ def _standard_counts(data: OracleOfData, options: Options) -> PublishedCounts:
     answers = data.oracle.ask(queries, strict=False)
     tables = (
         PublishedTable(
-            [_axis(features[i], edges) for i, edges in zip(query.focus, query.edges, strict=True)],
+            [
+                Axis.of(features[i], edges)
+                for i, edges in zip(query.focus, query.edges, strict=True)
+            ],
             np.rint(answer.frequencies * answer.effective_size),
         )
         for query, answer in zip(queries, answers, strict=True)
@@ -111,18 +111,17 @@ def _standard_counts(data: OracleOfData, options: Options) -> PublishedCounts:
     return PublishedCounts(tuple(tables), answers.shared_rows, data.labels)
 
 
-def _axis(feature: Feature, edges: Floats) -> Axis:
-    if feature.levels:
-        return Axis(feature.name, levels=feature.levels)
-    return Axis(feature.name, edges=[-math.inf, *edges.tolist(), math.inf])
-
-
 def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) -> OracleOfData:
     tables, labels = counts.tables, counts.labels or Labels()
     _require_both(sum((t.totals - t.unknown for t in tables), np.zeros(2)), labels)
     groups = same_subjects(tables) if counts.shared_rows is None else []
     shared = rows_in_common(tables, groups) if counts.shared_rows is None else counts.shared_rows
-    kept = [index for index, table in enumerate(tables) if table.counts.any()]
+    kept = [index for index, table in enumerate(tables) if table.has_rows]
+    if not kept:
+        raise ValueError(
+            "No table counts more rows than its privacy noise could explain. Count more rows or "
+            "fewer features, or publish at a larger epsilon."
+        )
     oracle = CountsOracle(
         [code_table(tables[index], reference) for index in kept],
         reference=reference.inputs,
@@ -148,6 +147,15 @@ def _require_both(totals: ArrayLike, labels: Labels) -> None:
 def _published_notes(
     tables: Sequence[PublishedTable], groups: list[list[int]], labels: Labels
 ) -> Iterator[Diagnostic]:
+    if noisy := [table for table in tables if table.added_variance]:
+        message = (
+            f"{len(noisy):,} table(s) carry privacy noise, of up to "
+            f"{max(table.added_variance for table in noisy) ** 0.5:.3g} rows a count (one standard "
+            "deviation). The weights and intervals allow for it."
+        )
+        if lost := [table.name for table in noisy if not table.has_rows]:
+            message += f" Left out, as they may be noise alone: {', '.join(lost)}."
+        yield Diagnostic("reading", (), message)
     for table in tables:
         if any(table.unknown):
             message = (

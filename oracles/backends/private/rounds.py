@@ -23,8 +23,7 @@ from oracles.noise import Correction
 
 MAX_WIDTH = 1e9
 _PUBLIC_REFERENCE = (
-    "A learner reads the reference freely, so it must be public. Pass reference=, a distribution "
-    "or rows of other people."
+    "A reference gets no protection, so it must be public: give rows of other people, or a formula."
 )
 
 
@@ -164,8 +163,12 @@ def _require_private_rows(oracle: SamplingOracle) -> None:
                 "This table has weights, so one line could move an answer by any amount. Give "
                 "one row for each person, or give the counts as a CountsOracle."
             )
-        if _repeats(oracle.inputs, block):
-            raise ValueError(f"The reference repeats the table's rows. {_PUBLIC_REFERENCE}")
+        require_other_rows(oracle.inputs, block)
+
+
+def require_other_rows(reference: Distribution, block: Block) -> None:
+    if _repeats(reference, block):
+        raise ValueError(f"The reference repeats the private rows. {_PUBLIC_REFERENCE}")
 
 
 def _repeats(inputs: Distribution, block: Block) -> bool:

@@ -89,7 +89,7 @@ def _table(
     title += f" from {lines[0].source!r}" if lines[0].source else ""
     _require_few_cells(len(lines), lines[0])
     known, unknown = _without_unknown(_without_totals(lines))
-    if not any(any(line.counts) for line in known):
+    if not any(any(line.counts) or line.noise_sd for line in known):
         raise ValueError(f"{lines[0].place}: the table of {title} counts no rows. Delete it.")
     if _are_shares(np.array([line.counts for line in known]), unknown):
         raise ValueError(
@@ -109,9 +109,9 @@ def _table(
     if blanks := sum(line.has_blank_count for line in known):
         message = f"The table of {title} has a blank count on {blanks} line(s); it was read as 0."
         notes.append(Diagnostic("reading", features, message))
-    return PublishedTable(
-        axes, _filled(axes, zip(*positions, strict=True), known), unknown, lines[0].source
-    )
+    counts = _filled(axes, zip(*positions, strict=True), known)
+    noise = max(line.noise_sd for line in lines)
+    return PublishedTable(axes, counts, unknown, lines[0].source, noise**2)
 
 
 def _are_shares(counts: Floats, unknown: tuple[float, float]) -> bool:
@@ -137,7 +137,8 @@ def _whole_percentages(tables: Sequence[PublishedTable]) -> list[Diagnostic]:
     def adds_up(table: PublishedTable) -> bool:
         rows = cells(table)
         sums = (table.totals, rows.sum(axis=0), rows.sum(keepdims=True))
-        return any(hundreds(each, len(rows)) for each in sums) or hundreds(rows.sum(axis=1), 0)
+        whole = any(hundreds(each, len(rows)) for each in sums) or hundreds(rows.sum(axis=1), 0)
+        return whole and not table.added_variance
 
     counted = {table.source for table in tables if len(cells(table)) > 1 and not adds_up(table)}
     if not (suspects := [t for t in tables if len(cells(t)) > 1 and t.source not in counted]):
@@ -233,7 +234,8 @@ def _shared_rows(
     if not lines:
         return None
     position = {key: index for index, key in enumerate(tables)}
-    shared = np.diag([table.counts.sum() for table in tables.values()])
+    # Noise can bring a table's total below 0.
+    shared = np.diag([max(t.counts.sum(), t.added_variance > 0) for t in tables.values()])
     for (source, *pair), index in position.items():
         for feature in pair if len(pair) == 2 else ():
             # Where sharing is declared, a one-way table counts the two-way tables' rows as well.

@@ -100,6 +100,8 @@ def _cell_lines(counts: PublishedCounts) -> Iterator[dict[str, str]]:
         for cell in np.ndindex(table.counts.shape[:-1]):
             negatives, positives = map(number_text, table.counts[cell].tolist())
             line = {"negatives": negatives, "positives": positives}
+            if table.added_variance:
+                line["noise_sd"] = f"{math.sqrt(table.added_variance):.4g}"
             for side, position in zip(sides, cell, strict=True):
                 line |= side[position]
             yield line
@@ -117,7 +119,8 @@ def _shared_lines(counts: PublishedCounts) -> Iterator[dict[str, str]]:
     """None, if the totals tell a reader which tables count the same rows."""
     assert counts.shared_rows is not None
     groups = same_subjects(counts.tables)
-    if np.array_equal(rows_in_common(counts.tables, groups), counts.shared_rows):
+    exact = not any(table.added_variance for table in counts.tables)
+    if exact and np.array_equal(rows_in_common(counts.tables, groups), counts.shared_rows):
         return
     names = [tuple(axis.feature for axis in table.axes) for table in counts.tables]
     guessed = {pair for group in groups for pair in combinations(group, 2)}
@@ -125,7 +128,7 @@ def _shared_lines(counts: PublishedCounts) -> Iterator[dict[str, str]]:
         name: counts.shared_rows[i, i] for i, name in enumerate(names) if len(name) == 2
     }
     for i, j in combinations([i for i, name in enumerate(names) if len(name) == 1], 2):
-        if counts.shared_rows[i, j] or (i, j) in guessed:
+        if counts.shared_rows[i, j] or (i, j) in guessed or not (exact or pairs):
             pairs[names[i] + names[j]] = counts.shared_rows[i, j]
     for (first, second), rows in pairs.items():
         named = {"feature": first, "feature2": second, "negatives": "0", "positives": "0"}

@@ -18,6 +18,7 @@ _OTHER_NAMES = {"controls": "negatives", "cases": "positives", "band": "level", 
 COLUMNS = (
     *("feature", "low", "high", "level", "feature2", "low2", "high2", "level2"),
     *("negatives", "positives", "shared", "negative_label", "positive_label", "source"),
+    "noise_sd",
 )
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -77,6 +78,8 @@ class Line:
     shared: float | None
     """If given, the line is no cell: it says how many rows two one-way tables both count."""
     labels: tuple[str, str]
+    noise_sd: float = 0.0
+    """Of the noise that was added to each of its counts for privacy."""
 
 
 @attrs.frozen
@@ -142,14 +145,20 @@ def _line(place: object, cells: dict[str, str], notation: Notation, whole: bool)
         shared = _count(cells, "shared", notation, whole)
         if len(sides) != 2:
             raise ValueError("'shared' is about two features. Name the other one in feature2")
+    noise = 0.0 if is_missing(cells["noise_sd"]) else _count(cells, "noise_sd", notation, False)
+    negatives, positives = (
+        _count(cells, column, notation, whole, signed=noise > 0)
+        for column in ("negatives", "positives")
+    )
     return Line(
         place,
         cells["source"],
         tuple(sides),
-        (_count(cells, "negatives", notation, whole), _count(cells, "positives", notation, whole)),
+        (negatives, positives),
         not (cells["negatives"] and cells["positives"]),
         shared,
         (cells["negative_label"], cells["positive_label"]),
+        noise,
     )
 
 
@@ -178,12 +187,14 @@ def _number(column: str, cell: str, notation: Notation) -> float:
         raise ValueError(f"{cell[:60]!r} in the column {column!r} {error}") from None
 
 
-def _count(cells: dict[str, str], column: str, notation: Notation, whole: bool) -> float:
+def _count(
+    cells: dict[str, str], column: str, notation: Notation, whole: bool, signed: bool = False
+) -> float:
     cell = tidy(cells[column]) or "0"
     if whole and _THOUSANDS.fullmatch(cell):
         return float(re.sub("[.,]", "", cell))
     count = _number(column, cell, notation) if looks_like_number(cell) else math.nan
-    if not 0 <= count <= MAX_COUNT:
+    if not -MAX_COUNT * signed <= count <= MAX_COUNT:
         raise ValueError(
             f"{cells[column][:60]!r} in the column {column!r} is not a count. "
             f"Give a number of rows from 0 to {MAX_COUNT:g}"

@@ -62,7 +62,8 @@ def restricted(counts: PublishedCounts, features: Iterable[str]) -> PublishedCou
             kept[index] = table
         elif any(wanted) and name_key((axis := table.axes[wanted[-1]]).feature) not in one_way:
             margin = table.counts.sum(axis=wanted.index(False))
-            kept[index] = attrs.evolve(table, axes=[axis], counts=margin)
+            noise = table.added_variance * table.counts.size / margin.size
+            kept[index] = attrs.evolve(table, axes=[axis], counts=margin, added_variance=noise)
     shared = counts.shared_rows
     return attrs.evolve(
         counts,

@@ -23,6 +23,13 @@ class Axis:
     """Every end of the bands [low, high), ascending. The outer two may be infinite."""
     levels: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
 
+    @classmethod
+    def of(cls, feature: Feature, edges: Floats) -> "Axis":
+        """A category's levels, or the bands that these inner edges make."""
+        if feature.levels:
+            return cls(feature.name, levels=feature.levels)
+        return cls(feature.name, edges=[-np.inf, *edges.tolist(), np.inf])
+
     def __len__(self) -> int:
         return len(self.levels) or max(len(self.edges) - 1, 0)
 
@@ -40,11 +47,18 @@ class PublishedTable:
     """The negatives and positives whose value was unknown, and so are in no cell."""
     source: str = ""
     """The site or study, if it is named."""
+    added_variance: float = 0.0
+    """Of the noise that was added to each count for privacy."""
 
     @property
     def name(self) -> str:
         title = " by ".join(repr(axis.feature) for axis in self.axes)
         return f"{title} from {self.source!r}" if self.source else title
+
+    @property
+    def has_rows(self) -> bool:
+        """More than its noise alone would often add up to."""
+        return bool(self.counts.sum() > 3 * np.sqrt(self.added_variance * self.counts.size))
 
     @property
     def totals(self) -> Floats:
@@ -65,7 +79,9 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     np.add.at(counts, np.ix_(*cells), table.counts)
     order = np.argsort(focus).tolist()
     counts = counts.transpose(*order, -1)
-    return CountTable(sorted(focus), [edges[i] for i in order], counts, source=table.source)
+    edges = tuple(edges[i] for i in order)
+    noise = table.added_variance * max(table.counts.size / counts.size, 1)  # Levels may be merged.
+    return CountTable(sorted(focus), edges, counts, source=table.source, added_variance=noise)
 
 
 def _code_axis(
@@ -109,7 +125,7 @@ def same_subjects(tables: Sequence[PublishedTable]) -> list[list[int]]:
     """
     from scipy.special import chdtr
 
-    totals = np.array([table.totals for table in tables])
+    totals = np.maximum([table.totals for table in tables], 0)  # Noise can make one negative.
     keys = [frozenset(name_key(axis.feature) for axis in table.axes) for table in tables]
     published: dict[str, set[frozenset[str]]] = {}
     for table, key in zip(tables, keys, strict=True):
@@ -133,7 +149,7 @@ def same_subjects(tables: Sequence[PublishedTable]) -> list[list[int]]:
 
     def coincide(group: list[int]) -> bool:
         sizes, positives = totals[group].sum(axis=1), totals[group, 1]
-        rate = positives.sum() / sizes.sum()
+        rate = positives.sum() / (sizes.sum() or 1)
         if np.ptp(totals[group], axis=0).max() <= 1 or rate in (0, 1):
             return True
         scatter = ((positives - rate * sizes) ** 2 / (sizes * rate * (1 - rate))).sum()
