@@ -12,11 +12,17 @@ DROP_BELOW = 0.04
 """Anstreicher's threshold. Leverage scores sum to n, so at most 25 n + 1 rows are ever kept."""
 CENTRED = 0.1
 """The squared Newton decrement at which one last step is close enough to the centre."""
+CENTRED_PER_DIMENSION = 0.01
+"""In many dimensions the decrement is spread over as many directions, so more is allowed."""
 MAX_NEWTON_STEPS = 50
 REACH = 0.6
 """The largest share of any slack that one move may use up."""
 NEW_SLACK = 0.7
 """About where the centre settles inside a new cut, in local radii."""
+DIMENSIONS_PER_CUT = 12
+"""A cut changes one direction of n, so up to n over this many share one recentring."""
+CROWDED = 8.0
+"""Recentre at once when the point has come this close to a face, in inverse local radii."""
 LAPACK_BLOCK = 63
 """Larger factorisations would wake SciPy's BLAS threads, which then fight NumPy's for the cores."""
 
@@ -37,12 +43,21 @@ class SearchRegion:
         """F = ln det(H) / 2 in the caller's coordinates, as of the last Newton step."""
         self.recentre()
 
-    def recentre(self, decrement: float = CENTRED) -> None:
+    def recentre(self, decrement: float | None = None) -> None:
         """Take damped Newton steps towards the minimiser of the volumetric barrier."""
+        self._cuts_since_centred = 0
+        decrement = decrement or max(CENTRED, CENTRED_PER_DIMENSION * len(self.point))
         for _ in range(MAX_NEWTON_STEPS):
             if self._newton_step() < decrement:
                 return
         raise FloatingPointError("The volumetric centre was not reached.")
+
+    @property
+    def off_centre(self) -> bool:
+        """Whether recentring is due. It costs O(n^3), where a cut costs O(n^2)."""
+        if self._cuts_since_centred >= len(self.point) // DIMENSIONS_PER_CUT:
+            return True
+        return bool(np.vecdot(self.rows, self.rows).max() > CROWDED**2)
 
     def log_volume_bound(self) -> float:
         """An upper bound on ln(volume) that holds however inexact the centring was.
@@ -61,22 +76,30 @@ class SearchRegion:
         """Delete the row of least leverage, if it hardly shapes the polytope."""
         weakest = self.leverage.argmin()
         if self.leverage[weakest] < DROP_BELOW:
-            self.rows[weakest] = self.rows[-1]
-            self.rows = self.rows[:-1]
+            self.rows[weakest], self.leverage[weakest] = self.rows[-1], self.leverage[-1]
+            self.rows, self.leverage = self.rows[:-1], self.leverage[:-1]
 
     def cut(self, row: Floats, depth: float) -> None:
         """Keep ``row @ v >= depth`` for a unit ``row`` of this frame, and step inside.
 
         A cut too deep to step past is moved back, which only keeps more of the polytope.
         """
-        direction = self._metric @ (row @ self._metric)
-        direction /= row @ direction
+        along = row @ self._metric
+        direction = self._metric @ along / (along @ along)
+        # Cuts since the last Newton step have narrowed the polytope along this row by so much.
+        narrowing = math.sqrt(along @ along) / float(np.linalg.norm(row @ self._centred_metric))
         changes = self.rows @ direction
         room = REACH / max(-changes.min(), REACH / len(self.rows))
-        slack = min(NEW_SLACK, room)
+        slack = min(NEW_SLACK * narrowing, room)
         distance = min(max(depth + slack, 0.0), room)
         self._move(distance * direction, distance * changes)
-        self.rows = np.concatenate([self.rows, row[None] / max(slack, distance - depth)])
+        slack = max(slack, distance - depth)
+        self.rows = np.concatenate([self.rows, row[None] / slack])
+        self.leverage = np.append(self.leverage, 1)
+        # Sherman and Morrison's update for the new row, which serves until the next Newton step.
+        kept = 1 / math.sqrt(1 + (along @ along) / slack**2)
+        self._metric = self._metric - np.outer((1 - kept) * direction, along)
+        self._cuts_since_centred += 1
 
     def _newton_step(self) -> float:
         self._normalise()
@@ -85,7 +108,7 @@ class SearchRegion:
         # The Hessian is rows.T (3 diag(leverage) - 2 P * P) rows. Keeping only the diagonal of
         # P * P stays within a factor 3 of it, and avoids a matrix with an entry for each pair.
         scaled = rows * np.sqrt(leverage * (3 - 2 * leverage))[:, None]
-        self._metric = _whitening(upper_gram(scaled))
+        self._metric = self._centred_metric = _whitening(upper_gram(scaled))
         step = self._metric @ (descent @ self._metric)
         self._slack_changes = changes = rows @ step
         length = REACH / max(-changes.min(), REACH)

@@ -16,6 +16,7 @@ LEAST_MARGIN = 16 * float(np.finfo(np.float64).eps)
 FAINT = 1e-8
 """A weight this far below the largest is sought again in units that much finer."""
 MAX_SEARCHES = 8
+_WHOLE = 1e-3  # Rounding, in units of a last decimal, past which values look whole by chance.
 
 
 class SeparationError(ValueError):
@@ -23,15 +24,20 @@ class SeparationError(ValueError):
 
 
 class Inseparable(SeparationError):
-    """Proved: the convex hulls of the two classes among ``rows`` have a point in common."""
+    """Proved: the convex hulls of the two classes among ``rows`` have a point in common.
 
-    def __init__(self, rows: Ints) -> None:
-        super().__init__(rows)
-        self.rows = rows
+    With ``as_decimals``, that is so of the short decimals that the values were rounded from.
+    """
+
+    def __init__(self, rows: Ints, as_decimals: bool = False) -> None:
+        super().__init__(rows, as_decimals)
+        self.rows, self.as_decimals = rows, as_decimals
 
     def __str__(self) -> str:
+        reading = " as decimals, so only rounding could part them" if self.as_decimals else ""
         return (
-            f"The rows are proved inseparable: among rows {self.rows.tolist()}, counted from 0, "
+            f"The rows are proved inseparable{reading}: "
+            f"among rows {self.rows.tolist()}, counted from 0, "
             "the convex hulls of the two classes meet. Check those labels, or fit a model "
             "that allows errors."
         )
@@ -46,7 +52,8 @@ def separate(X: ArrayLike, y: ArrayLike) -> Halfspace:
 
     Guarantee
         The result's ``predict`` was checked on every row. Otherwise this raises
-        ``Inseparable``, which is proved for the exact values in ``X``, or ``GaveUp``.
+        ``Inseparable``, which is proved for the exact values in ``X``, or ``GaveUp``. Where only
+        rounding leaves that open, a table of short decimals is decided as it was typed.
 
     Cost
         For m rows of n columns, about n log(m / n) cuts of O(n^3) each, and a few passes over
@@ -59,6 +66,40 @@ def separate(X: ArrayLike, y: ArrayLike) -> Halfspace:
     x, signs = signed_table(X, y)
     if (signs == signs[0]).all():
         return Halfspace(np.zeros(x.shape[1]), -signs[0])
+    try:
+        return _search(x, signs)
+    except GaveUp:
+        if (scales := _decimal_scales(x)) is None or (scales == 1).all():
+            raise
+        try:
+            whole = _search(np.rint(x * scales), signs)
+        except Inseparable as proof:
+            raise Inseparable(proof.rows, as_decimals=True) from None
+        halfspace = Halfspace(whole.weights * scales, whole.threshold)
+        if not (halfspace.margin(x) * signs > 0).all():
+            raise
+        return halfspace
+
+
+def _decimal_scales(x: Floats) -> Floats | None:
+    """For each column, the power of ten that makes it whole, if that merges no two values."""
+    scales = []
+    for column in x.T:
+        values = np.unique(column)
+        rounding = 2 * np.spacing(np.abs(values).max())
+        for scale in 10.0 ** np.arange(16):
+            if rounding * scale > _WHOLE:
+                return None
+            whole = np.rint(values * scale)
+            if np.abs(whole / scale - values).max() <= rounding and np.diff(whole).all():
+                scales.append(scale)
+                break
+        else:
+            return None
+    return np.array(scales)
+
+
+def _search(x: Floats, signs: Floats) -> Halfspace:
     try:
         with np.errstate(over="raise"):
             teacher = RowTeacher(x, signs)

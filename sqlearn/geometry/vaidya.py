@@ -65,6 +65,7 @@ def vaidya(
     Cost
         O(n log n - log_volume) queries in Anstreicher's analysis, with O(n^3) time between them.
         The step lengths and the inexact centring here are practical choices outside that proof.
+        From 24 dimensions on, several cuts share one recentring.
 
     Source
         Vaidya's method as used in Long, "Halfspace learning, linear programming, and
@@ -101,6 +102,8 @@ def _apply(cut: Cut, polytope: SearchRegion, log_volume: float) -> SearchStatus 
     try:
         polytope.drop_weakest()
         polytope.cut(row / radius, cut.depth / radius)
+        if not polytope.off_centre:
+            return None
         polytope.recentre()
     except FloatingPointError:
         return "precision limit"

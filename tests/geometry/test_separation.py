@@ -91,6 +91,29 @@ def test_a_gap_too_fine_to_find_is_not_called_inseparable():
         separate([[0], [1], [np.nextafter(1, 2)], [2]], [0, 0, 1, 1])
 
 
+@pytest.mark.parametrize("offset", [0, 1000])
+@pytest.mark.parametrize("seed", range(12))
+def test_decimal_grids_with_mixed_labels_on_the_boundary_are_decided(seed, offset):
+    rng = np.random.default_rng(seed)
+    whole = rng.integers(-10, 11, (200, 3))
+    x, scores = whole * 0.1 + offset, whole @ rng.integers(1, 4, 3)
+    y = np.where(scores == 1, rng.random(200) < 0.5, scores > 1)
+    try:
+        assert (separate(x, y).predict(x) == y).all()
+    except Inseparable as proof:
+        rows, message = proof.rows, str(pickle.loads(pickle.dumps(proof)))
+        assert not separable_by_highs(whole[rows], y[rows])
+        assert ("as decimals" in message) == proof.as_decimals
+
+
+def test_wide_tables_where_cuts_share_a_recentring():
+    x = np.random.default_rng(0).standard_normal((3000, 60))
+    y = x @ np.arange(60) > 20
+    assert (separate(x, y).predict(x) == y).all()
+    with pytest.raises(Inseparable):
+        separate(x, y ^ (np.arange(3000) % 20 == 7))
+
+
 @pytest.mark.parametrize("others", [[], [[1, 1]]])
 def test_a_point_one_bit_outside_a_hull_gives_no_proof(others):
     signs = np.array([-1.0, 1, 1] + [1] * len(others))

@@ -88,6 +88,14 @@ def test_lemma_2_a_set_of_the_stated_volume_is_always_found(dimension, digits, d
     assert search.queries <= vaidya_query_bound(dimension, log_volume, gain=0.5)
 
 
+@pytest.mark.parametrize("depth", [0, 1])
+def test_cuts_that_share_a_recentring_keep_the_solutions_and_the_query_bound(depth):
+    centre, log_volume = np.random.default_rng(0).uniform(-0.9, 0.9, 48), 48 * math.log(2e-6)
+    search = vaidya(towards_box(centre, 1e-6, depth), 48, log_volume=log_volume)
+    assert search.status == "found"
+    assert search.queries <= vaidya_query_bound(48, log_volume, gain=0.5)
+
+
 @pytest.mark.parametrize(
     ("limits", "status"),
     [
