@@ -1,10 +1,11 @@
 """Does a learner reach the error that is claimed for it?"""
 
 import functools
+import inspect
 import math
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -20,6 +21,7 @@ from oracles import (
     NoiseModel,
     NoisyOracle,
     Oracle,
+    UniformFlips,
     UniformUpTo,
     World,
 )
@@ -28,11 +30,16 @@ from oracles.backends.adversarial import STRATEGIES
 from oracles.interface import DEFAULT_DELTA
 from oracles.interface.code import as_code
 from sqlearn.experiments.building import made_learner
+from sqlearn.experiments.names import suggestion
+from sqlearn.experiments.robustness.backend import Backend, takes
+from sqlearn.experiments.robustness.goals import GOALS, Goal
+from sqlearn.experiments.robustness.settings import WorldSetting
+from sqlearn.experiments.robustness.subjects import Subject
 from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.inputs import distributions
-from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Case, Summary, search
+from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, OutOfScope, Summary, search
 from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_worlds
 
 DEFAULT_NOISE = UniformUpTo(0.4)
@@ -41,6 +48,11 @@ _MOST_RUNS = 150
 _FEWEST_CLEAN_RUNS = 10
 _SHRINK_RUNS = 80
 _DECLARED: Any = "as the learner declares"
+_DISCLOSED = {
+    True: "the oracle was told the noise, and undid it where it could",
+    False: "the noise was left in the answers",
+    None: "some flip rates were known and undone, and others only bounded",
+}
 
 
 def check_learner(
@@ -52,6 +64,9 @@ def check_learner(
     worlds: Scope[World] | None = None,
     visible: int | None = _DECLARED,
     noise: UniformUpTo | float | Clean | Scope[NoiseModel] | None = DEFAULT_NOISE,
+    known: bool | None = None,
+    goal: Literal["target", "opt", "rate"] = "target",
+    oracle: Backend | None = None,
     samples: int | None = None,
     adversarial: bool | None = None,
     examples: int = 40,
@@ -77,30 +92,60 @@ def check_learner(
         examples. ``noise``: `UniformUpTo`, or its bound alone, covers known and unknown rates,
         `Clean` known rates only, and None no noise; or give noise models. ``samples``: a budget.
 
+    Terms
+        These mean what they do in `verify_robustness`, and a pass or a failure states them.
+        Noise that is ``known`` is undone where it can be; by default, noise models are not known.
+        ``goal`` says what ``epsilon`` limits. ``oracle`` builds each run's backend, as
+        ``make(inputs, target, rng)``. To be given noise it must also take ``model``, and for the
+        learner to be told of it, ``bound`` and ``corrected``, as `NoisyOracle` does.
+
     ``adversarial=True`` claims the error for any answers within tolerance, and adds runs on an
     `AdversarialOracle`. By default those runs are added where the learner says that a fit is
     `Fit.guaranteed`, and hold it to that word.
     """
     __tracebackhide__ = True
-    claim = _Claim(learner, probability(epsilon, "epsilon"), adversarial)
+    if goal not in GOALS:
+        raise ValueError(f"goal={goal!r} is unknown. {suggestion(str(goal), GOALS)}")
+    claim = _Claim(learner, probability(epsilon, "epsilon"), adversarial, goal)
+    noise, known = _disclosed(noise, known, oracle)
     allowed = min(probability(delta, "delta") + DEFAULT_DELTA, 0.999)
     example = claim.made(np.random.default_rng(0))
     shown = getattr(example, "visibility", None) if visible is _DECLARED else visible
     shown = None if shown is None else whole_number(shown, "visible")
     budget = None if samples is None else whole_number(samples, "samples")
+    if oracle is not None and not _wraps(oracle):
+        if budget is not None and not (takes(oracle, "samples") or takes(oracle, "X")):
+            raise ValueError("This oracle= takes no budget; leave out samples.")
+        if visible not in (_DECLARED, None) and not takes(oracle, "visible"):
+            raise ValueError("This oracle= does not take visible; leave that out.")
     usual_runs = max(math.ceil(2 / allowed), _FEWEST_CLEAN_RUNS)
     clean_runs = usual_runs if runs is None else whole_number(runs, "runs")
 
+    inexact: set[str] = set()
+
     def on_examples(case: Case, rng: np.random.Generator) -> tuple[Run, bool]:
-        source = NoisyOracle(**case, samples=budget, rng=rng.spawn(1)[0])
-        return claim.run(World(case["inputs"], case["target"]), source, rng)
+        held_to = claim.goal_in(case)
+        inexact.update([] if held_to.is_exact else [type(held_to.model).__name__])
+        setting = WorldSetting(
+            held_to.world,
+            budget,
+            visible=case.get("visible", "all"),
+            known=case.get("corrected", "bound" not in case),
+            bound=case.get("bound"),
+            oracle=oracle,
+        )
+        try:
+            trial = setting.trial(Subject(example), held_to.model, rng.spawn(1)[0])
+        except ValueError as error:
+            if oracle is None:
+                raise
+            raise OutOfScope(f"The oracle refused it: {error}") from error
+        return claim.run(held_to, trial.data, rng)
 
     def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         return decide(lambda: on_examples(case, rng)[0], allowed, level, clean_runs)
 
     def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
-        world = World(case["inputs"], case["target"])
-        options = {name: case[name] for name in case.keys() - {"inputs", "target"}}
         earned: list[bool] = []
 
         def noting_guarantees() -> Run:
@@ -113,7 +158,7 @@ def check_learner(
         promised = any(earned) and (getattr(example, "epsilon", None) or 0) <= epsilon
         if outcome.problem or not (promised if adversarial is None else adversarial):
             return outcome
-        attacked = claim.attacked(world, options, delta, level / 2, rng)
+        attacked = claim.attacked(case, delta, level / 2, rng)
         tightness = max(outcome.tightness, attacked.tightness)
         return Outcome(tightness, outcome.runs + attacked.runs, attacked.problem)
 
@@ -125,9 +170,12 @@ def check_learner(
     drawn = scoped_worlds(inputs, worlds, default=usual)
     if worlds is None:
         drawn = drawn.filter(_has_both_labels)
-    return search(
+    backend = oracle or NoisyOracle
+    told = "no noise was added" if noise is None else _DISCLOSED[known]
+    name = getattr(backend, "__name__", repr(backend))
+    summary = search(
         "The learner",
-        st.builds(as_case, drawn, _corruptions(noise)),
+        st.builds(as_case, drawn, _corruptions(noise, known)),
         judge,
         examples=examples,
         false_alarm=false_alarm,
@@ -135,7 +183,42 @@ def check_learner(
         shrink_runs=_SHRINK_RUNS,
         climb=True,
         retest=retest,
+        remark=f"It ran on {name}, with goal={goal!r} and known={known}: {told}.",
     )
+    if inexact:
+        raise ValueError(
+            f"No run refuted goal='opt', but none can confirm it: the best rule is unknown under "
+            f"{', '.join(sorted(inexact))}. Choose another goal."
+        )
+    return attrs.evolve(summary, terms={"goal": goal, "known": known, "oracle": backend})
+
+
+def _wraps(oracle: Backend) -> bool:
+    return "oracle" in inspect.signature(oracle).parameters
+
+
+def _disclosed(noise: Any, known: bool | None, oracle: Backend | None) -> tuple[Any, bool | None]:
+    """The noise that the backend can be given, and whether it is known; None for both ways."""
+    if not isinstance(known, bool | None):
+        raise ValueError(f"known={known!r} must be True or False.")
+    if oracle is not None and not (takes(oracle, "model") or takes(oracle, "X") or _wraps(oracle)):
+        if noise is not None and noise is not DEFAULT_NOISE:
+            raise ValueError(
+                f"This oracle= cannot be given noise={noise!r}. Give it a parameter `model`, or "
+                "leave out noise."
+            )
+        noise = None
+    if isinstance(noise, int | float):
+        noise = UniformUpTo(noise) if noise else None
+    if isinstance(noise, Clean):
+        if known is False:
+            raise ValueError("noise=Clean() means known rates; leave out known=False.")
+        noise, known = DEFAULT_NOISE, True
+    if oracle is not None and not (takes(oracle, "corrected") or _wraps(oracle)):
+        if known:
+            raise ValueError("This oracle= does not take `corrected`, so noise cannot be known.")
+        known = False
+    return noise, known if noise is None or isinstance(noise, UniformUpTo) else bool(known)
 
 
 def _has_both_labels(world: World) -> bool:
@@ -143,24 +226,26 @@ def _has_both_labels(world: World) -> bool:
     return bool(np.ptp(world.sample(512, rng=0)[1]))
 
 
-def _corruptions(noise: Any) -> st.SearchStrategy[Case]:
+def _corruptions(noise: Any, known: bool | None) -> st.SearchStrategy[Case]:
     """The noise options of an oracle."""
+
+    def flips(rate: float, bound: float, hidden: bool) -> Case:
+        return {"rate": rate} | ({"bound": bound} if hidden else {})
+
+    def options(model: NoiseModel) -> Case:
+        if isinstance(model, UniformFlips):
+            return flips(model.rate, model.rate, not known)
+        return {"model": model, "corrected": known}
+
     if noise is None:
-        return st.just({"rate": 0.0})
-    if isinstance(noise, Clean):
-        return flip_rates(DEFAULT_NOISE.bound).map(lambda rate: {"rate": rate})
-    if isinstance(noise, int | float):
-        return _corruptions(UniformUpTo(noise) if noise else None)
-    if isinstance(noise, UniformUpTo):
-        # Unknown rates come more often, since the oracle hides known ones from the learner.
-        parts = [(0, False), (1, True), (1, False), (1, True), (0.5, True), (0, True), (1, True)]
-        return st.sampled_from(
-            [
-                {"rate": part * noise.bound} | ({"bound": noise.bound} if hidden else {})
-                for part, hidden in parts
-            ]
-        )
-    return as_strategy(noise, NoiseModel, "noise").map(lambda model: {"model": model})
+        return st.just(flips(0.0, 0.0, known is False))
+    if not isinstance(noise, UniformUpTo):
+        return as_strategy(noise, NoiseModel, "noise").map(options)
+    if known is not None:
+        return flip_rates(noise.bound).map(lambda rate: flips(rate, noise.bound, not known))
+    # Unknown rates come more often, since the oracle hides known ones from the learner.
+    parts = [(0, False), (1, True), (1, False), (1, True), (0.5, True), (0, True), (1, True)]
+    return st.sampled_from([flips(part * noise.bound, noise.bound, hid) for part, hid in parts])
 
 
 def _refusal(failure: Failure) -> str:
@@ -177,36 +262,45 @@ class _Claim:
     learner: Learner | Callable[..., Learner]
     epsilon: float
     adversarial: bool | None
+    goal: str
+
+    def goal_in(self, case: Case) -> Goal:
+        model = case["model"] if "model" in case else UniformFlips(case["rate"])
+        world, rate = World(case["inputs"], case["target"]), getattr(model, "rate", None)
+        if rate is None and (transition := model.transition_among(world.classes)) is not None:
+            rate = 1 - transition.diagonal().min()
+        if rate is None and self.goal == "rate":
+            raise Broken(f"{model!r} has no rate, which goal='rate' needs.")
+        return Goal(self.goal, world, model, rate or 0.0)
 
     def made(self, rng: np.random.Generator) -> Learner:
         return made_learner(self.learner, {"epsilon": self.epsilon, "rng": rng.spawn(1)[0]})
 
-    def run(self, world: World, oracle: Oracle, rng: np.random.Generator) -> tuple[Run, bool]:
+    def run(self, goal: Goal, oracle: Oracle, rng: np.random.Generator) -> tuple[Run, bool]:
         """How a run went, and whether the learner said that it was guaranteed."""
-        error_of = functools.partial(world.inputs.population.disagreement, world.target)
-        trial = Trial(self.made(rng).learn, oracle, lambda found: float(error_of(found).value))
-        result = attempt(trial.run)
+        result = attempt(Trial(self.made(rng).learn, oracle, goal.error).run)
         if isinstance(result, Failure):
             return Run(1 / self.epsilon, _refusal(result)), False
         hypothesis, miss = result.fit.hypothesis, ""
         # The error may itself be an estimate, whose tolerance counts in the learner's favour.
         if self.epsilon < result.error and (
-            self.epsilon < result.error - error_of(hypothesis).tolerance
+            self.epsilon < result.error - goal.excess(hypothesis).tolerance
         ):
+            measure = "error" if goal.name == "target" else "excess error"
             miss = (
-                f"It learned {as_code(hypothesis)}, whose error is {result.error:.3g}, "
+                f"It learned {as_code(hypothesis)}, whose {measure} is {result.error:.3g}, "
                 f"above epsilon={self.epsilon:g}."
             )
         return Run(result.error / self.epsilon, miss), result.fit.guaranteed
 
-    def attacked(
-        self, world: World, options: Case, delta: float, level: float, rng: np.random.Generator
-    ) -> Outcome:
+    def attacked(self, case: Case, delta: float, level: float, rng: np.random.Generator) -> Outcome:
         """Each adversary in turn. The learner's own coins may still fail it, with ``delta``."""
 
         def run(strategy: str) -> Run:
-            exact = ExactOracle(world.inputs, world.target, **options)
-            result, guaranteed = self.run(world, AdversarialOracle(exact, strategy, rng=rng), rng)
+            exact = ExactOracle(**case)
+            result, guaranteed = self.run(
+                self.goal_in(case), AdversarialOracle(exact, strategy, rng=rng), rng
+            )
             if not (guaranteed or self.adversarial):
                 return Run(0.0)
             if not result.miss:

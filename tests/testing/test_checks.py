@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from oracles import (
     Answer,
+    AttributeNoise,
     BooleanCube,
     BoundaryFlips,
     Box,
+    ClassFlips,
     Clean,
     ExactOracle,
     Gaussian,
@@ -19,6 +21,7 @@ from oracles import (
     NoisyOracle,
     Query,
     SampleOracle,
+    TableOracle,
     World,
 )
 from sqlearn import Fit
@@ -168,6 +171,34 @@ def test_noise_is_part_of_the_claim():
     )
 
 
+def test_class_flips_are_undone_only_if_they_are_known_and_it_says_which():
+    claim = {"epsilon": 0.1, "noise": ClassFlips(0, 0.3), **THRESHOLDS}
+    assert "known=False" in failure(check_learner, Quantile, **claim)
+    summary = check_learner(Quantile, known=True, **claim)
+    assert "goal='target' and known=True" in repr(summary)
+    assert summary.terms == {"goal": "target", "known": True, "oracle": NoisyOracle}
+
+
+def test_the_goal_decides_what_epsilon_limits():
+    # It is wrong on 0.15 of the inputs, where labels are wrong 0.3 of the time anyway.
+    claim = {"epsilon": 0.1, "noise": ClassFlips(0, 0.3), "oracle": ExactOracle, **THRESHOLDS}
+    claim["worlds"] = World(INTERVAL, Halfspace([1], 0.5))
+    assert "error is 0.15" in failure(check_learner, Quantile, **claim)
+    assert check_learner(Quantile, goal="opt", **claim).tightness == pytest.approx(0.6, abs=0.02)
+    assert check_learner(Quantile, goal="rate", **claim).tightness < 0
+    with pytest.raises(ValueError, match="none can confirm"):
+        check_learner(Quantile, goal="opt", **claim | {"noise": AttributeNoise(0.1)})
+
+
+def test_the_learner_runs_on_the_backend_that_is_given():
+    assert "no noise" in repr(
+        check_learner(Quantile, 0.1, oracle=simulated(OwnOracle), **THRESHOLDS)
+    )
+    failure(check_learner, Quantile, 0.1, oracle=simulated(OwnOracle, rate=0.3), **THRESHOLDS)
+    assert "rate = 0.4" in failure(check_learner, Quantile, 0.1, oracle=ExactOracle, **THRESHOLDS)
+    check_learner(Quantile, 0.1, oracle=TableOracle, samples=5000, noise=None, **THRESHOLDS)
+
+
 def test_cover_learner_fails_once_it_ignores_noise():
     world = World(Gaussian.correlated(2, 0.7), Halfspace([1, 0], 1))
     assert "bound = 0.4" in failure(check_learner, subjects.IgnoresNoise(), 0.1, worlds=world)
@@ -268,6 +299,11 @@ def test_bound_allows_for_rounding_tolerance_and_assumptions():
         (lambda: check_learner(object(), 0.1), "not a learner"),
         (lambda: check_learner(Quantile, 1.5), "epsilon=1.5"),
         (lambda: check_learner(Quantile, 0.1, inputs=INTERVAL, **THRESHOLDS), "not both"),
+        (lambda: check_learner(Quantile, 0.1, goal="best"), "goal='best'"),
+        (lambda: check_learner(Quantile, 0.1, noise=Clean(), known=False), "known rates"),
+        (lambda: check_learner(Quantile, 0.1, oracle=simulated(OwnOracle), noise=0.2), "`model`"),
+        (lambda: check_learner(Quantile, 0.1, oracle=ExactOracle, samples=9), "no budget"),
+        (lambda: check_learner(Quantile, 0.1, oracle=TableOracle, known=True), "`corrected`"),
         (lambda: check_bound(lambda: (0, 1), delta=0.1), "parameter rng"),
         (lambda: check_bound(lambda n: (0, 1), m=st.booleans()), "'m'|'n'"),
         (lambda: check_bound(lambda: (0, 1), false_alarm=0), "false_alarm=0"),
