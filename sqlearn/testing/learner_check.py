@@ -170,12 +170,17 @@ def check_learner(
     drawn = scoped_worlds(inputs, worlds, default=usual)
     if worlds is None:
         drawn = drawn.filter(_has_both_labels)
+    cases = st.builds(as_case, drawn, _corruptions(noise, known))
     backend = oracle or NoisyOracle
     told = "no noise was added" if noise is None else _DISCLOSED[known]
+    if noise is not None and not (
+        takes(backend, "corrected") or takes(backend, "X") or _wraps(backend)
+    ):
+        known, told = None, "that backend chose for itself what to disclose and undo"
     name = getattr(backend, "__name__", repr(backend))
     summary = search(
         "The learner",
-        st.builds(as_case, drawn, _corruptions(noise, known)),
+        cases,
         judge,
         examples=examples,
         false_alarm=false_alarm,
