@@ -143,6 +143,7 @@ def test_rows_that_are_held_out_neither_change_nor_shape_the_noise(name):
         ({"y": [0, 1]}, "20 rows, but y has 2"),
         ({"y": np.zeros(20)}, "one class"),
         ({"y": np.eye(20)}, "one label for each row"),
+        ({"X": np.eye(50), "y": np.arange(50) / 7}, "measurement"),
         ({"X": "table.csv"}, "must be an array"),
         ({"X": sparse.eye(20), "noise": "boundary"}, "dense table"),
     ],

@@ -29,6 +29,8 @@ class CodedColumn:
     levels: int = 0
     has_fractions: bool = False
     """Only such a column can take any number. Others keep to the values that they hold."""
+    gap: float = np.nan
+    """Its code, among numbers."""
 
     @classmethod
     def of(cls, column: NDArray[Any], *, is_category: bool = False) -> "CodedColumn":
@@ -48,15 +50,18 @@ class CodedColumn:
     def _of_numbers(cls, numbers: Floats, *, are_floats: bool) -> "CodedColumn":
         present = np.abs(numbers) <= LARGEST_VALUE
         has_fractions = are_floats and bool((numbers[present] % 1).any())
+        stand_in = np.nan
         if not present.all():
-            stand_in = np.median(numbers[present]) if present.any() else 0.0
+            stand_in = float(np.median(numbers[present])) if present.any() else 0.0
             while (numbers == stand_in).any():
                 stand_in = np.nextafter(stand_in, np.inf)
             numbers = np.where(present, numbers, stand_in)
-        return cls(numbers, has_fractions=has_fractions)
+        return cls(numbers, has_fractions=has_fractions, gap=stand_in)
 
     def nearest_rows(self, codes: Floats) -> Ints:
         """For each code, a row that holds it, or else the nearest one."""
+        if not len(codes):  # Spares the sorting.
+            return np.zeros(0, dtype=np.int64)
         held, rows = np.unique(self.codes, return_index=True)
         above = np.minimum(np.searchsorted(held, codes), len(held) - 1)
         below = np.maximum(above - 1, 0)

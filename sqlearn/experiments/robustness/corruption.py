@@ -24,6 +24,8 @@ from sqlearn.data.names import distinct_values
 from sqlearn.experiments.names import suggestion
 from sqlearn.experiments.robustness.coded_table import CodedColumn, table_world
 
+_FEW_CLASSES = 20
+
 
 class Corrupted(NamedTuple):
     X: Any
@@ -86,21 +88,21 @@ class NoisyTable:
 
     @functools.cached_property
     def classes(self) -> tuple[Label, ...]:
-        if self._given_labels.ndim != 1:
+        values, rows = self._spellings
+        classes = find_classes(values, np.bincount(rows))
+        if len(classes) > np.clip(len(rows) // 2, _FEW_CLASSES, MAX_CLASSES):
             raise ValueError(
-                f"y has shape {self._given_labels.shape}, but must be one label for each row."
-            )
-        if len(classes := find_classes(self._given_labels)) > MAX_CLASSES:
-            raise ValueError(
-                f"y holds {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. "
-                "If it is a measurement, cut it into classes."
+                f"y holds {len(classes):,} different labels in {len(rows):,} rows, which is too "
+                f"many: the limit is half of the rows, or {MAX_CLASSES:,}. If it is a measurement, "
+                "cut it into classes."
             )
         return classes
 
     @functools.cached_property
     def labels(self) -> Ints:
         """Each row's place among the `classes`, or -1 if it has no label."""
-        return np.nan_to_num(code_labels(self.classes, self._given_labels), nan=-1).astype(np.int64)
+        values, rows = self._spellings
+        return np.nan_to_num(code_labels(self.classes, values), nan=-1).astype(np.int64)[rows]
 
     @functools.cached_property
     def points(self) -> Floats:
@@ -138,14 +140,19 @@ class NoisyTable:
         return table_world(self.points[rows], self.labels[rows], len(self.classes), levels)
 
     @functools.cached_property
-    def _given_labels(self) -> NDArray[Any]:
-        return plain_column(self.y)
+    def _spellings(self) -> tuple[list[Any], Ints]:
+        """The distinct labels as they were given, and each row's place among them."""
+        if (given := plain_column(self.y)).ndim != 1:
+            raise ValueError(f"y has shape {given.shape}, but must be one label for each row.")
+        return distinct_values(given)
 
     @functools.cached_property
     def _class_rows(self) -> Ints:
         """For each class, a row that has its commonest spelling."""
-        _, spelling = distinct_values(self._given_labels)
-        order = np.lexsort([-np.bincount(spelling)[spelling], self.labels])
+        values, spelling = self._spellings
+        holders = np.zeros(len(values), dtype=np.int64)
+        holders[spelling] = np.arange(len(spelling))
+        order = holders[np.lexsort([-np.bincount(spelling), self.labels[holders]])]
         return order[np.searchsorted(self.labels[order], np.arange(len(self.classes)))]
 
     @functools.cached_property
@@ -207,10 +214,10 @@ class _Edit:
 def _edit(column: CodedColumn, rows: Ints, codes: Floats) -> _Edit:
     moved = codes != column.codes[rows]
     rows, codes = rows[moved], codes[moved]
-    donors = column.nearest_rows(codes)
-    new = (column.codes[donors] != codes) & column.has_fractions
-    copied = ~new & (column.codes[donors] != column.codes[rows])
-    return _Edit(rows[copied], donors[copied], rows[new], codes[new])
+    new = (codes != column.gap) & column.has_fractions
+    others, donors = rows[~new], column.nearest_rows(codes[~new])
+    copied = column.codes[donors] != column.codes[others]
+    return _Edit(others[copied], donors[copied], rows[new], codes[new])
 
 
 def _edited_table(table: Any, edits: Mapping[int, _Edit]) -> Any:
