@@ -1,7 +1,6 @@
 """Does a learner reach the error that is claimed for it?"""
 
 import functools
-import inspect
 import math
 import traceback
 from collections.abc import Callable
@@ -31,18 +30,16 @@ from oracles.interface import DEFAULT_DELTA
 from oracles.interface.code import as_code
 from sqlearn.experiments.building import made_learner
 from sqlearn.experiments.names import suggestion
-from sqlearn.experiments.robustness.backend import Backend, takes
+from sqlearn.experiments.robustness.backend import Backend
 from sqlearn.experiments.robustness.goals import GOALS, Goal
-from sqlearn.experiments.robustness.settings import WorldSetting
-from sqlearn.experiments.robustness.subjects import Subject
 from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
 from sqlearn.testing.inputs import distributions
-from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, OutOfScope, Summary, search
-from sqlearn.testing.strategies import Scope, as_strategy, flip_rates, scoped_worlds
+from sqlearn.testing.search import DEFAULT_FALSE_ALARM, Broken, Case, Summary, search
+from sqlearn.testing.sources import DEFAULT_NOISE, OracleSource, corruptions
+from sqlearn.testing.strategies import Scope, scoped_worlds
 
-DEFAULT_NOISE = UniformUpTo(0.4)
 _ATTACKS = [strategy for strategy in STRATEGIES if strategy != "decoy"]
 _MOST_RUNS = 150
 _FEWEST_CLEAN_RUNS = 10
@@ -107,17 +104,19 @@ def check_learner(
     if goal not in GOALS:
         raise ValueError(f"goal={goal!r} is unknown. {suggestion(str(goal), GOALS)}")
     claim = _Claim(learner, probability(epsilon, "epsilon"), adversarial, goal)
-    noise, known = _disclosed(noise, known, oracle)
+    source = OracleSource(NoisyOracle if oracle is None else oracle)
+    noise, known = source.disclosed(noise, known)
     allowed = min(probability(delta, "delta") + DEFAULT_DELTA, 0.999)
     example = claim.made(np.random.default_rng(0))
     shown = getattr(example, "visibility", None) if visible is _DECLARED else visible
     shown = None if shown is None else whole_number(shown, "visible")
     budget = None if samples is None else whole_number(samples, "samples")
-    if oracle is not None and not _wraps(oracle):
-        if budget is not None and not (takes(oracle, "samples") or takes(oracle, "X")):
-            raise ValueError("This oracle= takes no budget; leave out samples.")
-        if visible not in (_DECLARED, None) and not takes(oracle, "visible"):
+    if budget is not None and not source.heeds("samples", "X"):
+        raise ValueError("This oracle= takes no budget; leave out samples.")
+    if not source.heeds("visible"):
+        if visible not in (_DECLARED, None):
             raise ValueError("This oracle= does not take visible; leave that out.")
+        shown = None
     usual_runs = max(math.ceil(2 / allowed), _FEWEST_CLEAN_RUNS)
     clean_runs = usual_runs if runs is None else whole_number(runs, "runs")
 
@@ -126,21 +125,7 @@ def check_learner(
     def on_examples(case: Case, rng: np.random.Generator) -> tuple[Run, bool]:
         held_to = claim.goal_in(case)
         inexact.update([] if held_to.is_exact else [type(held_to.model).__name__])
-        setting = WorldSetting(
-            held_to.world,
-            budget,
-            visible=case.get("visible", "all"),
-            known=case.get("corrected", "bound" not in case),
-            bound=case.get("bound"),
-            oracle=oracle,
-        )
-        try:
-            trial = setting.trial(Subject(example), held_to.model, rng.spawn(1)[0])
-        except ValueError as error:
-            if oracle is None:
-                raise
-            raise OutOfScope(f"The oracle refused it: {error}") from error
-        return claim.run(held_to, trial.data, rng)
+        return claim.run(held_to, source.built(case, held_to, example, budget, rng), rng)
 
     def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
         return decide(lambda: on_examples(case, rng)[0], allowed, level, clean_runs)
@@ -170,14 +155,9 @@ def check_learner(
     drawn = scoped_worlds(inputs, worlds, default=usual)
     if worlds is None:
         drawn = drawn.filter(_has_both_labels)
-    cases = st.builds(as_case, drawn, _corruptions(noise, known))
-    backend = oracle or NoisyOracle
+    cases = st.builds(as_case, drawn, corruptions(noise, known))
     told = "no noise was added" if noise is None else _DISCLOSED[known]
-    if noise is not None and not (
-        takes(backend, "corrected") or takes(backend, "X") or _wraps(backend)
-    ):
-        known, told = None, "that backend chose for itself what to disclose and undo"
-    name = getattr(backend, "__name__", repr(backend))
+    name = getattr(source.make, "__name__", repr(source.make))
     summary = search(
         "The learner",
         cases,
@@ -195,62 +175,12 @@ def check_learner(
             f"No run refuted goal='opt', but none can confirm it: the best rule is unknown under "
             f"{', '.join(sorted(inexact))}. Choose another goal."
         )
-    return attrs.evolve(summary, terms={"goal": goal, "known": known, "oracle": backend})
-
-
-def _wraps(oracle: Backend) -> bool:
-    return "oracle" in inspect.signature(oracle).parameters
-
-
-def _disclosed(noise: Any, known: bool | None, oracle: Backend | None) -> tuple[Any, bool | None]:
-    """The noise that the backend can be given, and whether it is known; None for both ways."""
-    if not isinstance(known, bool | None):
-        raise ValueError(f"known={known!r} must be True or False.")
-    if oracle is not None and not (takes(oracle, "model") or takes(oracle, "X") or _wraps(oracle)):
-        if noise is not None and noise is not DEFAULT_NOISE:
-            raise ValueError(
-                f"This oracle= cannot be given noise={noise!r}. Give it a parameter `model`, or "
-                "leave out noise."
-            )
-        noise = None
-    if isinstance(noise, int | float):
-        noise = UniformUpTo(noise) if noise else None
-    if isinstance(noise, Clean):
-        if known is False:
-            raise ValueError("noise=Clean() means known rates; leave out known=False.")
-        noise, known = DEFAULT_NOISE, True
-    if oracle is not None and not (takes(oracle, "corrected") or _wraps(oracle)):
-        if known:
-            raise ValueError("This oracle= does not take `corrected`, so noise cannot be known.")
-        known = False
-    return noise, known if noise is None or isinstance(noise, UniformUpTo) else bool(known)
+    return attrs.evolve(summary, terms={"goal": goal, "known": known, "oracle": source.make})
 
 
 def _has_both_labels(world: World) -> bool:
     """A learner may fairly refuse examples that all have one label."""
     return bool(np.ptp(world.sample(512, rng=0)[1]))
-
-
-def _corruptions(noise: Any, known: bool | None) -> st.SearchStrategy[Case]:
-    """The noise options of an oracle."""
-
-    def flips(rate: float, bound: float, hidden: bool) -> Case:
-        return {"rate": rate} | ({"bound": bound} if hidden else {})
-
-    def options(model: NoiseModel) -> Case:
-        if isinstance(model, UniformFlips):
-            return flips(model.rate, model.rate, not known)
-        return {"model": model, "corrected": known}
-
-    if noise is None:
-        return st.just(flips(0.0, 0.0, known is False))
-    if not isinstance(noise, UniformUpTo):
-        return as_strategy(noise, NoiseModel, "noise").map(options)
-    if known is not None:
-        return flip_rates(noise.bound).map(lambda rate: flips(rate, noise.bound, not known))
-    # Unknown rates come more often, since the oracle hides known ones from the learner.
-    parts = [(0, False), (1, True), (1, False), (1, True), (0.5, True), (0, True), (1, True)]
-    return st.sampled_from([flips(part * noise.bound, noise.bound, hid) for part, hid in parts])
 
 
 def _refusal(failure: Failure) -> str:
