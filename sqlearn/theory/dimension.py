@@ -39,8 +39,10 @@ class SQDimension:
         return query_lower_bound(self.value, self.correlation, tolerance, epsilon, delta)
 
 
-def correlations(concepts: Iterable[Concept], inputs: Distribution) -> Answer:
-    """E[f g] for each two concepts, with their labels as -1 and +1."""
+def correlations(
+    concepts: Iterable[Concept], inputs: Distribution, *, tolerance: float = 0.02
+) -> Answer:
+    """E[f g] for each two concepts, with labels as -1 and +1. Integrals aim for ``tolerance``."""
     listed = tuple(concepts)
     if len(listed) > MAX_CONCEPTS:
         raise ValueError(
@@ -58,17 +60,19 @@ def correlations(concepts: Iterable[Concept], inputs: Distribution) -> Answer:
             total += signs @ signs.T
         return Moments(total, 1 - total**2, 2.0)
 
-    return inputs.integrate(tally)
+    return inputs.integrate(tally, probability(tolerance, "tolerance"))
 
 
-def sq_dimension(concepts: Iterable[Concept], inputs: Distribution) -> SQDimension:
+def sq_dimension(
+    concepts: Iterable[Concept], inputs: Distribution, *, tolerance: float = 0.02
+) -> SQDimension:
     """The dimension of Blum, Furst, Jackson, Kearns, Mansour and Rudich (1994).
 
     Where the correlations are integrals, their error counts against the witness, and against
-    the claim that it is the largest.
+    the claim that it is the largest. So the value is at most about ``1 / tolerance`` there.
     """
     listed = tuple(concepts)
-    found = correlations(listed, inputs)
+    found = correlations(listed, inputs, tolerance=tolerance)
     sizes = np.abs(found.value)
     np.fill_diagonal(sizes, 0)
     # A set that serves d serves d - 1 with one fewer, so the dimension can be bisected.
