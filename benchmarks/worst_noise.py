@@ -53,7 +53,7 @@ def random_instance(noise, world, rng):
     )
 
 
-def compare(name, learner, world, noise="massart", samples=None, least=None, seed=7):
+def compare(name, learner, world, noise="massart", samples=None, least=None, seed=8):
     """Both winners are scored on the same ten trials, which neither search saw."""
     subject, setting = as_subject(learner), as_setting(world, samples)
     rng, start = np.random.default_rng(seed), time.process_time()
@@ -75,7 +75,7 @@ def headline(options):
 
 
 def worlds(options):
-    rng = np.random.default_rng(7)
+    rng = np.random.default_rng(8)
     wide, cube = Gaussian.correlated(20, 0.3), BooleanCube(8)
     four = World(Box([0] * 5, [1] * 5), LinearClassifier(np.eye(5)[:4]))
     logistic = LogisticRegression()

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -17,6 +17,7 @@ from sqlearn.experiments.robustness.subjects import Subject, as_subject
 from sqlearn.experiments.trial import Failure, attempt
 
 _FINALISTS = 3
+_ROUNDS = 5
 _STEPS = (0.5, 0.25, 0.1)
 _TRIES_PER_FIT = 20  # A small family runs out of new instances.
 
@@ -95,10 +96,10 @@ def worst_noise(
     result.
 
     Method
-        Up to half of the fits try first guesses: the family's usual instance, single classes,
-        regions, clusters, and the decoys that most mislead a small logistic regression. Most of
-        the rest try neighbours of the leaders. All those share a seed, so that they differ by
-        their noise alone. The last sixth choose among the leaders on new seeds.
+        A third of the fits try first guesses: the family's usual instance, single classes,
+        regions, clusters, and the decoys that most mislead a small logistic regression. Neighbours
+        of the leaders follow, at shrinking distances. Instances are compared on shared seeds, so
+        that they differ by their noise alone, and the better ones on more seeds than the rest.
     """
     if not has_adversary(noise):
         raise ValueError(
@@ -109,16 +110,13 @@ def worst_noise(
     trials = whole_number(trials, "trials", least=0)
     setting, rng = as_setting(world, samples), np.random.default_rng(rng)
     runs = _Runs(as_subject(learner), setting)
-    replays = budget // (6 * _FINALISTS)
-    leaders = _leaders(runs, noise, rate, budget - replays * _FINALISTS, rng)
+    best = _searched(runs, noise, rate, budget, rng)
     if len(runs.failures) == runs.count:
         first = runs.failures[0]
         raise ValueError(f"Every fit raised {first}") from first.error
-    seeds, finalists = _seeds(replays, rng), leaders[:_FINALISTS]
-    best = max(finalists, key=lambda c: c.error + sum(runs.error(c.model, s) for s in seeds))
     runs.failures.clear()
-    errors = tuple(runs.error(best.model, seed) for seed in _seeds(trials, rng))
-    return WorstNoise(best.model, errors, runs.count, tuple(map(str, runs.failures)))
+    errors = tuple(runs.error(best, seed) for seed in _seeds(trials, rng))
+    return WorstNoise(best, errors, runs.count, tuple(map(str, runs.failures)))
 
 
 def replayed(recipe: Mapping[str, Any]) -> NoiseModel:
@@ -145,35 +143,54 @@ class _Runs:
         return 1.0
 
 
-@attrs.frozen
+@attrs.define(eq=False)
 class _Candidate:
-    error: float
     model: NoiseModel
     attack: Attack | None
+    errors: list[float] = attrs.Factory(list)
+    """On the first few of the seeds that all candidates share."""
 
 
-def _leaders(
+def _searched(
     runs: _Runs, noise: str, rate: float, budget: int, rng: np.random.Generator
-) -> list[_Candidate]:
-    """Every instance that was tried, the most harmful first."""
-    survey, [seed] = Survey.of(runs.setting.world, rng), _seeds(1, rng)
-    usual = NOISE_FAMILIES[noise](rate)
-    tried = [_Candidate(runs.error(usual, seed), usual, None)]
+) -> NoiseModel:
+    survey, seeds = Survey.of(runs.setting.world, rng), _seeds(_ROUNDS, rng)
+    tried = [_Candidate(NOISE_FAMILIES[noise](rate), None)]
 
-    def proposals() -> Iterator[Attack]:
-        yield from itertools.islice(ADVERSARIES[noise](survey, rate, rng), budget // 2)
-        for step in itertools.cycle(_STEPS):
-            parents = [each.attack for each in tried if each.attack]
-            yield parents[min(rng.geometric(0.7), len(parents)) - 1].mutated(step, rng)
+    def added(attacks: Iterable[Attack], most: int) -> list[_Candidate]:
+        before = len(tried)
+        for attack in itertools.islice(attacks, _TRIES_PER_FIT * most):
+            model = attack.model(survey, rate)
+            if all(model != each.model for each in tried):
+                tried.append(_Candidate(model, attack))
+            if len(tried) == before + most:
+                break
+        return tried[before:]
 
-    for attack in itertools.islice(proposals(), _TRIES_PER_FIT * budget):
-        model = attack.model(survey, rate)
-        if all(model != each.model for each in tried):
-            tried.append(_Candidate(runs.error(model, seed), model, attack))
-            tried.sort(key=lambda each: -each.error)
-        if len(tried) == budget:
-            break
-    return tried
+    def ranked(field: list[_Candidate], rounds: int) -> list[_Candidate]:
+        """By their errors on so many seeds, as far as the budget allows."""
+        for done in range(rounds):
+            waiting = [each for each in field if len(each.errors) == done]
+            if runs.count + len(waiting) > budget:
+                break
+            for each in waiting:
+                each.errors.append(runs.error(each.model, seeds[done]))
+        shared = min(len(each.errors) for each in field)
+        return sorted(field, key=lambda each: -sum(each.errors[:shared]))
+
+    added(ADVERSARIES[noise](survey, rate, rng), max(budget // 3, min(budget - 1, 3)))
+
+    def shortlist(field: list[_Candidate], size: int) -> list[_Candidate]:
+        """The first guess is often best, so a rival's luck on a seed or two must not oust it."""
+        return [*[each for each in field if each is not tried[1]][: size - 1], tried[1]]
+
+    leaders = ranked(shortlist(ranked(tried, 1), max(budget // 8, 2)), 2)
+    for step in _STEPS:
+        parents = itertools.cycle([each.attack for each in leaders if each.attack][:2])
+        room = min(budget // 13, budget - runs.count)
+        if young := added((parent.mutated(step, rng) for parent in parents), room):
+            leaders = ranked([*leaders, ranked(young, 1)[0]], 2)
+    return ranked(shortlist(leaders, _FINALISTS), _ROUNDS)[0].model
 
 
 def _seeds(count: int, rng: np.random.Generator) -> list[int]:
