@@ -1,5 +1,6 @@
 """The cover learner's accuracy, speed and reach, and the cost of a simulated cell query."""
 
+import functools
 import time
 
 import numpy as np
@@ -37,14 +38,14 @@ ORACLES = {
 }
 
 
-def fits(inputs, make_oracle, trials, seed):
+def fits(inputs, make_oracle, trials, seed, epsilon=EPSILON, loss="cells"):
     """The error and the seconds of each trial, each with a new random target."""
     outcomes = []
     for rng in np.random.default_rng(seed).spawn(trials):
         world = World(inputs, random_halfspace(inputs, rng=rng))
         oracle = make_oracle(inputs, world.target, rng)
         start = time.process_time()
-        fit = CoverLearner(epsilon=EPSILON, rng=rng).learn(oracle)
+        fit = CoverLearner(epsilon, loss=loss, rng=rng).learn(oracle)
         outcomes.append((world.error(fit.hypothesis), time.process_time() - start))
     return np.array(outcomes).T
 
@@ -67,6 +68,23 @@ def speed(options):
     for d in (2, 3, 4):
         _, seconds = fits(INPUTS["gaussian"](d), ORACLES["bounded"], 9, d)
         report(f"Gaussian fit, d={d}", np.median(seconds), at_most=0.5, unit=" s")
+
+
+def histogram(options):
+    """The paper's own loss, with 30% flips that are known or bounded by 0.4."""
+
+    def noisy(bound, inputs, target, rng):
+        return NoisyOracle(inputs, target, 0.3, bound=bound, visible=1, rng=rng)
+
+    _, seconds = fits(INPUTS["gaussian"](2), functools.partial(noisy, 0.4), 9, 7, 0.1, "histogram")
+    report("d=2, epsilon 0.1, bounded: slowest fit", seconds.max(), at_most=3, unit=" s")
+    for d in (2, 3):
+        for i, (name, inputs) in enumerate(INPUTS.items()):
+            for bound in (None, 0.4):
+                oracles, seed = functools.partial(noisy, bound), [7, d, i, bool(bound)]
+                errors, seconds = fits(inputs(d), oracles, 20, seed, 0.05, "histogram")
+                label = f"d={d} {name}, bound {bound}, {np.median(seconds):.2f} s a fit"
+                report(f"{label}: share within 0.05", np.mean(errors <= 0.05), at_least=0.95)
 
 
 def reach(options):
@@ -112,4 +130,4 @@ def occupancy(options):
 
 
 if __name__ == "__main__":
-    main(accuracy, speed, reach, cell_query, occupancy)
+    main(accuracy, speed, histogram, reach, cell_query, occupancy)

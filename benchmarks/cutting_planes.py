@@ -7,10 +7,18 @@ import warnings
 
 import numpy as np
 
+from benchmarks.cover import INPUTS
 from benchmarks.harness import load_table, main, peak_megabytes, report, timed
-from oracles import Gaussian, NoisyOracle, TableOracle, random_halfspace
+from oracles import (
+    ExactOracle,
+    Gaussian,
+    NoisyOracle,
+    TableOracle,
+    random_halfspace,
+)
 from sqlearn import CuttingPlaneLearner, banzhaf_swings, from_chow, from_swings, nonmalicious
 from sqlearn.experiments.measures.long import gaussian_error, spread_gaussian, until
+from sqlearn.experiments.robustness.worst_case import worst_answers
 from sqlearn.geometry import separate
 from sqlearn.geometry.separation import RowTeacher
 from tests.chow.games import BODIES, ELECTORAL_COLLEGE, chow_of, cube, threshold_functions
@@ -192,6 +200,52 @@ def learner(options):
         report(f"{name}: worst time", max(times), at_most=2 if dimension <= 30 else None, unit=" s")
 
 
+def proof(options):
+    """Fragments until the proof is earned, with 30% flips.
+
+    The targets are a hundredth of what a bound on every cell took.
+    """
+    targets = {None: {3: 3e6, 10: 7e7, 30: 1.1e9}, 0.4: {3: 3e7, 10: 1.3e8, 30: 2e9}}
+    for name, inputs in INPUTS.items():
+        for bound, limits in targets.items():
+            for dimension, limit in limits.items():
+                samples, earned = [], 0
+                for rng in np.random.default_rng([5, dimension]).spawn(10):
+                    world = inputs(dimension), random_halfspace(inputs(dimension), rng=rng)
+                    oracle = NoisyOracle(*world, rate=0.3, bound=bound, visible=1, rng=rng)
+                    earned += CuttingPlaneLearner(0.05, rng=rng).learn(oracle).guaranteed
+                    samples.append(oracle.ledger.samples)
+                label = f"{name}, d={dimension}, bound {bound}, {earned} of 10 proved"
+                limit = limit if name == "gaussian" else None
+                report(f"{label}: most fragments", max(samples), at_most=limit)
+
+
+def hostile(options):
+    """Half of the runs fix a tolerance near the largest that earns a proof, to press on it."""
+    fits = []
+
+    class Recorded:
+        def learn(self, oracle):
+            fit = learner.learn(oracle)
+            error = inputs.disagreement(target, fit.hypothesis, tolerance=1e-3).value
+            fits.append((fit.guaranteed, error / learner.epsilon))
+            return fit
+
+    for index, rng in enumerate(np.random.default_rng(6).spawn(84)):
+        name, epsilon = list(INPUTS)[index % 3], rng.choice([0.05, 0.1])
+        inputs = INPUTS[name](rng.choice([2, 3, 10]))
+        target = random_halfspace(inputs, rng=rng)
+        scale = epsilon / 8 if name == "gaussian" else epsilon**2 / 50
+        tolerance = scale * rng.uniform(0.3, 1.5) if index % 2 else None
+        learner = CuttingPlaneLearner(epsilon, tolerance=tolerance, rng=0)
+        exact = ExactOracle(inputs, target, rate=0.3, bound=rng.choice([None, 0.4]))
+        worst_answers(Recorded(), exact, target, attempts=12, rng=rng)
+    earned, errors = np.transpose(fits)
+    proved = errors[earned > 0]
+    report(f"{len(fits):,} runs, {len(proved):,} proved: false proofs", sum(proved > 1), at_most=0)
+    report("largest proved error / epsilon", proved.max(), at_most=1)
+
+
 def chow(options):
     x, functions = cube(4), threshold_functions(4)
     seconds, found = timed(lambda: [from_chow(chow_of(f, x)).predict(x) for f in functions])
@@ -242,4 +296,16 @@ def real_tables(options):
 
 
 if __name__ == "__main__":
-    main(highs, scikit_learn, ellipsoid, wide, perceptron, algorithm_a, learner, chow, real_tables)
+    main(
+        highs,
+        scikit_learn,
+        ellipsoid,
+        wide,
+        perceptron,
+        algorithm_a,
+        learner,
+        proof,
+        hostile,
+        chow,
+        real_tables,
+    )

@@ -35,6 +35,10 @@ class SearchRegion:
     polytope gets, where the textbook coordinates would need a slower QR factorisation.
     """
 
+    leverage: Floats
+    _metric: Floats
+    _centred_metric: Floats
+
     def __init__(self, dimension: int) -> None:
         self.point: Floats = np.zeros(dimension)
         self.basis: Floats = np.eye(dimension)
@@ -121,7 +125,7 @@ class SearchRegion:
         self.barrier -= float(np.log(change.diagonal()).sum())
         self.rows = product(self.rows, change, upper=True)
         self.basis = product(self.basis, change, upper=True)
-        self.leverage: Floats = np.vecdot(self.rows, self.rows)
+        self.leverage = np.vecdot(self.rows, self.rows)
 
     def _move(self, step: Floats, slack_changes: Floats) -> None:
         self.point = self.point + self.basis @ step

@@ -102,8 +102,9 @@ def test_decimal_grids_with_mixed_labels_on_the_boundary_are_decided(seed, offse
         assert (separate(x, y).predict(x) == y).all()
     except Inseparable as proof:
         rows, message = proof.rows, str(pickle.loads(pickle.dumps(proof)))
+        as_decimals = proof.as_decimals
         assert not separable_by_highs(whole[rows], y[rows])
-        assert ("as decimals" in message) == proof.as_decimals
+        assert ("as decimals" in message) == as_decimals
 
 
 def test_wide_tables_where_cuts_share_a_recentring():
