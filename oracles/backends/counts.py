@@ -125,7 +125,7 @@ class CountsOracle(Oracle):
 
     def answer_round(self, request: Request) -> Round[Answer]:
         used = np.zeros((len(request.queries), len(self._tables)))
-        answers = []
+        answers: list[Answer] = []
         for row, query in zip(used, request.queries, strict=True):
             partition, sources = self._sources(_as_cells(query))
             row[sources] = 1

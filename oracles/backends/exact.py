@@ -1,10 +1,6 @@
 """Answers by computation, with no examples."""
 
-import functools
-import math
-
 import attrs
-import numpy as np
 
 from oracles.backends.visibility import subsets
 from oracles.concepts import UNLABELLED, Concept
@@ -15,13 +11,9 @@ from oracles.interface import (
     Bound,
     CellAnswer,
     CellQuery,
-    Partition,
     Query,
-    Request,
-    Round,
     SimpleOracle,
 )
-from oracles.interface.queries import steps_of
 from oracles.noise import NoiseModel
 from oracles.noise.disclosure import disclose
 from oracles.world import World
@@ -37,6 +29,7 @@ class ExactOracle(SimpleOracle):
     """
 
     finest_aim = 0.0
+    cheap_cells = True
 
     def __init__(
         self,
@@ -60,30 +53,6 @@ class ExactOracle(SimpleOracle):
             classes=self._world.classes,
             delta=delta,
         )
-
-    def answer_round(self, request: Request) -> Round[Answer]:
-        """Step functions share their cells, unless only their own integrals are fine enough."""
-        if not any(map(steps_of, request.queries)):
-            return super().answer_round(request)
-        answers, delta = [], request.delta / (2 * len(request.queries))
-
-        @functools.cache
-        def cells(partition: Partition, aim: float | None) -> CellAnswer:
-            return self.answer_cells(CellQuery(partition.focus, partition.edges, aim), delta)
-
-        for query in request.queries:
-            alone, answer = attrs.evolve(request, queries=(query,), delta=delta), None
-            if (steps := steps_of(query)) is not None:
-                size = steps.partition.size * self.classes * np.abs(steps.bounds).max()
-                aim = query.tolerance and 2.0 ** math.floor(math.log2(query.tolerance / size))
-                answer = steps.from_cells(cells(steps.partition, aim))
-                # Predicates are too many to integrate for what is only an aim.
-                if (request.strict or steps.levels is None) and alone.shortfall([answer]):
-                    answer = None
-            if answer is None:
-                [answer] = super().answer_round(alone)
-            answers.append(answer)
-        return Round(answers)
 
     def answer(self, query: Query, delta: float) -> Answer:
         [term] = query.terms(self.dimension)

@@ -3,6 +3,7 @@
 import abc
 import functools
 import itertools
+import math
 from typing import ClassVar
 
 import attrs
@@ -12,7 +13,7 @@ from oracles.arrays import Floats, Ints
 from oracles.interface.answers import Answer, CellAnswer, Round, weighted_sum
 from oracles.interface.errors import UnanswerableQuery
 from oracles.interface.oracle import Oracle, Request
-from oracles.interface.queries import AnyQuery, CellQuery, Focus, Query, Term
+from oracles.interface.queries import AnyQuery, CellQuery, Focus, Query, Term, steps_of
 from oracles.interface.values import envelope
 
 MAX_AVERAGED_VIEWS = 2_000
@@ -24,6 +25,8 @@ class SimpleOracle(Oracle):
     finest_aim: ClassVar[float] = 0.003
     """Where a tolerance is only an aim, `answer` is asked for no less than this. Learners aim far
     lower where that is free, and drawing rows for such an aim would take hours."""
+    cheap_cells: ClassVar[bool] = False
+    """Whether `answer_cells` is so fast and fine that step functions should try it first."""
 
     @abc.abstractmethod
     def answer(self, query: Query, delta: float) -> Answer:
@@ -43,19 +46,45 @@ class SimpleOracle(Oracle):
         )
 
     def answer_round(self, request: Request) -> Round[Answer]:
-        delta = request.delta / len(request.queries)
+        # A step function may be tried on its cells and then by itself.
+        delta = request.delta / sum(2 if steps_of(query) else 1 for query in request.queries)
         floor = 0.0 if request.strict else self.finest_aim
-        queries = [
-            attrs.evolve(q, tolerance=floor) if q.tolerance and q.tolerance < floor else q
-            for q in request.queries
-        ]
-        answers = [
-            self.answer_cells(q, delta)
-            if isinstance(q, CellQuery)
-            else self._answer_terms(q, delta)
-            for q in queries
-        ]
-        return Round(answers, sum(answer.samples for answer in answers))
+        tables: dict[CellQuery, CellAnswer] = {}
+        answers: list[Answer] = []
+        samples = 0
+        for asked in request.queries:
+            answer = self._through_cells(asked, request.strict, delta, tables)
+            if answer is None:
+                too_fine = asked.tolerance and asked.tolerance < floor
+                query = attrs.evolve(asked, tolerance=floor) if too_fine else asked
+                if isinstance(query, CellQuery):
+                    answer = self.answer_cells(query, delta)
+                else:
+                    answer = self._answer_terms(query, delta)
+                samples += answer.samples
+            answers.append(answer)
+        return Round(answers, samples + sum(table.samples for table in tables.values()))
+
+    def _through_cells(
+        self, query: AnyQuery, strict: bool, delta: float, tables: dict[CellQuery, CellAnswer]
+    ) -> Answer | None:
+        """A round's step functions share ``tables``. None where the function must be run."""
+        if (steps := steps_of(query)) is None:
+            return None
+        # Predicates are too many to run for what is only an aim.
+        rough_will_do = steps.levels is not None and not strict
+        if not (rough_will_do or self.cheap_cells):
+            return None
+        partition, aim = steps.partition, query.tolerance
+        if aim:
+            size = partition.size * self.classes * np.abs(steps.bounds).max()
+            aim = max(2.0 ** math.floor(math.log2(aim / size)), self.finest_aim)
+        if (cells := CellQuery(partition.focus, partition.edges, aim)) not in tables:
+            tables[cells] = self.answer_cells(cells, delta)
+        answer = steps.from_cells(tables[cells])
+        return (
+            answer if rough_will_do or answer.tolerance <= (query.tolerance or math.inf) else None
+        )
 
     def _answer_terms(self, query: AnyQuery, delta: float) -> Answer:
         terms = query.terms(self.dimension, self.classes)

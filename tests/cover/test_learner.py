@@ -3,6 +3,7 @@ import pytest
 
 from oracles import (
     AdversarialOracle,
+    Answer,
     Atoms,
     BooleanCube,
     Box,
@@ -15,6 +16,7 @@ from oracles import (
     OracleWrapper,
     Partition,
     SampleOracle,
+    SimpleOracle,
     TableOracle,
     UnanswerableQuery,
     World,
@@ -70,6 +72,20 @@ class OneRound(OracleWrapper):
         if not self.remaining:
             raise UnanswerableQuery("All spent.")
         return super().answer_round(request)
+
+
+class FromRows(SimpleOracle):
+    finest_aim = 0.02
+
+    def answer(self, query, delta):
+        x, y = WORLD.sample(20_000, rng=self.ledger.rounds)
+        return Answer(query.function(x[:, query.focus], y).mean(axis=0), 0.02, len(y))
+
+
+def test_a_backend_that_only_runs_functions_answers_predicates_through_cells():
+    oracle = FromRows(WORLD.inputs)
+    assert WORLD.error(CoverLearner(0.2, loss="histogram", rng=0).learn(oracle).hypothesis) <= 0.2
+    assert oracle.ledger.samples <= 2 * 20_000 * oracle.ledger.rounds
 
 
 def noisy(**options):

@@ -14,7 +14,7 @@ from sqlearn.experiments.bundled import bundled
 from sqlearn.reports import write_report
 
 ROOT = Path(__file__).parents[2]
-FEWER_TRIALS = {"noise-robustness": 2}  # Its full run is a benchmark.
+FEWER_TRIALS = {"noise-robustness": 2, "swap-oracles": 2}  # Their full runs are benchmarks.
 
 
 @pytest.mark.parametrize("name", bundled())

@@ -17,6 +17,7 @@ from sqlearn.losses.histogram import MAX_BINS, histogram_losses
 
 _BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
 _HISTOGRAM_BLOCK = 256
+_FINER = 16
 _BINS = 2  # Within the aim. Rounding is then well below the differences that steer the search.
 
 
@@ -59,6 +60,7 @@ class HistogramScorer:
     partitions: Sequence[Partition]
     aim: float
     status: Status = "converged"
+    _finer: int = attrs.field(default=1, init=False)
 
     def __call__(self, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
         bound = highest_rate(self.oracle.noise)
@@ -89,15 +91,19 @@ class HistogramScorer:
     def _losses(self, weights: Floats, thresholds: Floats, rates: Floats) -> Floats:
         weights, thresholds = np.vstack([weights, 0 * weights[0]]), np.append(thresholds, -1)
         cells = self.oracle.inputs.positive_cells(weights, thresholds, self.partitions, tolerance=1)
-        answer = histogram_losses(
+        ask = functools.partial(
+            histogram_losses,
             self.oracle,
             self.partitions,
             cell_chances(cells.value[:-1], cells.value[-1]),
             rates,
             bins=min(math.ceil(_BINS / self.aim), MAX_BINS),
-            tolerance=self._tolerance,
             tables=self._tables,
         )
+        answer = ask(tolerance=self._tolerance / self._finer)
+        if answer.tolerance > self.aim and self.oracle.can_refine and self._finer == 1:
+            self._finer = _FINER  # A simulation's integration errors add up over the cells.
+            answer = ask(tolerance=self._tolerance / self._finer)
         if answer.tolerance > self.aim + ROUNDING:
             self.status = shortfall_status(self.oracle)
         return np.asarray(answer.value)
