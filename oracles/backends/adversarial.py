@@ -19,7 +19,7 @@ from oracles.interface import (
     Request,
     Round,
 )
-from oracles.interface.queries import flipped
+from oracles.interface.queries import with_label
 
 STRATEGIES = ("round", "no signal", "decoy", "high", "low", "random")
 _TRUTH_SHARE = 1 / 8  # Of each tolerance, the aim for the wrapped oracle's own error.
@@ -73,22 +73,26 @@ class AdversarialOracle(OracleWrapper):
             for query, tolerance in zip(request.queries, allowed, strict=True)
         ]
         truths = self._oracle.ask(finer, strict=False)
-        parts = zip(finer, truths, self._lures(finer, truths), allowed, strict=True)
+        parts = zip(finer, truths, self._lures(finer, truths, allowed), allowed, strict=True)
         return Round([self._distort(*part) for part in parts], truths.samples)
 
-    def _lures(self, queries: list[AnyQuery], truths: Round[Answer]) -> list[Any]:
+    def _lures(
+        self, queries: list[AnyQuery], truths: Round[Answer], allowed: list[float]
+    ) -> list[Any]:
         """The value that each answer is pulled toward, or None if the strategy has none."""
         if self._decoy is not None:
             return [answer.value for answer in self._decoy.ask(queries, strict=False)]
         if self._strategy != "no signal":
             return [None] * len(queries)
-        return [self._without_signal(*pair) for pair in zip(queries, truths, strict=True)]
+        return [self._without_signal(*each) for each in zip(queries, truths, allowed, strict=True)]
 
-    def _without_signal(self, query: AnyQuery, truth: Answer) -> Any:
+    def _without_signal(self, query: AnyQuery, truth: Answer, allowed: float) -> Any:
         if isinstance(query, CellQuery):
             return truth.value.mean(axis=-1, keepdims=True)
-        others = [flipped(query, self.classes, steps) for steps in range(1, self.classes)]
-        return np.mean([a.value for a in (truth, *self._oracle.ask(others, strict=False))], axis=0)
+        # These never read a label, so even rough answers to them carry no signal.
+        rough = attrs.evolve(query, tolerance=allowed)
+        each = [with_label(rough, label) for label in range(self.classes)]
+        return np.mean([answer.value for answer in self._oracle.ask(each, strict=False)], axis=0)
 
     def _distort(self, query: AnyQuery, truth: Answer, lure: Any, allowed: float) -> Answer:
         tolerance = max(allowed, truth.tolerance)

@@ -51,8 +51,8 @@ class QueryFamily:
             raise ValueError(f"bits={self.bits!r} must be 16, 32 or 64.")
 
     def log_members(self, classes: int) -> float:
-        """Wrappers that undo noise also ask each member with its labels `flipped`."""
-        return self.bits * self.parameters * math.log(2) + math.log(classes)
+        """Wrappers that undo noise also ask each member `flipped`, and once `with_label`."""
+        return self.bits * self.parameters * math.log(2) + math.log(classes + 1)
 
     def at(self, w: ArrayLike, tolerance: float | None = None) -> "Member":
         """The query for these parameters, once rounded. They may have any shape."""

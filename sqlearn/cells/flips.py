@@ -1,7 +1,8 @@
 """The flip-rate profile: which rate of uniform flips goes with a hypothesis, given the answers.
 
 Flips at rate r turn a chance q of a positive label into q + r (1 - 2 q). So every prediction is
-linear in r, a squared loss is a parabola in r, and a log likelihood is concave.
+linear in r, a squared loss is a parabola in r, and a log likelihood is concave. The same holds
+for a rate for each class.
 """
 
 import math
@@ -52,6 +53,26 @@ def squared_profile(chances: Floats, observed: Floats, bound: float) -> RateProf
     slope = 2 * ((shifts * chances) @ seen - agreement)
     level = agreement + np.square(chances) @ seen
     return parabola_profile(level, slope, np.square(shifts) @ seen, bound)
+
+
+def class_profile(chances: Floats, observed: Floats, bounds: tuple[float, float]) -> RateProfile:
+    """As `squared_profile`, with a rate for true negatives and one for true positives, which are
+    the columns of ``rates``. Each hypothesis may have its own ``observed``."""
+    seen, positive = observed.sum(axis=-1), observed[..., 1]
+    shifts = np.stack([1 - chances, -chances], axis=1)
+    level = (positive * (1 - 2 * chances) + seen * chances**2).sum(axis=-1)
+    slope = 2 * np.vecdot(shifts, (seen * chances - positive)[:, None])
+    curvature = (shifts * seen[..., None, :]) @ shifts.mT
+    # The least point of a rectangle is that of the plane, or else lies on an edge.
+    tried = [np.clip(-np.vecdot(np.linalg.pinv(curvature), slope[:, None]) / 2, 0, bounds)]
+    for free, held in ((0, 1), (1, 0)):
+        for end in (0, bounds[held]):
+            along = slope[:, free] + 2 * end * curvature[:, 0, 1]
+            best = parabola_profile(level, along, curvature[:, free, free], bounds[free]).rates
+            tried.append(np.where(np.arange(2) == free, best[:, None], end))
+    rates = np.array(tried)
+    losses = level + np.vecdot(rates, slope + np.vecdot(curvature, rates[..., None, :]))
+    return RateProfile(losses.min(axis=0), rates[losses.argmin(axis=0), np.arange(len(level))])
 
 
 def likelihood_profile(

@@ -189,7 +189,7 @@ def test_a_corrected_answer_has_each_entrys_tolerance_and_covariance():
 
     query = Query(signed, bounds=([-1, -0.01], [1, 0.01]))
     [known] = noisy().ask([query])
-    [guessed] = GuessedOracle(SharedOracle(noisy(bound=0.3), 2.5), 2, 5000).ask([query])
+    [guessed] = GuessedOracle(SharedOracle(noisy(bound=0.3), 2.5), (0.25, 0.25), 5000).ask([query])
     assert guessed.value == pytest.approx(known.value)
     assert guessed.covariance == pytest.approx(known.covariance)
     # Half is left for the guess's own error, and the mirror image takes half of delta.

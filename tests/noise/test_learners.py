@@ -211,7 +211,7 @@ def test_a_guess_gives_valid_answers_throughout_its_reach(guess, offset, toleran
     noisy = AdversarialOracle(
         ExactOracle(world.inputs, world.target, rate=rate, corrected=False), "random", rng=0
     )
-    oracle = GuessedOracle(SharedOracle(noisy, 5), gain, np.inf)
+    oracle = GuessedOracle(SharedOracle(noisy, 5), ((1 - 1 / gain) / 2,) * 2, np.inf)
     pairs = zip(
         oracle.ask(queries), ExactOracle(world.inputs, world.target).ask(queries), strict=True
     )

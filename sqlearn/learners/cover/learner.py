@@ -1,7 +1,7 @@
 """Goldberg's learner: the least quadratic loss over an empirical cover."""
 
 import math
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
-from oracles.interface import ROUNDING, Oracle
+from oracles.interface import ROUNDING, ClassFlipsUpTo, Oracle
 from sqlearn.cells.flips import explaining_rates
 from sqlearn.cells.partitions import DEFAULT_CELLS, coordinate_partitions
 from sqlearn.geometry import cover_count, dichotomies
 from sqlearn.learners.cover.scores import CellScorer, HistogramScorer, ask_cells, in_blocks
 from sqlearn.learners.cover.search import least, search
 from sqlearn.learners.fit import Fit, Status
+from sqlearn.learners.unknown_rate import UnknownRateLearner
 
 Cover: TypeAlias = tuple[Floats, Floats]
 """Weights and thresholds."""
@@ -76,6 +77,8 @@ class CoverLearner:
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         oracle.require_two_classes(type(self).__name__)
+        if isinstance(oracle.noise, ClassFlipsUpTo):  # Its own fit is of one rate.
+            return cast(Fit[Halfspace], UnknownRateLearner(self, guesses=4).learn(oracle))
         support = oracle.inputs.support
         cover = None if support is None else self._whole_cover(support)
         if support is not None and cover is not None and self.loss == "cells":

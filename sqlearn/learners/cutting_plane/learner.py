@@ -1,7 +1,7 @@
 """Halfspaces from one-coordinate queries in polynomial time: Long's engine on Goldberg's data."""
 
 import math
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import attrs
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from oracles.arrays import Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, Oracle
+from oracles.interface import CellQuery, ClassFlipsUpTo, Oracle
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.formulas import FormulaMoments, parts_of
 from sqlearn.cells.partitions import MAX_CELLS, coordinate_partitions, visible_coordinates
@@ -17,6 +17,7 @@ from sqlearn.cells.scaling import CellMoments, NodeMoments, Scaling
 from sqlearn.learners.cutting_plane.proof import FINE_CELLS, MAX_ROUNDS, Outcome, Proof
 from sqlearn.learners.cutting_plane.search import Match, allowed_signal, fit_halfspace, least_signal
 from sqlearn.learners.fit import Fit, Status, shortfall_status
+from sqlearn.learners.unknown_rate import UnknownRateLearner
 
 MAX_DIMENSION = 500
 PLAIN_CELLS = 32
@@ -70,6 +71,8 @@ class CuttingPlaneLearner:
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         oracle.require_two_classes(type(self).__name__)
+        if isinstance(oracle.noise, ClassFlipsUpTo):  # Its own fit is of one rate.
+            return cast(Fit[Halfspace], UnknownRateLearner(self, guesses=4).learn(oracle))
         model = self._model(oracle)
         proof = Proof(oracle, model, self.epsilon, self.cells)
         obstacle = proof.obstacle()

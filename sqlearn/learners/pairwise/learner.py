@@ -6,10 +6,12 @@ import attrs
 
 from oracles.arrays import as_tuple
 from oracles.concepts import Halfspace
-from oracles.interface import Oracle
+from oracles.interface import ClassFlipsUpTo, Oracle
 from sqlearn.learners.fit import Fit, shortfall_status
 from sqlearn.learners.pairwise.evidence import by_likelihood, by_means
+from sqlearn.learners.unknown_rate.selection import class_losses
 
+_CLASS_TOLERANCE = 0.01
 _METHODS = {"likelihood": by_likelihood, "means": by_means}
 
 
@@ -20,7 +22,8 @@ class PairwiseLearner:
     Guarantee
         If one candidate is the target and the fit is ``guaranteed``, it is the one returned, with
         the oracle's confidence: an answer rules out the other at every flip rate allowed. On a
-        budget too small for that, the better-supported candidate is still returned.
+        budget too small for that, the better-supported candidate is still returned. Under
+        `ClassFlipsUpTo`, either method fits both rates to cells, and nothing is claimed.
 
     Cost
         ``"means"`` asks one query, the mean of a signed margin, with a tolerance of order
@@ -51,6 +54,8 @@ class PairwiseLearner:
                 f"The candidates have {sorted(sizes)} weights, but the inputs have "
                 f"{oracle.dimension} coordinates; give one weight for each."
             )
+        if isinstance(oracle.noise, ClassFlipsUpTo):
+            return self._by_class(oracle, oracle.noise.bounds)
         scores, allowed = _METHODS[self.method](oracle, self.candidates)
         best = self.candidates[scores.argmax()]
         if oracle.noise.bound is None:
@@ -62,3 +67,10 @@ class PairwiseLearner:
             return Fit(best, status=status, note="No guarantee: neither candidate is ruled out.")
         winner = self.candidates[allowed.argmax()]
         return Fit(winner, guaranteed=True, note="An answer rules out the other candidate.")
+
+    def _by_class(self, oracle: Oracle, bounds: tuple[float, float]) -> Fit[Halfspace]:
+        losses, rates = class_losses(
+            oracle, self.candidates, bounds, _CLASS_TOLERANCE, oracle.remaining, whole=False
+        )
+        best, note = losses.argmin(), "No guarantee: the proof is for uniform flips."
+        return Fit(self.candidates[best], float(rates[best].mean()), note=note)

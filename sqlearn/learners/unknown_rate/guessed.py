@@ -1,11 +1,14 @@
-"""An oracle that undoes a guessed flip rate, and finds which true rates that was right for."""
+"""An oracle that undoes guessed flip rates, and finds which true rates that was right for."""
 
+import itertools
 import math
 from collections.abc import Hashable
+from typing import Any
 
 import attrs
 import numpy as np
 
+from oracles.arrays import Floats
 from oracles.interface import (
     Answer,
     AnyQuery,
@@ -18,24 +21,25 @@ from oracles.interface import (
     Request,
     Round,
 )
-from oracles.interface.queries import flipped
-from oracles.noise import Correction, UniformFlips
-from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle, tightened
+from oracles.interface.queries import flipped, with_label
+from oracles.noise import ClassFlips, Correction
+from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle
 
 _HALF_DIFFERENCE = np.array([[0.5], [-0.5]])  # How a corrected value moves with the gain.
 
 
 class GuessedOracle(OracleWrapper):
-    """Declares clean answers, which they are if the true gain is within `reach` of ``gain``.
+    """Declares clean answers, which they are if ``rates`` are those of negatives and positives.
 
-    A corrected answer is linear in the gain, ``1 / (1 - 2 * rate)``. Half of each tolerance goes
-    to the noisy oracle's own error, and half to the error of the guess.
+    Under uniform flips, the true gain ``1 / (1 - 2 * rate)`` need only be within `reach` of the
+    guess's, since a corrected answer is linear in it.
     """
 
-    def __init__(self, shared: SharedOracle, gain: float, budget: float) -> None:
+    def __init__(self, shared: SharedOracle, rates: tuple[float, float], budget: float) -> None:
         super().__init__(shared.oracle, noise=Clean())
-        self._shared, self._gain, self._budget = shared, gain, budget
-        self._correction = Correction(UniformFlips((1 - 1 / gain) / 2).transition)
+        self._shared, self._budget = shared, budget
+        self._correction = Correction(ClassFlips(*rates).transition)
+        self._gain, self._weights = self._correction.gain, _weights(*rates)
         self._copies: dict[Hashable, list[QueryFamily]] = {}
         self.reach = math.inf
         self.fell_short = False
@@ -51,23 +55,33 @@ class GuessedOracle(OracleWrapper):
         if all(isinstance(query, CellQuery) for query in request.queries):
             cells = self._shared.ask_cells(request.queries, self._ration(request))
             pairs = zip(request.queries, cells, strict=True)
-            answers = [self._corrected(*pair, None, request.strict) for pair in pairs]
+            answers = [self._corrected(query, [cell], request.strict) for query, cell in pairs]
             return attrs.evolve(cells, answers=answers)
         new: dict[FamilyRelay, Member] = {}
         queries = [self._noisy(query, new) for query in request.queries]
-        mirrors = [flipped(query) for query in queries if not isinstance(query, CellQuery)]
+        variants = [self._variants(query) for query in queries]
         # The oracle checks a family by its first member, so that one must go through the relay.
         firsts = [relay.family.at(member.w, member.tolerance) for relay, member in new.items()]
-        observed = self._shared.ask((*firsts, *queries, *mirrors), self._ration(request))
+        observed = self._shared.ask(
+            (*firsts, *queries, *itertools.chain(*variants)), self._ration(request)
+        )
         for relay in new:
             relay.asked = True
         own = slice(len(firsts), len(firsts) + len(queries))
-        mirrored, answers = iter(observed.answers[own.stop :]), []
-        for query, answer in zip(request.queries, observed.answers[own], strict=True):
-            mirror = None if isinstance(query, CellQuery) else next(mirrored)
-            answers.append(self._corrected(query, answer, mirror, request.strict))
+        others, answers = iter(observed.answers[own.stop :]), []
+        for query, answer, its in zip(
+            request.queries, observed.answers[own], variants, strict=True
+        ):
+            parts = [answer, *itertools.islice(others, len(its))]
+            answers.append(self._corrected(query, parts, request.strict))
         rows = observed.count_shared_rows
         return Round(answers, observed.samples, rows and (lambda: rows()[own, own]))
+
+    def _variants(self, query: AnyQuery) -> list[AnyQuery]:
+        """What else a correction needs. None depends on the guess, so a family's rows serve all."""
+        if isinstance(query, CellQuery):
+            return []
+        return [flipped(query), with_label(query, 1)][: len(self._weights) - 1]
 
     def _ration(self, request: Request) -> float:
         """A learner that states no rounds must not use all its examples in one."""
@@ -77,7 +91,7 @@ class GuessedOracle(OracleWrapper):
 
     def _noisy(self, query: AnyQuery, new: dict[FamilyRelay, Member]) -> AnyQuery:
         """As the noisy oracle is asked it. Relays that it has yet to meet are added to ``new``."""
-        query = tightened(query, self._gain)
+        query = self._shared.tightened(query, self._gain)
         if not isinstance(query, Member) or (relay := self._relay(query.family)) is None:
             return query
         if not relay.asked:
@@ -98,43 +112,55 @@ class GuessedOracle(OracleWrapper):
         relays[key].latest = family
         return relays[key]
 
-    def _corrected(
-        self, query: AnyQuery, answer: Answer, mirror: Answer | None, strict: bool
-    ) -> Answer:
-        """The last axis holds the two labels of a cell, or a mean and its mirror image."""
-        pairs, errors, inverse = answer.value, answer.tolerances, self._correction.inverse
-        if mirror is not None:
-            pairs = np.stack([pairs, mirror.value], axis=-1)
-            errors, inverse = np.stack([errors, mirror.tolerances], axis=-1), inverse[:, :1]
+    def _corrected(self, query: AnyQuery, parts: list[Answer], strict: bool) -> Answer:
+        """The last axis holds the two labels of a cell, or a mean and those of its variants."""
+        answer, is_cells = parts[0], isinstance(query, CellQuery)
+        values, errors, inverse = answer.value, answer.tolerances, self._correction.inverse
+        if not is_cells:
+            values = np.stack([part.value for part in parts], axis=-1)
+            errors = np.stack([part.tolerances for part in parts], axis=-1)
+            inverse = self._weights[:, None]
         own_errors = errors @ np.abs(inverse)
-        tolerances = np.maximum(query.tolerance or 0, 2 * own_errors)
+        tolerances = np.maximum(query.tolerance or 0, self._shared.headroom * own_errors)
         if strict and query.tolerance and tolerances.max() > query.tolerance:
             # A run on rough answers beats a refusal: its reach shrinks, and selection judges it.
             tolerances, self.fell_short = np.minimum(tolerances, query.tolerance), True
-        slopes = np.abs(pairs @ _HALF_DIFFERENCE) + errors @ np.abs(_HALF_DIFFERENCE)
+        slopes = np.abs(values[..., :2] @ _HALF_DIFFERENCE) + errors[..., :2] @ abs(
+            _HALF_DIFFERENCE
+        )
         reaches = (tolerances - own_errors + 1e-300) / (slopes + 1e-300)
         self.reach = min(self.reach, float(reaches.min()))
-        if mirror is None:
+        if is_cells:
             assert isinstance(answer, CellAnswer)
             return attrs.evolve(
                 answer,
-                value=pairs @ inverse,
+                value=values @ inverse,
                 tolerance=tolerances,
                 added_variance=answer.noise_variance,
                 correction=self._correction.undone,
             )
-        weight, against = np.abs(inverse[:, 0])
-        sampling = added = None
-        if answer.sampling is not None and mirror.sampling is not None:
-            # The two share their rows. This bounds the covariance, and is exact for a function
-            # that changes sign with the label.
-            sampling = self._gain * (weight * answer.sampling + against * mirror.sampling)
-        if answer.added_variance is not None and mirror.added_variance is not None:
-            added = weight**2 * answer.added_variance + against**2 * mirror.added_variance
+        sizes = np.abs(self._weights)
+        # The parts share their rows. This bounds the covariance, and under uniform flips it is
+        # exact for a function that changes sign with the label.
+        sampling = _weighted(self._gain * sizes, [part.sampling for part in parts])
         return attrs.evolve(
             answer,
-            value=(pairs @ inverse)[..., 0],
+            value=(values @ inverse)[..., 0],
             tolerance=tolerances[..., 0],
             sampling=sampling,
-            added_variance=added,
+            added_variance=_weighted(sizes**2, [part.added_variance for part in parts]),
         )
+
+
+def _weights(of_negatives: float, of_positives: float) -> Floats:
+    """Of a function's observed mean, its mean with labels flipped, and its mean with every label 1.
+    Together they give its clean mean. Equal rates do not need the last."""
+    signal, imbalance = 1 - of_negatives - of_positives, of_negatives - of_positives
+    weights = np.array([1 - of_positives, -of_positives, -imbalance]) / signal
+    return weights if imbalance else weights[:2]
+
+
+def _weighted(weights: Floats, terms: list[Any]) -> Any:
+    if any(term is None for term in terms):
+        return None
+    return sum(weight * term for weight, term in zip(weights.tolist(), terms, strict=True))

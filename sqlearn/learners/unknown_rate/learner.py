@@ -2,20 +2,20 @@
 
 import functools
 import math
-from collections.abc import Iterable
 
 import attrs
 
 from oracles.arrays import probability, whole_number
-from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
-from oracles.interface import Oracle, UnanswerableQuery
+from oracles.concepts import Concept
+from oracles.interface import ClassFlipsUpTo, Oracle, UnanswerableQuery
 from sqlearn.cells.flips import highest_rate
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.unknown_rate import selection
+from sqlearn.learners.unknown_rate.by_class import search_by_class
+from sqlearn.learners.unknown_rate.fixed_point import settled_run
 from sqlearn.learners.unknown_rate.shared import SharedOracle
-from sqlearn.learners.unknown_rate.sweep import MAX_RUNS, GuessedRuns, sweep
+from sqlearn.learners.unknown_rate.sweep import MAX_RUNS, GuessedRuns, gain_at, sweep
 from sqlearn.learners.wrapper import Wrapper
-from sqlearn.losses.disagreement import disagreement_query
 
 # Of what is left of a budget at each point, the part to spend.
 _PILOT, _PILOT_CHOICE, _MAIN = 0.15, 0.1, 0.8
@@ -28,7 +28,10 @@ class UnknownRateLearner(Wrapper):
     The grid grows as fine as the answers demand, but a sweep stops once ``guesses`` runs have
     earned no guarantee, or ``fresh_runs`` have spent examples; runs share their cell queries.
     Unless that settles it, a second sweep starts at the rate that the first one found. On a
-    `Clean` oracle this is just ``learner``.
+    `Clean` oracle this is just ``learner``. Where there is no budget, a learner of whole examples
+    that claims no guarantee first gets a shorter search, `settled_run`.
+
+    Under `ClassFlipsUpTo`, three sweeps guess pairs of rates, and `class_losses` selects.
 
     On a budget, the second sweep gets most of the examples. A `QueryFamily` gets all that it asks
     for, and every run shares them. If that leaves none, selection is by cells, as on fragments.
@@ -36,7 +39,8 @@ class UnknownRateLearner(Wrapper):
     Guarantee
         If the grid is complete, its runs earn the learner's guarantee, and examples are whole,
         the error is at most the learner's plus ``epsilon``. On fragments the selection is right
-        only if they identify the target within its class, so nothing is claimed.
+        only if they identify the target within its class, so nothing is claimed. Nor is it under
+        flips by class: a complete grid of pairs would take the square of the runs.
 
     Cost
         Tolerances are those of the learner times ``(1 - 2 * bound) / 2``.
@@ -58,10 +62,20 @@ class UnknownRateLearner(Wrapper):
         if oracle.noise.bound == 0:
             return self.learner.learn(oracle)
         oracle.require_two_classes(type(self).__name__)
-        shared = SharedOracle(oracle, _gain(highest_rate(oracle.noise)))
-        run = functools.partial(
-            sweep, self.learner, shared, guesses=self.guesses, fresh_runs=self.fresh_runs
-        )
+        limits = {"guesses": self.guesses, "fresh_runs": self.fresh_runs}
+        if isinstance(oracle.noise, ClassFlipsUpTo):
+            bounds = oracle.noise.bounds
+            return search_by_class(self.learner, oracle, bounds, epsilon=self.epsilon, **limits)
+        # Runs on cells share their answers, so a whole sweep of them costs little.
+        costly = self.visibility is None and selection.sees_whole(oracle, None)
+        if (
+            costly
+            and oracle.can_refine
+            and (fit := settled_run(self.learner, oracle, self.epsilon))
+        ):
+            return fit
+        shared = SharedOracle(oracle, gain_at(highest_rate(oracle.noise)))
+        run = functools.partial(sweep, self.learner, shared, **limits)
         shared.start_sweep(_PILOT * oracle.remaining)
         pilot = run(budget=shared.budget / self.fresh_runs)
         try:
@@ -73,7 +87,7 @@ class UnknownRateLearner(Wrapper):
         else:
             if best.guaranteed or (math.isinf(pilot.proven_below) and oracle.can_refine):
                 return best
-            earlier, estimate = [best], _gain(best.noise_rate or 0)
+            earlier, estimate = [best], gain_at(best.noise_rate or 0)
         shared.start_sweep(_MAIN * oracle.remaining)
         return self._select(oracle, run(budget=shared.budget, estimate=estimate), earlier, 1)
 
@@ -82,8 +96,9 @@ class UnknownRateLearner(Wrapper):
     ) -> Fit[Concept]:
         if runs.refusal and not (runs.fits or earlier):
             raise runs.refusal
-        fits, bound = _distinct(runs.fits + earlier), highest_rate(oracle.noise)
-        select = selection.by_disagreement if self._sees_whole(oracle) else selection.by_cell_loss
+        fits, bound = selection.distinct(runs.fits + earlier), highest_rate(oracle.noise)
+        whole = selection.sees_whole(oracle, self.visibility)
+        select = selection.by_disagreement if whole else selection.by_cell_loss
         hypotheses = [fit.hypothesis for fit in fits]
         choice = select(oracle, hypotheses, bound, self.epsilon, part * oracle.remaining)
         obstacle = self._obstacle(oracle, runs, choice)
@@ -96,11 +111,6 @@ class UnknownRateLearner(Wrapper):
             earned if obstacle is None else f"No PAC guarantee: {obstacle}.",
         )
 
-    def _sees_whole(self, oracle: Oracle) -> bool:
-        """A table's few complete rows are no basis for a choice, unless the learner needs them."""
-        whole = (len(view.focus) == oracle.dimension for view in oracle.views)
-        return oracle.can_answer(disagreement_query([])) and (self.visibility is None or all(whole))
-
     def _obstacle(self, oracle: Oracle, runs: GuessedRuns, choice: selection.Choice) -> str | None:
         if oracle.noise.bound is None:
             return "the noise is unmodelled"
@@ -108,21 +118,8 @@ class UnknownRateLearner(Wrapper):
             return "selection on cells is right only if they identify the target"
         if choice.rate - choice.tolerance > oracle.noise.bound + 2 * self.epsilon:
             return "no hypothesis is nearly as accurate as the bound on the noise allows"
-        if runs.proven_below <= _gain(choice.highest_rate):
+        if runs.proven_below <= gain_at(choice.highest_rate):
             return "not every possible rate had a valid run that earned the learner's guarantee"
         if not choice.sound:
             return "too few examples were left to select among the runs"
         return None
-
-
-def _gain(rate: float) -> float:
-    return 1 / (1 - 2 * rate)
-
-
-def _distinct(fits: Iterable[Fit[Concept]]) -> list[Fit[Concept]]:
-    """Only the library's own concepts are known to compare by value."""
-    kept: dict[object, Fit[Concept]] = {}
-    for fit in fits:
-        by_value = isinstance(fit.hypothesis, AxisBox | Conjunction | DecisionList | Halfspace)
-        kept.setdefault(fit.hypothesis if by_value else id(fit), fit)
-    return list(kept.values())

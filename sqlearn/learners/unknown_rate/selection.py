@@ -1,16 +1,18 @@
 """Choose among hypotheses when the labels are flipped at an unknown rate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 import numpy as np
 
-from oracles.concepts import Concept
-from oracles.interface import CellQuery, Oracle
+from oracles.arrays import Floats, Ints
+from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
+from oracles.interface import CellQuery, Oracle, Query
 from sqlearn.cells.averages import CellAverages
-from sqlearn.cells.flips import squared_profile
+from sqlearn.cells.flips import RateProfile, class_profile, squared_profile
 from sqlearn.cells.partitions import coordinate_partitions
+from sqlearn.learners.fit import Fit
 from sqlearn.losses.disagreement import disagreement_query
 
 _FIRST_TOLERANCE = 0.03
@@ -38,7 +40,7 @@ def by_disagreement(
 ) -> Choice:
     """Disagreement is rate + (1 - 2 rate) error. Coarse rounds drop the clear losers cheaply."""
     alive, tolerance = np.arange(len(hypotheses)), _FIRST_TOLERANCE
-    aim, stop = _aim(bound, epsilon), oracle.ledger.samples + budget
+    aim, stop = aim_at(bound, epsilon), oracle.ledger.samples + budget
     while True:
         is_last = tolerance <= aim
         groups = np.array_split(alive, math.ceil(len(alive) / _HYPOTHESES_A_QUERY))
@@ -50,7 +52,7 @@ def by_disagreement(
         values = np.concatenate([answer.value for answer in answers])
         reached, best = max(answer.tolerance for answer in answers), float(values.min())
         bound = min(best + reached, bound)
-        aim = _aim(bound, epsilon)
+        aim = aim_at(bound, epsilon)
         leader, alive = int(alive[values.argmin()]), alive[values <= best + 2 * reached]
         sound = reached <= aim or (len(alive) == 1 and reached <= _FIRST_TOLERANCE / _NARROWING)
         # Once a budget binds, another round would be no finer.
@@ -59,7 +61,7 @@ def by_disagreement(
         tolerance = aim if tolerance <= 2 * _NARROWING * aim else tolerance / _NARROWING
 
 
-def _aim(rate: float, epsilon: float) -> float:
+def aim_at(rate: float, epsilon: float) -> float:
     """Disagreements this accurate make the least one's error at most ``epsilon`` above the best."""
     return epsilon * (1 - 2 * rate) / 2
 
@@ -68,12 +70,71 @@ def by_cell_loss(
     oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, budget: float
 ) -> Choice:
     """No hypothesis can be evaluated on a fragment, so fit it and the rate to the cells jointly."""
+    terms = _cell_terms(oracle, hypotheses, aim_at(bound, epsilon), budget)
+    losses, rates = squared_profile(*terms, bound)
+    return Choice(int(losses.argmin()), float(rates[losses.argmin()]))
+
+
+def class_losses(
+    oracle: Oracle,
+    hypotheses: Sequence[Concept],
+    bounds: tuple[float, float],
+    tolerance: float,
+    budget: float,
+    *,
+    whole: bool,
+) -> RateProfile:
+    """Each hypothesis's least squared loss as a predictor of the observed label, and its two rates.
+
+    Disagreement weighs the two kinds of error unequally under flips by class, and past a rate of
+    one half it prefers a constant to the target. This loss is least at the target whatever the
+    rates. On ``whole`` examples, an error e adds between ``(1 - sum(bounds))^2 e`` and ``e`` to it.
+    """
+    if not whole:
+        return class_profile(*_cell_terms(oracle, hypotheses, tolerance, budget), bounds)
+    observed = agreement_tables(oracle, hypotheses, tolerance, budget)
+    return class_profile(np.tile([0.0, 1.0], (len(hypotheses), 1)), observed, bounds)
+
+
+def agreement_tables(
+    oracle: Oracle, hypotheses: Sequence[Concept], tolerance: float, budget: float
+) -> Floats:
+    """The share of whole examples in each ``[hypothesis, its prediction, observed label]``."""
+
+    def tables(group: Sequence[Concept]) -> Query:
+        def slots(x: Floats, y: Ints) -> Floats:
+            own = np.array([2 * hypothesis.predict(x) + y for hypothesis in group]).T
+            return np.asarray(own[..., None] == np.arange(4))
+
+        return Query(slots, tolerance=tolerance)
+
+    step = _HYPOTHESES_A_QUERY // 4
+    queries = [tables(hypotheses[i : i + step]) for i in range(0, len(hypotheses), step)]
+    answers = oracle.ask(queries, most=max(budget, 1), strict=False)
+    return np.maximum(np.vstack([answer.value for answer in answers]).reshape(-1, 2, 2), 0)
+
+
+def _cell_terms(
+    oracle: Oracle, hypotheses: Sequence[Concept], tolerance: float, budget: float
+) -> tuple[Floats, Floats]:
     partitions = coordinate_partitions(oracle, _CELLS)
-    tolerance = _aim(bound, epsilon) / _CELLS
-    queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
+    queries = [CellQuery(p.focus, p.edges, tolerance / _CELLS) for p in partitions]
     observed = np.vstack([a.value for a in oracle.ask(queries, most=max(budget, 1), strict=False)])
     nodes = oracle.inputs.nodes(_NODES)
     averages = CellAverages.of(nodes.points, nodes.weights, partitions)
-    chances = np.array([averages.means(h.predict(nodes.points), 0.5) for h in hypotheses])
-    losses, rates = squared_profile(chances, observed, bound)
-    return Choice(int(losses.argmin()), float(rates[losses.argmin()]))
+    return np.array([averages.means(h.predict(nodes.points), 0.5) for h in hypotheses]), observed
+
+
+def sees_whole(oracle: Oracle, visibility: int | None) -> bool:
+    """A table's few complete rows are no basis for a choice, unless the learner needs them."""
+    whole = (len(view.focus) == oracle.dimension for view in oracle.views)
+    return oracle.can_answer(disagreement_query([])) and (visibility is None or all(whole))
+
+
+def distinct(fits: Iterable[Fit[Concept]]) -> list[Fit[Concept]]:
+    """Only the library's own concepts are known to compare by value."""
+    kept: dict[object, Fit[Concept]] = {}
+    for fit in fits:
+        by_value = isinstance(fit.hypothesis, AxisBox | Conjunction | DecisionList | Halfspace)
+        kept.setdefault(fit.hypothesis if by_value else id(fit), fit)
+    return list(kept.values())

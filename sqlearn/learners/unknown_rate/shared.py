@@ -18,11 +18,6 @@ from oracles.interface import (
 )
 
 
-def tightened(query: AnyQuery, gain: float) -> AnyQuery:
-    """So that its error, once magnified by the correction, is under half its tolerance."""
-    return attrs.evolve(query, tolerance=query.tolerance and query.tolerance / (2.001 * gain))
-
-
 class FamilyRelay:
     """One family for the oracle, in place of the copy that a learner builds in each run.
 
@@ -43,13 +38,21 @@ class FamilyRelay:
 class SharedOracle:
     oracle: Oracle
     most_gain: float
-    """``1 / (1 - 2 * rate)`` at the bound on the rate."""
+    """The most that a correction can magnify errors: ``1 / (1 - 2 * bound)`` for uniform flips."""
+    headroom: float = attrs.field(default=2, kw_only=True)
+    """A tolerance over the part of it that the oracle's error may take. The rest is for the error
+    of the guess, which only a proof needs."""
     budget: float = math.inf
     """The examples that the current sweep may still spend."""
     rounds: int = 1
     """How many a run is expected to take, to ration its examples by."""
     relays: dict[Hashable, FamilyRelay] = attrs.field(factory=dict)
     _cells: dict[Sequence[AnyQuery], Round[Any]] = attrs.field(factory=dict, init=False)
+
+    def tightened(self, query: AnyQuery, gain: float) -> AnyQuery:
+        """So that its error, once magnified by the correction, leaves the headroom."""
+        divisor = 1.0005 * self.headroom * gain
+        return attrs.evolve(query, tolerance=query.tolerance and query.tolerance / divisor)
 
     def start_sweep(self, budget: float) -> None:
         """With examples to spend, earlier answers are too rough to keep."""
@@ -61,7 +64,7 @@ class SharedOracle:
         """Finely enough for every guess, so that one answer serves them all. Only cells can be
         remembered: the same function object may compute something else later."""
         if (answers := self._cells.get(queries)) is None:
-            finer = [tightened(query, self.most_gain) for query in queries]
+            finer = [self.tightened(query, self.most_gain) for query in queries]
             answers = self._cells[queries] = self.ask(finer, most)
         return answers
 

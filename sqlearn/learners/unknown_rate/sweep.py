@@ -23,6 +23,39 @@ class GuessedRuns:
     refusal: UnanswerableQuery | None
 
 
+@attrs.frozen
+class GuessedRun:
+    fit: Fit[Concept] | None
+    refusal: UnanswerableQuery | None
+    reach: float
+    """How far the true gain may be from the guess, for the run to have had valid answers."""
+    fresh: bool
+    """Whether it spent examples, or was refused."""
+
+
+def run_at(
+    learner: Learner, shared: SharedOracle, rates: tuple[float, float], budget: float
+) -> GuessedRun:
+    oracle, spent = GuessedOracle(shared, rates, budget), shared.oracle.ledger.samples
+    try:
+        fit = learner.learn(oracle)
+    except UnanswerableQuery as error:
+        shared.rounds = max(shared.rounds, 4 * oracle.ledger.rounds)
+        return GuessedRun(None, error, 0, fresh=True)
+    if oracle.fell_short:
+        fit = attrs.evolve(fit, guaranteed=False, status=shortfall_status(shared.oracle))
+    shared.rounds = max(oracle.ledger.rounds, 1)
+    return GuessedRun(fit, None, oracle.reach, shared.oracle.ledger.samples > spent)
+
+
+def gain_at(rate: float) -> float:
+    return 1 / (1 - 2 * rate)
+
+
+def rate_at(gain: float) -> float:
+    return (1 - 1 / gain) / 2
+
+
 def sweep(
     learner: Learner,
     shared: SharedOracle,
@@ -44,20 +77,11 @@ def sweep(
             break
         _, low, high = heapq.heappop(gaps)
         gain = math.sqrt(low * high) if number else estimate or high
-        oracle, spent = GuessedOracle(shared, gain, budget), shared.oracle.ledger.samples
-        try:
-            fit = learner.learn(oracle)
-        except UnanswerableQuery as error:
-            refusal, proven, fresh_runs = error, False, fresh_runs - 1
-            shared.rounds = max(shared.rounds, 4 * oracle.ledger.rounds)
-        else:
-            if oracle.fell_short:
-                fit = attrs.evolve(fit, guaranteed=False, status=shortfall_status(shared.oracle))
-            fits.append(fit)
-            proven, shared.rounds = fit.guaranteed, max(oracle.ledger.rounds, 1)
-            fresh_runs -= shared.oracle.ledger.samples > spent
-        guesses -= not proven
-        reach = oracle.reach if proven else 0
+        run = run_at(learner, shared, (rate_at(gain),) * 2, budget)
+        proven, refusal = bool(run.fit and run.fit.guaranteed), run.refusal or refusal
+        fits += [run.fit] if run.fit else []
+        guesses, fresh_runs = guesses - (not proven), fresh_runs - run.fresh
+        reach = run.reach if proven else 0
         for part in (low, gain - reach), (gain + reach, high):
             if part[0] < part[1]:
                 heapq.heappush(gaps, gap(*part))
