@@ -91,7 +91,7 @@ class AdversarialOracle(OracleWrapper):
             return truth.value.mean(axis=-1, keepdims=True)
         # These never read a label, so even rough answers to them carry no signal.
         rough = attrs.evolve(query, tolerance=allowed)
-        each = [with_label(rough, label) for label in range(self.classes)]
+        each = [with_label(rough, label, self.classes) for label in range(self.classes)]
         return np.mean([answer.value for answer in self._oracle.ask(each, strict=False)], axis=0)
 
     def _distort(self, query: AnyQuery, truth: Answer, lure: Any, allowed: float) -> Answer:

@@ -188,15 +188,17 @@ def counted_on(query: AnyQuery) -> Partition | None:
 
 def flipped(query: Functional, classes: int = 2, steps: int = 1) -> Functional:
     """The same query, with every label moved on by ``steps``: for two classes, reversed."""
-    return _with_labels(query, lambda y: (y + steps) % classes)
+    return _with_labels(query, (np.arange(classes) + steps) % classes)
 
 
-def with_label(query: Functional, label: int) -> Functional:
+def with_label(query: Functional, label: int, classes: int = 2) -> Functional:
     """The same query, as if every example had this label."""
-    return _with_labels(query, lambda y: np.full_like(y, label))
+    return _with_labels(query, np.full(classes, label))
 
 
-def _with_labels(query: Functional, relabel: Callable[[Ints], Ints]) -> Functional:
+def _with_labels(query: Functional, labels: Ints) -> Functional:
     function: Callable[..., Any] = query.function
-    changes: dict[str, Any] = {"function": lambda *row: function(*row[:-1], relabel(row[-1]))}
+    changes: dict[str, Any] = {"function": lambda *row: function(*row[:-1], labels[row[-1]])}
+    if (step_function := steps_of(query)) is not None:
+        changes["function"] = step_function.with_labels(labels)
     return attrs.evolve(query, **changes)

@@ -66,9 +66,10 @@ class StepFunction:
         low, high = float(self.values.min()), float(self.values.max())
         return low, high if high > low else low + max(abs(low), 1)
 
-    def flipped(self, classes: int, steps: int) -> "StepFunction":
-        self.require_classes(classes)
-        return attrs.evolve(self, values=np.roll(self.values[:, :classes], -steps, axis=1))
+    def with_labels(self, labels: Ints) -> "StepFunction":
+        """The function that reads each label ``y`` as ``labels[y]``."""
+        self.require_classes(len(labels))
+        return attrs.evolve(self, values=self.values[:, labels])
 
     def total(self, table: Floats) -> Floats:
         """The sum over (cell, label) of ``table`` times the function."""

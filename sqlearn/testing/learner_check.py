@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from oracles import (
     AdversarialOracle,
     Box,
+    ClassFlipsUpTo,
     Clean,
     Distribution,
     ExactOracle,
@@ -60,7 +61,7 @@ def check_learner(
     inputs: Scope[Distribution] | None = None,
     worlds: Scope[World] | None = None,
     visible: int | None = _DECLARED,
-    noise: UniformUpTo | float | Clean | Scope[NoiseModel] | None = DEFAULT_NOISE,
+    noise: UniformUpTo | ClassFlipsUpTo | float | Clean | Scope[NoiseModel] | None = DEFAULT_NOISE,
     known: bool | None = None,
     goal: Literal["target", "opt", "rate"] = "target",
     oracle: Backend | None = None,
@@ -87,7 +88,8 @@ def check_learner(
         ``inputs``, or whole ``worlds``: by default halfspaces on Gaussians and boxes of full
         rank, in 1 to 3 dimensions. ``visible``: by default the learner's ``visibility``, or whole
         examples. ``noise``: `UniformUpTo`, or its bound alone, covers known and unknown rates,
-        `Clean` known rates only, and None no noise; or give noise models. ``samples``: a budget.
+        `ClassFlipsUpTo` unknown rates by class, `Clean` known rates only, and None no noise; or
+        give noise models. ``samples``: a budget.
 
     Terms
         These mean what they do in `verify_robustness`, and a pass or a failure states them.

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from oracles import (
     Answer,
     AnyQuery,
+    ClassFlipsUpTo,
     Clean,
     Concept,
     Distribution,
@@ -85,7 +86,9 @@ def check_oracle(
             raise Broken(
                 f"It declares {first.classes} classes, but the target has {world.classes}."
             )
-        truth = Truth(world, None if first.noise == Clean() else noise, level / 2, rng)
+        left_in = None if first.noise == Clean() else noise
+        by_class = isinstance(first.noise, ClassFlipsUpTo)
+        truth = Truth(world, left_in, level / 2, rng, by_class=by_class)
 
         def live() -> Run:
             oracle = waiting.pop() if waiting else next(lives)
@@ -152,20 +155,24 @@ def _compare(replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, noise: No
                 f"but must have shape {mean.value.shape}."
             )
     answers = [answer for _, answer in replies]
-    rate, hint = 0.0, ""
+    rates, hint = (0.0, 0.0), ""
     if isinstance(noise, UniformUpTo):
-        rate = _kindest_rate(answers, means, noise.bound)
-        hint = f" That is at flip rate {rate:.3g}; no rate in {noise} fits all answers."
+        gaps, pulls = _scaled(answers, means)
+        rates = (_kindest_rate(gaps, pulls.sum(axis=0), noise.bound),) * 2
+        hint = f" That is at flip rate {rates[0]:.3g}; no rate in {noise} fits all answers."
+    elif isinstance(noise, ClassFlipsUpTo):
+        a, b = rates = _kindest_pair(*_scaled(answers, means), noise.bounds)
+        hint = f" That is at flip rates {a:.3g} and {b:.3g}; no pair in {noise} fits all answers."
     elif isinstance(noise, Unmodelled):
         hint = " If this oracle corrupts its examples on purpose, say how with noise=."
-    ratios = [float(_ratios(*pair, rate).max()) for pair in zip(answers, means, strict=True)]
+    ratios = [float(_ratios(*pair, rates).max()) for pair in zip(answers, means, strict=True)]
     missed = [index for index, ratio in enumerate(ratios) if ratio > 1]
     if not missed:
-        known_rate = not isinstance(noise, UniformUpTo)
+        known_rate = not isinstance(noise, UniformUpTo | ClassFlipsUpTo)
         return Run(max(ratios), _understated(replies, means) if known_rate else "")
     # A single number is easier to read than a table.
     worst = min(missed, key=lambda index: (means[index].value.size, -ratios[index]))
-    return Run(max(ratios), _miss(*replies[worst], means[worst], rate) + hint)
+    return Run(max(ratios), _miss(*replies[worst], means[worst], rates) + hint)
 
 
 def _understated(replies: Sequence[tuple[AnyQuery, Answer]], means: Sequence[Mean]) -> str:
@@ -181,9 +188,9 @@ def _understated(replies: Sequence[tuple[AnyQuery, Answer]], means: Sequence[Mea
     return ""
 
 
-def _miss(query: AnyQuery, answer: Answer, mean: Mean, rate: float) -> str:
-    values, truths = np.ravel(answer.value), mean.at(rate).ravel()
-    entry = _ratios(answer, mean, rate).argmax()
+def _miss(query: AnyQuery, answer: Answer, mean: Mean, rates: tuple[float, float]) -> str:
+    values, truths = np.ravel(answer.value), mean.at(rates).ravel()
+    entry = _ratios(answer, mean, rates).argmax()
     given, true = float(values[entry]), float(truths[entry])
     place = f" at {as_code(np.unravel_index(entry, mean.value.shape))}" if len(values) > 1 else ""
     digits = max(3 - math.floor(math.log10(abs(given - true))), 0)
@@ -194,15 +201,35 @@ def _miss(query: AnyQuery, answer: Answer, mean: Mean, rate: float) -> str:
     )
 
 
-def _ratios(answer: Answer, mean: Mean, rate: float) -> Floats:
-    return np.ravel(np.abs(answer.value - mean.at(rate)) / (answer.tolerances + mean.error))
+def _ratios(answer: Answer, mean: Mean, rates: tuple[float, float]) -> Floats:
+    return np.ravel(np.abs(answer.value - mean.at(rates)) / (answer.tolerances + mean.error))
 
 
-def _kindest_rate(answers: Sequence[Answer], means: Sequence[Mean], bound: float) -> float:
-    """The worst entry's error is convex in the rate, so bisect on the sign of its slope."""
+def _scaled(answers: Sequence[Answer], means: Sequence[Mean]) -> tuple[Floats, Floats]:
+    """Every entry's error without flips, and its two `Mean.pulls`, over what is allowed."""
     pairs = [(a, m, a.tolerances + m.error) for a, m in zip(answers, means, strict=True)]
     gaps = np.concatenate([np.ravel((a.value - m.value) / slack) for a, m, slack in pairs])
-    pulls = np.concatenate([np.ravel((m.flipped - m.value) / slack) for _, m, slack in pairs])
+    return gaps, np.hstack([(m.pulls / slack).reshape(2, -1) for _, m, slack in pairs])
+
+
+def _kindest_pair(gaps: Floats, pulls: Floats, bounds: tuple[float, float]) -> tuple[float, float]:
+    """The worst error is still convex in the first rate once the second is the kindest. Exact
+    answers need more digits of the rates than a linear programme or Brent's method gives."""
+
+    def given(first: float) -> tuple[float, float]:
+        left = gaps - first * pulls[0]
+        second = _kindest_rate(left, pulls[1], bounds[1])
+        return float(np.abs(left - second * pulls[1]).max()), second
+
+    low, high = 0.0, bounds[0]
+    for _ in range(70):
+        lower, upper = 0.6 * low + 0.4 * high, 0.4 * low + 0.6 * high
+        low, high = (low, upper) if given(lower) < given(upper) else (lower, high)
+    return low, given(low)[1]
+
+
+def _kindest_rate(gaps: Floats, pulls: Floats, bound: float) -> float:
+    """The worst entry's error is convex in the rate, so bisect on the sign of its slope."""
     low, high = 0.0, bound
     for _ in range(60):
         middle = (low + high) / 2

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from hypothesis import strategies as st
 
-from oracles import Clean, NoiseModel, NoisyOracle, Oracle, UniformFlips, UniformUpTo
+from oracles import ClassFlips, ClassFlipsUpTo, Clean, NoiseModel, NoisyOracle, Oracle, UniformFlips, UniformUpTo
 from sqlearn.experiments.robustness.backend import Backend, made_oracle, takes
 from sqlearn.experiments.robustness.goals import Goal
 from sqlearn.experiments.robustness.settings import WorldSetting
@@ -90,6 +90,11 @@ def corruptions(noise: Any, known: bool | None) -> st.SearchStrategy[Case]:
 
     if noise is None:
         return st.just(flips(0.0, 0.0, known is False))
+    if isinstance(noise, ClassFlipsUpTo):
+        a, b = noise.bounds
+        told = {"corrected": True} if known else {"bound": (a, b)}
+        pairs = [(0, b), (a, 0), (a, b), (a / 4, 3 * b / 4), (3 * a / 4, b / 4), (0, 0)]
+        return st.sampled_from([{"model": ClassFlips(*pair)} | told for pair in pairs])
     if not isinstance(noise, UniformUpTo):
         return as_strategy(noise, NoiseModel, "noise").map(options)
     if known is not None:

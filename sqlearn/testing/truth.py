@@ -21,17 +21,31 @@ class Mean:
     value: Floats
     flipped: Floats
     error: Any
+    positive: Floats
+    """With every label 1. It is worked out only for flips by class."""
 
-    def at(self, rate: float) -> Floats:
-        return np.asarray(self.value + rate * (self.flipped - self.value))
+    @property
+    def pulls(self) -> Floats:
+        """The changes from flipping every true negative, and every other label."""
+        return np.array([self.positive - self.value, self.flipped - self.positive])
+
+    def at(self, rates: tuple[float, float]) -> Floats:
+        return np.asarray(self.value + np.tensordot(rates, self.pulls, 1))
 
 
 class Truth:
     """An exact sum over a finite support, and otherwise an average of fresh examples."""
 
     def __init__(
-        self, world: World, noise: NoiseModel | None, delta: float, rng: np.random.Generator
+        self,
+        world: World,
+        noise: NoiseModel | None,
+        delta: float,
+        rng: np.random.Generator,
+        *,
+        by_class: bool = False,
     ) -> None:
+        self._by_class = by_class
         support, self._classes = world.inputs.support, world.classes
         if support is not None and noise is None:
             x, self._weights, self._error = support.points, support.weights, _ROUNDING
@@ -55,12 +69,14 @@ class Truth:
             ]
             np.add.at(table, (*cells, self._y), self._weights)
             means = np.array([np.roll(table, step, axis=-1) for step in range(self._classes)])
+            positive = table.sum(axis=-1, keepdims=True) * (np.arange(self._classes) == 1)
         else:
             labels = ((self._y + step) % self._classes for step in range(self._classes))
             means = np.array([self._average(query, y) for y in labels])
+            positive = self._average(query, np.ones_like(self._y)) if self._by_class else means[0]
         low, high = query.bounds
         flipped = means[1:].sum(axis=0) / max(self._classes - 1, 1)
-        return Mean(np.asarray(means[0]), flipped, self._error * (high - low))
+        return Mean(np.asarray(means[0]), flipped, self._error * (high - low), positive)
 
     def _average(self, query: AnyQuery, y: Ints) -> Floats:
         assert not isinstance(query, CellQuery)

@@ -45,7 +45,7 @@ def test_the_tolerance_pays_for_every_member_however_late_the_round(bits):
     coin = QueryFamily(lambda w, x, y: x[:, 0] > w[0], parameters=3, bits=bits)
     oracle = TableOracle(X, Y, delta=0.01)
     # The first round has half of delta. Rounds get half of that, and each inequality a half.
-    choices = 2 ** (3 * bits) * 2 * 4000  # Members, flipped or not, on any number of rows.
+    choices = 2 ** (3 * bits) * 3 * 4000  # Members, in three labellings, on any number of rows.
     expected = math.sqrt(math.log(2 * choices / (0.01 / 8)) / (2 * 4000))
     for _ in range(3):
         assert oracle.ask([coin.at(np.zeros(3))])[0].tolerance == pytest.approx(expected)

@@ -78,7 +78,7 @@ class CoverLearner:
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         oracle.require_two_classes(type(self).__name__)
         if isinstance(oracle.noise, ClassFlipsUpTo):  # Its own fit is of one rate.
-            return cast(Fit[Halfspace], UnknownRateLearner(self, guesses=4).learn(oracle))
+            return cast(Fit[Halfspace], UnknownRateLearner(self, guesses=6).learn(oracle))
         support = oracle.inputs.support
         cover = None if support is None else self._whole_cover(support)
         if support is not None and cover is not None and self.loss == "cells":

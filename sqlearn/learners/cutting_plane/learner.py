@@ -72,7 +72,9 @@ class CuttingPlaneLearner:
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         oracle.require_two_classes(type(self).__name__)
         if isinstance(oracle.noise, ClassFlipsUpTo):  # Its own fit is of one rate.
-            return cast(Fit[Halfspace], UnknownRateLearner(self, guesses=4).learn(oracle))
+            # A stated tolerance stops each run from refining toward a proof that cannot count.
+            once = attrs.evolve(self, tolerance=self.tolerance or self.epsilon / 50)
+            return cast(Fit[Halfspace], UnknownRateLearner(once, guesses=6).learn(oracle))
         model = self._model(oracle)
         proof = Proof(oracle, model, self.epsilon, self.cells)
         obstacle = proof.obstacle()

@@ -15,8 +15,8 @@ from sqlearn.learners.wrapper import declared_visibility
 # The side of each box over the bounds; then, of what is left of a budget, the parts for its runs
 # and for choosing among them.
 _STAGES = ((1, 0.08, 0.05), (0.6, 0.15, 0.08), (0.2, 0.8, 1))
-_PLASTIC = 1.324717957244746
-"""Steps of its first two inverse powers spread any number of points evenly over a square."""
+_FURTHER_STAGES = ((0.2, 1, 1), (0.1, 1, 1), (0.05, 1, 1))
+"""Where there is no budget, and runs share their answers."""
 
 
 def search_by_class(
@@ -32,7 +32,10 @@ def search_by_class(
     shared = SharedOracle(oracle, max(Correction(corner).gain for corner in corners), headroom=1)
     rates, refusal = np.array(bounds) / 2, None
     best: list[Fit[Concept]] = []
-    for side, for_runs, for_choice in _STAGES:
+    fresh = 0
+    for number, (side, for_runs, for_choice) in enumerate(_STAGES + _FURTHER_STAGES):
+        if number >= len(_STAGES) and (fresh == fresh_runs or not oracle.can_refine):
+            break
         shared.start_sweep(for_runs * oracle.remaining)
         # The last box's first guess is the likeliest of all, so it may spend all that it needs.
         budget, fits, fresh = shared.budget / (1 if for_choice == 1 else fresh_runs), [*best], 0
@@ -73,8 +76,16 @@ def search_by_class(
 def _guesses(
     centre: Floats, side: float, bounds: tuple[float, float], count: int
 ) -> list[tuple[float, float]]:
-    """The centre, then points across a box about it, which is moved to lie within the bounds."""
+    """The centre, then points of a box about it, which is moved to lie within the bounds.
+
+    The far corner comes early, since many learners survive too high a guess but not too low a one.
+    """
+    from scipy.stats import qmc
+
     sides = side * np.array(bounds)
     corner = np.clip(centre - sides / 2, 0, bounds - sides)
-    spread = (0.5 + np.arange(1, count)[:, None] / _PLASTIC ** np.array([1, 2])) % 1
-    return [(a, b) for a, b in np.vstack([centre, corner + sides * spread]).tolist()]
+    spread = np.vstack(
+        [[[1, 1], [1, 0], [0, 1]], qmc.Halton(2, scramble=False).random(count + 1)[1:]]
+    )
+    points = np.vstack([centre, corner + sides * spread]).tolist()
+    return list(dict.fromkeys((a, b) for a, b in points))[:count]

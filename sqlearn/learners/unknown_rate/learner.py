@@ -31,7 +31,7 @@ class UnknownRateLearner(Wrapper):
     `Clean` oracle this is just ``learner``. Where there is no budget, a learner of whole examples
     that claims no guarantee first gets a shorter search, `settled_run`.
 
-    Under `ClassFlipsUpTo`, three sweeps guess pairs of rates, and `class_losses` selects.
+    Under `ClassFlipsUpTo`, pairs of rates are guessed in narrowing boxes; `class_losses` selects.
 
     On a budget, the second sweep gets most of the examples. A `QueryFamily` gets all that it asks
     for, and every run shares them. If that leaves none, selection is by cells, as on fragments.
