@@ -254,7 +254,7 @@ class SamplingOracle(Oracle):
                 deviation = self._likely_deviation(steps_of(query))
             foci = tuple(term.focus for term in query.terms(self.dimension))
             if foci not in visibility:
-                visibility[foci] = np.diag(self._term_chances(query)).min(), self._dilution(query)
+                visibility[foci] = self._visibility(query)
             rarest, dilution = visibility[foci]
             examples = need.rows(deviation) * dilution - self._spent.size(query)
             needs.append(max(examples, 64 / rarest))
@@ -272,13 +272,15 @@ class SamplingOracle(Oracle):
         squares = np.square(self._correction.inverse @ values).max(axis=1)
         return 1.05 * math.sqrt((masses @ squares).max())
 
-    def _term_chances(self, query: AnyQuery) -> Floats:
-        return self._chances([term.focus for term in query.terms(self.dimension)])
-
     def _dilution(self, query: AnyQuery) -> float:
         """The examples that it takes to get one row's worth of this query."""
-        chances = self._term_chances(query)
-        return float(np.mean(chances / np.outer(np.diag(chances), np.diag(chances))))
+        return self._visibility(query)[1]
+
+    def _visibility(self, query: AnyQuery) -> tuple[float, float]:
+        """The chance of the query's rarest focus, and its dilution."""
+        chances = self._chances([term.focus for term in query.terms(self.dimension)])
+        own = chances.diagonal()
+        return min(own.tolist()), float((chances / own / own[:, None]).sum()) / chances.size
 
     def _need(self, query: AnyQuery, tolerance: float, request: Request) -> Need:
         delta, gain = self._confidence.of_query(request), self._correction.gain

@@ -36,6 +36,8 @@ class Subsets(Views):
 
     def chances(self, foci: Sequence[Focus]) -> Floats:
         """That a fragment shows both of two foci."""
+        if len(foci) == 1:  # As for most queries, and so for each of a round's.
+            return np.array([[self.chance(len(foci[0]))]])
         members = np.zeros((len(foci), self.dimension))
         for row, focus in zip(members, foci, strict=True):
             row[list(focus)] = 1

@@ -91,7 +91,8 @@ class Partition:
         for other in others:
             for coordinate, row in zip(other.focus, other.edges, strict=True):
                 if coordinate in edges:
-                    edges[coordinate] = np.union1d(edges[coordinate], row)
+                    own = edges[coordinate]
+                    edges[coordinate] = np.union1d(own, row) if len(own) else row
         return Partition(self.focus, edges.values())
 
     def refines(self, coarse: "Partition") -> bool:
@@ -103,6 +104,8 @@ class Partition:
 
     def parents(self, coarse: "Partition") -> Ints:
         """For each cell, the flat index of the cell of ``coarse`` that holds it."""
+        if coarse == self:
+            return np.arange(self.size)
         lows = np.meshgrid(*(np.append(-np.inf, row) for row in self.edges), indexing="ij")
         corners = np.column_stack([lows[self.focus.index(c)].ravel() for c in coarse.focus])
         return coarse.locate(corners)

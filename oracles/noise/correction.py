@@ -1,5 +1,7 @@
 """The one query transform that undoes known label noise (Kearns, 1998)."""
 
+import functools
+
 import attrs
 import numpy as np
 
@@ -27,7 +29,7 @@ def relabelled(term: Term, matrix: Floats) -> Term:
     return Term(function, term.focus, as_bounds([lows.min(0), highs.max(0)]), gaps=term.gaps)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Correction:
     """Turns means over observed labels into unbiased means over true ones.
 
@@ -51,12 +53,12 @@ class Correction:
     def none(cls, classes: int) -> "Correction":
         return cls(np.eye(classes))
 
-    @property
+    @functools.cached_property
     def undone(self) -> Floats | None:
         """The transition, or None if no label is ever flipped."""
         return None if is_identity(self.transition) else self.transition
 
-    @property
+    @functools.cached_property
     def gain(self) -> float:
         """How much an error in observed cell frequencies can grow."""
         return float(np.abs(self.inverse).sum(axis=0).max())

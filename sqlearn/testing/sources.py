@@ -7,7 +7,16 @@ import attrs
 import numpy as np
 from hypothesis import strategies as st
 
-from oracles import ClassFlips, ClassFlipsUpTo, Clean, NoiseModel, NoisyOracle, Oracle, UniformFlips, UniformUpTo
+from oracles import (
+    ClassFlips,
+    ClassFlipsUpTo,
+    Clean,
+    NoiseModel,
+    NoisyOracle,
+    Oracle,
+    UniformFlips,
+    UniformUpTo,
+)
 from sqlearn.experiments.robustness.backend import Backend, made_oracle, takes
 from sqlearn.experiments.robustness.goals import Goal
 from sqlearn.experiments.robustness.settings import WorldSetting

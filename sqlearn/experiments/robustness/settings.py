@@ -20,6 +20,7 @@ from oracles import (
     World,
 )
 from oracles.arrays import Ints, Seed, whole_number
+from oracles.interface import Bound
 from oracles.interface.concept import predicted
 from sqlearn.data.frames import is_frame
 from sqlearn.experiments.building import bind
@@ -51,7 +52,7 @@ class WorldSetting:
     baseline_samples: int | None = None
     visible: int | str | None = "declared"
     known: bool = False
-    bound: float | None = None
+    bound: Bound | None = None
     oracle: Backend | None = None
     goal: str = "target"
     rate: float = 0.0
@@ -133,7 +134,7 @@ class TableSetting:
     table: LabelledTable
     samples: int | None = None
     """The most rows to fit."""
-    bound: float | None = None
+    bound: Bound | None = None
     oracle: Backend | None = None
 
     @property
@@ -229,8 +230,11 @@ def as_labelled_table(given: Any, label: str | None = None, noisy: Any = None) -
     return read_table(Path(), os.fspath(given), label or "label", noisy)
 
 
-def _bound(noise: object, bound: float | None) -> float | None:
-    """Only uniform flips are disclosed; by their own rate, unless there is a wider bound."""
+def _bound(noise: object, bound: Bound | None) -> Bound | None:
+    """Only uniform flips are disclosed; by their own rate, unless there is a wider bound.
+    A pair of bounds declares flips by class."""
+    if isinstance(bound, tuple):
+        return bound
     if not isinstance(noise, UniformFlips):
         return None
     return noise.rate if bound is None else bound

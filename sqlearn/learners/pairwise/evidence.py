@@ -78,17 +78,9 @@ class _Forecast:
 def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
     """Section 1.2's test, on cells that keep nearly all that tells the candidates apart."""
     seen = visible_coordinates(oracle)
-    plans = [_plan(_Comparison(oracle.inputs, pair, i, oracle.edges(i))) for i in seen]
-    laws, intervals = zip(*plans, strict=True)
+    comparisons = tuple(_Comparison(oracle.inputs, pair, i, oracle.edges(i)) for i in seen)
     bound = highest_rate(oracle.noise)
-    # A tolerance holds cell by cell, so it takes one wide cell to rule a candidate out.
-    interval = max(intervals, key=lambda law: _Forecast.of_cells(law, bound).gap)
-    forecast = _Forecast.of_cells(interval, bound)
-    partitions, tolerance = (
-        [law.partition for law in (*laws, interval)],
-        forecast.deciding_tolerance,
-    )
-    queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
+    laws, forecast, queries = _round(comparisons, bound)
     *answers, decisive = oracle.ask(queries, rounds=1, strict=False)
     terms = map(likelihood_terms, [law.tables for law in laws], answers)
     chances, observed = zip(*terms, strict=True)
@@ -102,6 +94,20 @@ class _Comparison:
     pair: Pair
     coordinate: int
     published: Floats | None = attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False)
+
+
+@functools.lru_cache(maxsize=8)
+def _round(
+    comparisons: tuple[_Comparison, ...], bound: float
+) -> tuple[tuple[Laws, ...], _Forecast, list[CellQuery]]:
+    """Each coordinate's laws, the forecast for the last query, and all the queries."""
+    laws, intervals = zip(*map(_plan, comparisons), strict=True)
+    # A tolerance holds cell by cell, so it takes one wide cell to rule a candidate out.
+    interval = max(intervals, key=lambda law: _Forecast.of_cells(law, bound).gap)
+    forecast = _Forecast.of_cells(interval, bound)
+    partitions = [law.partition for law in (*laws, interval)]
+    tolerance = forecast.deciding_tolerance
+    return laws, forecast, [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
 
 
 @functools.lru_cache(maxsize=32)
@@ -128,7 +134,9 @@ def by_means(oracle: Oracle, pair: Pair) -> Evidence:
         return _Forecast.of_means(means, 0, bound).gap / contrast.bounds[1]
 
     # Clipping narrows the query's range, but may cut off where the candidates differ.
-    contrast = max((_Contrast.between(pair, nodes, tail) for tail in _TAILS), key=signal_over_range)
+    shares = [(tail, 1 - tail) for tail in _TAILS]
+    boxes = np.quantile(nodes.points, shares, axis=0, weights=nodes.weights, method="inverted_cdf")
+    contrast = max((_Contrast.between(pair, nodes, *box) for box in boxes), key=signal_over_range)
     expected = inputs.expect(contrast.under_each, bounds=contrast.bounds)
     aim = np.ptp(expected.value) * (1 - 2 * bound) / 20
     if ROUNDING < aim < expected.tolerance:
@@ -158,10 +166,7 @@ class _Contrast:
     """The limits to which each coordinate is clipped, so that the query is bounded."""
 
     @classmethod
-    def between(cls, pair: Pair, nodes: Nodes, tail: float) -> "_Contrast":
-        low, high = np.quantile(
-            nodes.points, [tail, 1 - tail], axis=0, weights=nodes.weights, method="inverted_cdf"
-        )
+    def between(cls, pair: Pair, nodes: Nodes, low: Floats, high: Floats) -> "_Contrast":
         points, centre = np.clip(nodes.points, low, high), (low + high) / 2
         first, second = (
             np.append(h.weights, h.margin(centre)) / (nodes.weights @ np.abs(h.margin(points)) or 1)

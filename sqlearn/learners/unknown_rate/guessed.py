@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import attrs
@@ -77,7 +77,7 @@ class GuessedOracle(OracleWrapper):
         rows = observed.count_shared_rows
         return Round(answers, observed.samples, rows and (lambda: rows()[own, own]))
 
-    def _variants(self, query: AnyQuery) -> list[AnyQuery]:
+    def _variants(self, query: AnyQuery) -> Sequence[AnyQuery]:
         """What else a correction needs. None depends on the guess, so a family's rows serve all."""
         if isinstance(query, CellQuery):
             return []
@@ -156,7 +156,7 @@ def _weights(of_negatives: float, of_positives: float) -> Floats:
     """Of a function's observed mean, its mean with labels flipped, and its mean with every label 1.
     Together they give its clean mean. Equal rates do not need the last."""
     signal, imbalance = 1 - of_negatives - of_positives, of_negatives - of_positives
-    weights = np.array([1 - of_positives, -of_positives, -imbalance]) / signal
+    weights: Floats = np.array([1 - of_positives, -of_positives, -imbalance]) / signal
     return weights if imbalance else weights[:2]
 
 

@@ -111,7 +111,8 @@ def agreement_tables(
     step = _HYPOTHESES_A_QUERY // 4
     queries = [tables(hypotheses[i : i + step]) for i in range(0, len(hypotheses), step)]
     answers = oracle.ask(queries, most=max(budget, 1), strict=False)
-    return np.maximum(np.vstack([answer.value for answer in answers]).reshape(-1, 2, 2), 0)
+    shares: Floats = np.vstack([answer.value for answer in answers])
+    return np.maximum(shares.reshape(-1, 2, 2), 0)
 
 
 def _cell_terms(
