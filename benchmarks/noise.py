@@ -88,6 +88,7 @@ def sweep(options):
         "bound": 0.4,
         "samples": size,
         "trials": 1000,
+        "stop_early": False,
         "find_samples": False,
     }
     for learner in (CuttingPlaneLearner, LikelihoodLearner):
@@ -168,6 +169,7 @@ def baselines(options):
     }
     learners = {"likelihood": LikelihoodLearner, "gradient": GradientLearner}
     settings = {"rates": [0.3], "samples": 20_000, "visible": None, "find_samples": False}
+    settings["search"] = False  # Every model meets the same instance.
     with warnings.catch_warnings(action="ignore"):
         found = verify_robustness(
             learners, SKEWED, noise=list(NOISE_FAMILIES), baselines=peers, trials=5, **settings

@@ -83,6 +83,8 @@ class Builder:
     """The task's, in its sweep."""
     folder: Path = Path()
     """Where the files are that tables name."""
+    seed: int = 0
+    """The sweep's, for a stream that several tasks share."""
     first: Mapping[str, Any] | None = None
     """In a paced case, the row of its first repeat that did not fail, once there is one."""
 

@@ -53,7 +53,7 @@ class Task:
 
     def work(self) -> Work:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
-        return self.prepare(Builder(rng, self.place, first=self.first))
+        return self.prepare(Builder(rng, self.place, seed=self.seed, first=self.first))
 
 
 @attrs.frozen

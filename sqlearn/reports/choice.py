@@ -37,7 +37,7 @@ def drawings(results: Results) -> Iterator[Drawing]:
         caption = "Decision boundaries in the first trial, among points with their true labels."
         draw = partial(draw_boundaries, results=results, rows=rows)
         yield Drawing("boundaries", _about(results, rows) + caption, draw, (3.6, 3.2))
-    if "CoverLearner" not in results.scenario:  # No other learner minimises this loss.
+    if "histogram" not in results.scenario.lower():  # Such as a learner's loss, or its description.
         return
     for rows in evenly(by_world(results, "_losses"), MAX_WORLDS):
         caption = (

@@ -76,7 +76,7 @@ def _failures(results: Results) -> list[str]:
 def _warnings(results: Results) -> list[str]:
     warned = grouped((row for row in results.trials if row.get("_warning")), ["learner"])
     return [
-        f"{name} warned in {len(rows)} trials, first with {rows[0]['_warning']}"
+        f"{name} warned in {len(rows)} trials, first with {rows[0]['_warning'].rstrip(':')}"
         for (name,), rows in list(warned.items())[:5]
     ]
 

@@ -3,6 +3,7 @@ import math
 import attrs
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from oracles import Box, CellQuery, Halfspace, SampleOracle, World
 from sqlearn import Fit
@@ -13,8 +14,15 @@ from sqlearn.experiments.planning import plan
 from sqlearn.experiments.scaling import against_formula, exponents
 from sqlearn.learners.pairwise import PairwiseLearner
 from sqlearn.theory import parallel_segments
+from tests.margins import FALSE_ALARM, most_failures
 
+SIGMAS = norm.isf(FALSE_ALARM / 2)  # A need's logarithm is close to normal.
 THRESHOLD = World(Box([0], [1]), Halfspace([1], 0.5))
+
+
+def standard_error(low, high):
+    """Of a need's logarithm, from its 95% interval."""
+    return math.log(high / low) / (2 * norm.isf(0.025))
 
 
 def fails_with(chance):
@@ -24,8 +32,7 @@ def fails_with(chance):
 @pytest.mark.parametrize("need", [30, 10**6, 10**13])
 def test_search_finds_a_known_need(need):
     found = samples_needed(fails_with(lambda n: 0.5 * 0.2 ** (n / need)), runs=400, rng=0)
-    # The logarithm's standard error is about 0.11, so a factor of 2 is six of them.
-    assert need / 2 < found.samples < 2 * need
+    assert abs(math.log(found.samples / need)) < SIGMAS * standard_error(found.low, found.high)
     assert found.low < found.samples < found.high < 4 * found.low
 
 
@@ -76,12 +83,13 @@ def test_exponential_growth_steepens():
 def test_intervals_cover_the_exponent():
     rng, error = np.random.default_rng(0), math.log(1.5) / 1.96
 
-    def covers():
-        rows = [measured(1e3 * k * rng.lognormal(0, error), k=k) for k in (1, 3, 10, 30)]
+    def misses(power):
+        rows = [measured(1e3 * k**power * rng.lognormal(0, error), k=k) for k in (1, 3, 10, 30)]
         [row] = exponents(rows, [], ["k"])
-        return row["low"] <= 1 <= row["high"]
+        return not row["low"] <= 1 <= row["high"]
 
-    assert sum(covers() for _ in range(400)) >= 349  # Fewer has probability below 1e-9.
+    allowed = most_failures(400, 0.05)
+    assert sum(misses(1) for _ in range(400)) <= allowed < sum(misses(1.3) for _ in range(400))
 
 
 @pytest.mark.parametrize(("power", "agrees"), [(2, True), (1.5, False)])
@@ -103,11 +111,12 @@ def test_threshold_needs_what_the_normal_approximation_says():
         THRESHOLD,
         {"epsilon": [0.03, 0.003]},
         rate=0.25,
+        runs=300,
         formula=lambda epsilon, rate: (1.645 * 0.5 / (1 - 2 * rate) / epsilon) ** 2,
     )
-    # Each need's logarithm has a standard error of about 0.27; these are five of their own.
-    assert found.exponent("epsilon")["exponent"] == pytest.approx(-2, abs=0.8)
-    assert 0.38 < found.formula[0]["constant"] < 2.6
+    error = math.hypot(*(standard_error(row["need_low"], row["need_high"]) for row in found.needs))
+    assert abs(found.exponent("epsilon")["exponent"] + 2) < SIGMAS * error / math.log(10) < 1
+    assert abs(math.log(found.formula[0]["constant"])) < SIGMAS * error / 2
     assert (found.needs[0]["queries"], found.needs[0]["rounds"]) == (1, 1)
     assert "smallest_tolerance" in repr(found)
 
@@ -120,7 +129,8 @@ def test_rivals_set_epsilon_and_a_guess_never_suffices():
     grid = {"xi": [0.1]}
     [found] = sample_complexity(PairwiseLearner, parallel_segments, grid, runs=60).needs
     # Half of the runs with no telling fragment fail: (8 / 9) ** 13.7 / 2 = 0.1.
-    assert 3 < found["need"] < 70
+    error = standard_error(found["need_low"], found["need_high"])
+    assert abs(math.log(found["need"] / 13.7)) < SIGMAS * error < math.log(13.7)
     [guess] = sample_complexity(First, parallel_segments, grid, runs=30).needs
     assert not guess["reached"]
 

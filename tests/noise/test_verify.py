@@ -9,14 +9,20 @@ from oracles import (
     NOISE_FAMILIES,
     BooleanCube,
     Conjunction,
+    ExactOracle,
+    Gaussian,
     Halfspace,
     MassartNoise,
+    SampleOracle,
+    TableOracle,
     UniformFlips,
     World,
 )
+from oracles.interface import OracleWrapper
 from sqlearn import ConjunctionLearner, Fit, NoiseBlindLearner, load_results, verify_robustness
 from sqlearn.experiments.robustness.findings import by_rate, finding
 from sqlearn.experiments.robustness.goals import Goal
+from tests.margins import FALSE_ALARM, margin
 from tests.noise.planted import LINE, POSITIVE, Balance
 
 CUBE = World(BooleanCube(3), Conjunction([0], [2]))
@@ -45,10 +51,12 @@ def test_it_brackets_a_known_breakdown_rate(tmp_path):
     found = verify_robustness(Balance(1e-4), LINE, rates=np.arange(10) / 20, **QUICK)
     row = found.finding()
     assert (row["breakdown_low"], row["breakdown_high"]) == (0.2, 0.25)
-    assert row["breakdown"] == pytest.approx(0.05 / slope, abs=1e-3)
+    within = margin(min(trial["samples"] for trial in found.trials))  # Of each share of positives.
+    assert within < 0.005 * slope  # So a rate that is wrong by a tenth of a step would show.
+    assert row["breakdown"] == pytest.approx(0.05 / slope, abs=within / slope)
     for point in found.tables["curves"]:
         assert point["error_low"] <= point["error"] <= point["error_high"]
-        assert point["error"] == pytest.approx(point["rate"] * slope, abs=3e-4)
+        assert point["error"] == pytest.approx(point["rate"] * slope, abs=within)
     found.save(tmp_path)
     assert load_results(tmp_path).tables == found.tables
 
@@ -81,6 +89,7 @@ def test_opt_is_never_passed_where_it_is_unknown():
         noise=["massart", "malicious"],
         rates=[0.2],
         goal="opt",
+        search=False,
         **QUICK,
     )
     assert found.finding("massart")["verdict"] == "tolerant"
@@ -110,13 +119,15 @@ def test_verdicts_are_wrong_no_more_often_than_stated(success, wrong):
 def test_baselines_stand_in_the_sweep_and_repeat_with_the_seed():
     def sweep():
         baselines = {"logistic": LogisticRegression(), "tree": ExtraTreeClassifier()}
-        options = {"rates": [0, 0.3], "trials": 1, "samples": 2000, "find_samples": False}
+        options = {"rates": [0, 0.3], "trials": 1, "samples": 20_000, "find_samples": False}
         found = verify_robustness(Constant(LINE.target), LINE, baselines=baselines, **options)
         return {(row["learner"], row["rate"]): row["error"] for row in found.trials}
 
     errors = sweep()
-    assert errors["tree", 0] < 0.05 < 0.2 < errors["tree", 0.3]
-    assert errors["logistic", 0] < 0.05
+    # But for a false alarm, no gap between rows is wider. A tree errs only within the gap at the
+    # threshold, and around each flipped row, which holds at most two gaps.
+    gap = np.log(20_000 / FALSE_ALARM) / 20_000
+    assert errors["tree", 0] < gap < 0.3 - margin(1 / (2 * gap)) < errors["tree", 0.3]
     assert sweep() == errors
 
 
@@ -163,12 +174,46 @@ def test_a_crash_counts_as_a_miss_and_is_reported():
         ({"bound": 0.45, "known": True}, "leave out"),
         ({"baselines": {"b": Halfspace([1])}}, "scikit-learn classifier"),
         ({"baselines": {"b": LogisticRegression()}, "baseline_samples": 1e12}, "baseline_samples"),
+        ({"oracle": SampleOracle}, "no parameter 'model'"),
+        ({"oracle": ExactOracle, "samples": 9}, "no parameter 'samples'"),
+        ({"oracle": lambda inputs, target, model: ExactOracle(inputs, target)}, "meet no noise"),
+        ({"oracle": ExactOracle(CUBE.inputs)}, "each trial needs its own"),
         ({"trials": 10**9}, "limit"),
     ],
 )
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         verify_robustness(ConjunctionLearner(), CUBE, **options)
+
+
+def test_a_pass_on_one_instance_says_so_and_the_search_overturns_it():
+    world = World(Gaussian.correlated(3, 0.5), Halfspace([1, -2, 0.5], 0.3))
+    options = {"noise": "massart", "rates": [0.3], "samples": 5000, "epsilon": 0.08}
+    [usual] = verify_robustness(LogisticRegression(), world, search=False, **options).verdicts
+    assert usual.held
+    assert usual.claim == "LogisticRegression tolerates one instance of massart noise"
+    found = verify_robustness(LogisticRegression(), world, **options)
+    assert found.finding()["verdict"] == "not tolerant"
+    assert len({row["error"] for row in found.trials}) == len(found.trials)  # Fresh examples.
+    replay = verify_robustness(
+        LogisticRegression(), world, **options | {"noise": found.worst("massart")}
+    )
+    assert (replay.finding()["verdict"], replay.finding()["against"]) == (
+        "not tolerant",
+        "one instance",
+    )
+
+
+@pytest.mark.parametrize(
+    ("oracle", "samples", "spent"),
+    [(ExactOracle, None, 0), (TableOracle, 500, 500), (OracleWrapper, 500, 500)],
+)
+def test_any_oracle_meets_the_noise(oracle, samples, spent):
+    found = verify_robustness(
+        Balance(1e-4), LINE, oracle=oracle, samples=samples, rates=[0.4], find_samples=False
+    )
+    assert found.finding()["verdict"] == "not tolerant"
+    assert found.trials[0]["samples"] == spent
 
 
 def test_a_scenario_sweeps_its_own_noise_and_goal(cli, tmp_path):

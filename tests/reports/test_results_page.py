@@ -43,7 +43,7 @@ def test_run_writes_a_page_from_which_it_can_be_repeated(cli, tmp_path, monkeypa
         {file.name[3:]: file.read_bytes() for file in tmp_path.glob(f"{name}/figures/*")}
         for name in ("first", "second")
     )
-    assert {"error-by-rate.svg", "boundaries.svg", "loss-histogram.svg"} <= first.keys()
+    assert {"error-by-rate.svg", "boundaries.svg"} == first.keys()
     assert first == second
 
 

@@ -2,18 +2,15 @@
 
 import functools
 import inspect
-import math
 import uuid
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from oracles import Distribution, Halfspace, Oracle, World
+from oracles import Distribution, World
 from oracles.arrays import probability
-from oracles.backends.sampling import MAX_SAMPLES
 from sqlearn.experiments.building import Builder, ScenarioError, call, check_table, located
 from sqlearn.experiments.names import resolve, suggestion
 from sqlearn.experiments.need import check_search
@@ -26,7 +23,13 @@ from sqlearn.experiments.robustness.findings import (
     curve,
     finding,
 )
-from sqlearn.experiments.robustness.goals import GOALS, Goal
+from sqlearn.experiments.robustness.goals import GOALS
+from sqlearn.experiments.robustness.judging import (
+    JudgedTrial,
+    lack_of_skill,
+    search_runs,
+    with_warning,
+)
 from sqlearn.experiments.robustness.noises import (
     DEFAULT_RATES,
     as_noises,
@@ -44,12 +47,9 @@ from sqlearn.experiments.robustness.subjects import Subject
 from sqlearn.experiments.robustness.table import LabelledTable, RecordedLabels, read_table
 from sqlearn.experiments.robustness.worst_noise import has_adversary, replayed, worst_noise
 from sqlearn.experiments.rows import Row, grouped
-from sqlearn.experiments.search import learner_cost
 from sqlearn.experiments.sweep import Experiment, Pace, Task, Work
 from sqlearn.experiments.worlds import build_world
 
-T = TypeVar("T")
-_SEARCH_REACH = 8  # The search stays within this multiple of a trial's examples, and so its time.
 _WORLD_OPTIONS = {"goal": "target", "visible": "declared", "known": False, "baseline_samples": None}
 
 
@@ -76,6 +76,7 @@ class NoiseExperiment(Experiment):
     search: bool = True
     stop_early: bool = False
     _latest_world: list[World] = attrs.field(factory=list, init=False, eq=False, repr=False)
+    _subjects: dict[str, Subject] = attrs.field(factory=dict, init=False, eq=False, repr=False)
     _identity: uuid.UUID = attrs.field(factory=uuid.uuid4, init=False, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
@@ -97,7 +98,7 @@ class NoiseExperiment(Experiment):
             for name in (n for n, usual in _WORLD_OPTIONS.items() if getattr(self, n) != usual):
                 raise ValueError(f"{name}={getattr(self, name)!r} is for a world; leave it out.")
         elif self.find_samples:
-            check_search(self.delta, self._search_runs, 1)
+            check_search(self.delta, search_runs(self.delta), 1)
 
     @property
     def is_on_table(self) -> bool:
@@ -147,14 +148,18 @@ class NoiseExperiment(Experiment):
             if self._searches(case):
                 found = _instance(subject, setting, kind, case["rate"], builder.first, search_rng)
             noise = replayed(found["_recipe"]) if found else usual
+            trial, repeat = JudgedTrial(subject, noise, self.epsilon, rng), builder.place[-1]
             if isinstance(setting, TableSetting):
-                row, terms = self._on_table(name, subject, setting, noise, builder, rng)
+                row, terms = trial.on_table(setting, (builder.seed, repeat), (self._identity, name))
             else:
-                row, terms = self._in_world(subject, setting, noise, builder, rng)
+                row, terms = trial.in_world(setting)
+                # An oracle that draws no examples has no need of them to find.
+                if self.find_samples and repeat == 0 and "status" in row and row["samples"]:
+                    row |= trial.need(setting, row["samples"], self.delta)
             return row | found | {"_terms": self._terms(case) | terms}
 
         def watched() -> Row:
-            row, warning = _with_warning(work)
+            row, warning = with_warning(work)
             return {"_warning": warning} | row if warning else row
 
         return watched
@@ -173,12 +178,8 @@ class NoiseExperiment(Experiment):
             curves += [labels | row for row in curve(points, confidence)]
             found = finding(points, terms["_epsilon"], confidence, exact=exact)
             note = found.pop("note")  # Last, since it is long.
-            findings.append({**labels, **found, **terms, "note": note or _no_skill(rows)})
+            findings.append({**labels, **found, **terms, "note": note or lack_of_skill(rows)})
         return {"curves": curves, "findings": findings}
-
-    @property
-    def _search_runs(self) -> int:
-        return math.ceil(8 / self.delta)
 
     def _rates(self, noise: str) -> tuple[float, ...]:
         return self.rates if (rate := own_rate(self.noise[noise])) is None else (rate,)
@@ -242,87 +243,9 @@ class NoiseExperiment(Experiment):
         def built(rng: np.random.Generator) -> Any:
             return attrs.evolve(builder, rng=rng).build(given, where, epsilon=self.epsilon)
 
-        return Subject(built if isinstance(given, Mapping) else given, self.epsilon)
-
-    def _on_table(
-        self,
-        name: str,
-        subject: Subject,
-        setting: TableSetting,
-        noise: Any,
-        builder: Builder,
-        rng: np.random.Generator,
-    ) -> tuple[Row, Row]:
-        """Every case shares a repeat's split, so one fit to the given labels serves them all."""
-        table, repeat = setting.table, builder.place[-1]
-        seed: Any = builder.rng.bit_generator.seed_seq
-        trial = setting.trial(subject, noise, np.random.default_rng([seed.entropy, repeat]))
-        clean, key = (
-            _clean_errors(self._identity),
-            (name, seed.entropy, repeat, trial.setting.bound),
-        )
-        if key not in clean:
-            clean[key] = _with_warning(lambda: trial.fitted(table.X, table.y).error)
-        clean_error, warning = clean[key]
-        X, y = table.corrupted(noise, trial.train, rng)
-        is_unchanged = X is table.X and np.array_equal(y, table.y)
-        error = clean_error if is_unchanged else trial.fitted(X, y).error
-        loss = round(error - clean_error, 12)  # A loss of exactly epsilon meets the goal.
-        row: Row = {
-            "error": error,
-            "clean_error": clean_error,
-            "excess": loss,
-            "met": loss <= self.epsilon,
-        }
-        guess = 1 - np.bincount(table.y[trial.test]).max() / len(trial.test)
-        row |= {"_guess_error": guess} | ({"_warning": warning} if warning else {})
-        return row, {"samples": len(trial.train)}
-
-    def _in_world(
-        self,
-        subject: Subject,
-        setting: WorldSetting,
-        noise: Any,
-        builder: Builder,
-        rng: np.random.Generator,
-    ) -> tuple[Row, Row]:
-        scored = (trial := setting.trial(subject, noise, rng)).run()
-        fit, excess, oracle = scored.fit, scored.error, trial.data
-        error = excess if self.goal == "target" else setting.world.error(fit.hypothesis)
-        row: Row = {"error": error, "excess": excess, "met": excess <= self.epsilon}
-        if isinstance(fit.hypothesis, Halfspace):
-            row["_hypothesis"] = [*fit.hypothesis.weights, fit.hypothesis.threshold]
-        terms: Row = {"_exact": Goal(self.goal, setting.world, noise, setting.rate).is_exact}
-        if not isinstance(oracle, Oracle):
-            return row | {"samples": setting.row_count}, terms | {"samples": setting.row_count}
-        row |= {"noise_rate": fit.noise_rate, "samples": (spent := oracle.ledger.samples)}
-        row |= {"guaranteed": fit.guaranteed, "status": fit.status}
-        if self.find_samples and builder.place[-1] == 0 and (spent or self.oracle is None):
-            row |= self._need(subject, setting, noise, spent, rng)
-        visible = setting.shown(subject.made(rng)) if self.oracle is None else None
-        return row, terms | {"samples": self.samples if spent else None, "visible": visible}
-
-    def _need(
-        self,
-        subject: Subject,
-        setting: WorldSetting,
-        noise: Any,
-        spent: int,
-        rng: np.random.Generator,
-    ) -> Row:
-        cost = learner_cost(
-            lambda size: attrs.evolve(setting, samples=size).trial(subject, noise, rng),
-            self.epsilon,
-            delta=self.delta,
-            runs=self._search_runs,
-            most=min(_SEARCH_REACH * max(spent, 1), MAX_SAMPLES),
-            rng=rng,
-        )
-        if cost.ledger is None:
-            return {}
-        samples, low, high = attrs.astuple(cost.need)
-        high = high if math.isfinite(high) else None
-        return {"samples_needed": samples, "_samples_low": low, "_samples_high": high}
+        if isinstance(given, Mapping):
+            return Subject(built)
+        return self._subjects.setdefault(name, Subject(given, self.epsilon))
 
 
 def _due(rule: StoppingRule, stops: bool, searches: bool, rows: Sequence[Row]) -> int:
@@ -346,14 +269,6 @@ def _instance(
     return {"instance": worst.description, "_recipe": worst.recipe, "_search_fits": worst.fits}
 
 
-def _with_warning(work: Callable[[], T]) -> tuple[T, str]:
-    """Hundreds of fits would repeat a warning, so the results count it instead."""
-    with warnings.catch_warnings(record=True) as caught:
-        result = work()
-    texts = (f"{each.category.__name__}: {each.message}".strip() for each in caught)
-    return result, next(texts, "").partition("\n")[0]
-
-
 def _try_noise(noise: Any, setting: Setting) -> None:
     if isinstance(setting, WorldSetting):
         noise.corrupt(*setting.world.sample(8, rng=0), setting.world, rng=0)
@@ -373,19 +288,6 @@ def _oracle_factory(given: Any, builder: Builder, where: str) -> Backend | None:
         fixed = builder.build(keys, where) | ({"oracle": inner} if inner else {})
         inspect.signature(factory).bind_partial(**fixed)
     return functools.partial(factory, **fixed)
-
-
-def _no_skill(rows: Sequence[Row]) -> str:
-    """A model that has learnt nothing has nothing to lose."""
-    gains = [row["_guess_error"] - row["clean_error"] for row in rows if "clean_error" in row]
-    is_useless = bool(gains and np.median(gains) <= 1e-12)
-    return "Even without noise, it does no better than the commonest label." * is_useless
-
-
-@functools.lru_cache(maxsize=8)
-def _clean_errors(experiment: uuid.UUID) -> dict[Any, tuple[float, str]]:
-    """Kept by the process, since a worker gets a new copy of the experiment with each task."""
-    return {}
 
 
 def _is_same(first: Distribution, second: Distribution) -> bool:

@@ -65,7 +65,7 @@ class WorldSetting:
         """Quick to build, and it shows bad input."""
         own, rng = np.random.default_rng(rng).spawn(2)
         model, judge = subject.made(own), Goal(self.goal, self.world, noise, self.rate).error
-        if isinstance(model, Learner):
+        if hasattr(model, "learn"):
             return Trial(model.learn, self._oracle(model, noise, rng), judge)
 
         def learn(size: int) -> Fit[Concept]:
@@ -156,7 +156,9 @@ class TableSetting:
         train = np.flatnonzero(~is_test)
         if self.samples is not None and whole_number(self.samples, "samples") < len(train):
             train = np.sort(rng.choice(train, int(self.samples), replace=False))
-        setting = attrs.evolve(self, bound=_bound(noise, self.bound))
+        setting = attrs.evolve(
+            self, bound=_bound(noise, self.bound) if subject.is_learner else None
+        )
         return TableTrial(setting, subject, seed, train, np.flatnonzero(is_test))
 
 
@@ -178,7 +180,7 @@ class TableTrial:
         form = _form(model, table)
         rows, labels = take(table.in_form(X, form), self.train), y[self.train]
         held_out, truth = take(table.in_form(table.X, form), self.test), table.y[self.test]
-        if isinstance(model, Learner):
+        if hasattr(model, "learn"):
             scored = Trial(
                 model.learn,
                 self._oracle(rows, labels, rng),
@@ -242,7 +244,7 @@ def _bound(noise: object, bound: Bound | None) -> Bound | None:
 
 def _form(model: Any, table: LabelledTable) -> Form:
     """A pipeline prepares a file's columns itself. A bare model needs that done for it."""
-    if isinstance(model, Learner):
+    if hasattr(model, "learn"):
         return "numbers"
     if table.path is None:
         return "as given"

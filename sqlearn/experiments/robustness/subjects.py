@@ -1,5 +1,7 @@
 """What is put to the noise: an SQ learner or a classifier, made afresh and seeded for each fit."""
 
+import copy
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -10,16 +12,20 @@ import numpy as np
 from oracles import Concept, Halfspace
 from oracles.arrays import Floats, Ints
 from sqlearn.experiments.building import bind
-from sqlearn.learners.fit import Learner
 from sqlearn.learners.wrapper import Wrapper
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Subject:
     given: Any
     """A learner or a scikit-learn classifier, or a class or function that makes one."""
     epsilon: float = 0.05
     """Offered, with ``rng``, to such a class or function."""
+    _latest: list["_Template"] = attrs.field(factory=list, init=False, eq=False, repr=False)
+
+    @functools.cached_property
+    def is_learner(self) -> bool:
+        return hasattr(self.made(np.random.default_rng(0)), "learn")
 
     def made(self, rng: np.random.Generator) -> Any:
         """Whatever was given no seed takes one from ``rng``, so that sweeps repeat."""
@@ -31,7 +37,11 @@ class Subject:
                 f"{model!r} is not a learner, with a method learn(oracle), nor a scikit-learn "
                 "classifier."
             )
-        return seeded(model, rng) if isinstance(model, Learner) else _fresh(model, rng)
+        if hasattr(model, "learn"):
+            return seeded(model, rng)
+        if not (self._latest and self._latest[0].given is model):
+            self._latest[:] = [_Template.of(model)]
+        return self._latest[0].seeded(rng)
 
 
 def as_subject(given: Any) -> Subject:
@@ -64,19 +74,36 @@ class _Predictions:
 
 def _is_model(model: object) -> bool:
     methods = "fit", "predict", "get_params"
-    return isinstance(model, Learner) or all(hasattr(model, name) for name in methods)
+    return hasattr(model, "learn") or all(hasattr(model, name) for name in methods)
 
 
-def _fresh(classifier: Any, rng: np.random.Generator) -> Any:
-    from sklearn.base import clone, is_regressor
+@attrs.frozen(eq=False)
+class _Template:
+    """An unfitted clone. Cloning for each trial would take as long as a small fit."""
 
-    if hasattr(classifier, "__sklearn_tags__") and is_regressor(classifier):
-        raise ValueError(f"{classifier!r} predicts numbers; give a scikit-learn classifier.")
-    fresh = clone(classifier)
-    for name, value in fresh.get_params().items():
-        if name.rpartition("__")[2] in ("random_state", "seed") and value is None:
-            fresh.set_params(**{name: int(rng.integers(2**31))})
-        elif name.endswith("find_label_issues_kwargs"):
-            # cleanlab starts a pool of processes for each fit, which fails inside a worker.
-            fresh.set_params(**{name: {"n_jobs": 1} | (value or {})})
-    return fresh
+    given: Any
+    clone: Any
+    unseeded: list[tuple[Any, str]]
+    """Each part of the clone that lacks a seed, with that parameter's name."""
+
+    @classmethod
+    def of(cls, classifier: Any) -> "_Template":
+        from sklearn.base import clone, is_regressor
+
+        if hasattr(classifier, "__sklearn_tags__") and is_regressor(classifier):
+            raise ValueError(f"{classifier!r} predicts numbers; give a scikit-learn classifier.")
+        fresh, unseeded = clone(classifier), []
+        for path, value in (parameters := fresh.get_params()).items():
+            owner, _, name = path.rpartition("__")
+            if name in ("random_state", "seed") and value is None:
+                unseeded.append((parameters.get(owner, fresh), name))
+            elif name == "find_label_issues_kwargs":
+                # cleanlab starts a pool of processes for each fit, which fails inside a worker.
+                fresh.set_params(**{path: {"n_jobs": 1} | (value or {})})
+        return cls(classifier, fresh, unseeded)
+
+    def seeded(self, rng: np.random.Generator) -> Any:
+        fresh, unseeded = copy.deepcopy((self.clone, self.unseeded))
+        for part, name in unseeded:
+            setattr(part, name, int(rng.integers(2**31)))
+        return fresh

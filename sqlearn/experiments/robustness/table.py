@@ -9,12 +9,13 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from oracles import Flips, NoiseModel
+from oracles import Flips, NoiseModel, World
 from oracles.arrays import Floats, Ints, Seed
 from sqlearn.data.choice import Roles, choose_features, require_known
 from sqlearn.data.frames import declared_categories, frame_columns, is_frame, plain_column
 from sqlearn.data.labels import code_labels
 from sqlearn.data.names import as_number, code_values, distinct_values, match_columns, spellings
+from sqlearn.experiments.robustness.coded_table import table_world
 from sqlearn.experiments.robustness.corruption import NoisyTable
 
 Form: TypeAlias = Literal["as given", "frame", "numbers", "numbers with gaps"]
@@ -60,7 +61,8 @@ class LabelledTable:
             recorded = np.where(np.isnan(codes), whole.labels, codes).astype(np.int64)[kept]
         dropped = len(whole.labels) - len(kept)
         notes = (f"Left out, for want of a label: {dropped:,} rows.",) * bool(dropped)
-        rows = take(X, kept) if dropped else X
+        is_strided = isinstance(X, np.ndarray) and not X.flags.c_contiguous  # Slow to take from.
+        rows = take(X, kept) if dropped or is_strided else X
         return cls(rows, whole.labels[kept], np.array(whole.classes), recorded, notes=notes)
 
     @classmethod
@@ -95,8 +97,11 @@ class LabelledTable:
             return self.X, self.recorded
         if not isinstance(noise, Flips):
             return self.noisy.corrupted(noise, rng=rng, rows=rows)[:2]
-        table = self.noisy if noise.transition is None else self._labels_alone
-        return self.X, table.corrupted(noise, rng=rng, rows=rows).y
+        if noise.transition is None:
+            return self.X, self.noisy.corrupted(noise, rng=rng, rows=rows).y
+        y, no_inputs = self.y.copy(), np.zeros((len(rows), 1))
+        y[rows] = noise.corrupt(no_inputs, y[rows], self._classes_alone, rng=rng)[1]
+        return self.X, y
 
     def in_form(self, X: Any, form: Form) -> Any:
         """`X`, or a corrupted copy of it. The forms of `X` itself are made once."""
@@ -121,9 +126,10 @@ class LabelledTable:
         return {}
 
     @functools.cached_property
-    def _labels_alone(self) -> NoisyTable:
-        """Spares a copy of the inputs in each trial."""
-        return NoisyTable(np.empty((len(self.y), 0)), self.y)
+    def _classes_alone(self) -> World:
+        """For noise that reads no inputs, which then need no copy in each trial."""
+        count = len(self.classes)
+        return table_world(np.zeros((count, 1)), np.arange(count), count, (0,))
 
     @functools.cached_property
     def _codings(self) -> list["_Coding"]:

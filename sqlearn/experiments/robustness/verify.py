@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from oracles import World
+from oracles import NoiseModel, World
 from oracles.arrays import Seed, whole_number
 from sqlearn.experiments.dependencies import library_versions
 from sqlearn.experiments.expectations import Verdict
@@ -16,7 +16,8 @@ from sqlearn.experiments.robustness.findings import ONE_INSTANCE, WORST_FOUND
 from sqlearn.experiments.robustness.noises import DEFAULT_RATES, as_noises
 from sqlearn.experiments.robustness.settings import TEST_SHARE, as_labelled_table
 from sqlearn.experiments.robustness.table import LabelledTable
-from sqlearn.experiments.rows import Row
+from sqlearn.experiments.robustness.worst_noise import replayed
+from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.sweep import Task, as_jobs, as_seed, sweep
 
 DEFAULT_TRIALS = 30
@@ -34,6 +35,17 @@ class Robustness(Results):
                 return row
         known = [(row["noise"], row["learner"]) for row in findings]
         raise ValueError(f"noise={noise!r} and learner={learner!r} match none of {known}.")
+
+    def worst(
+        self, noise: str, learner: str | None = None, rate: float | None = None
+    ) -> NoiseModel:
+        """The instance that the search found; by default, for the first learner's highest rate."""
+        key = self.finding(noise, learner)["learner"], noise
+        rows = grouped(self.trials, ["learner", "noise"])[key]
+        found = {row["rate"]: row["_recipe"] for row in rows if "_recipe" in row}
+        if (recipe := found.get(max(found, default=0) if rate is None else rate)) is None:
+            raise ValueError(f"{noise!r} was searched at the rates {sorted(found)}; choose one.")
+        return replayed(recipe)
 
 
 def verify_robustness(
