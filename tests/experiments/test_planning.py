@@ -127,7 +127,7 @@ def test_rivals_set_epsilon_and_a_guess_never_suffices():
             self.learn = lambda oracle: Fit(candidates[0])
 
     grid = {"xi": [0.1]}
-    [found] = sample_complexity(PairwiseLearner, parallel_segments, grid, runs=60).needs
+    [found] = sample_complexity(PairwiseLearner, parallel_segments, grid, runs=300).needs
     # Half of the runs with no telling fragment fail: (8 / 9) ** 13.7 / 2 = 0.1.
     error = standard_error(found["need_low"], found["need_high"])
     assert abs(math.log(found["need"] / 13.7)) < SIGMAS * error < math.log(13.7)

@@ -143,3 +143,26 @@ def test_an_unrecorded_plot_says_when_it_is_recorded(ax):
     cube = World(Gaussian(np.zeros(3), np.eye(3)), Halfspace([1, 1, 1]))
     with pytest.raises(ValueError, match="two-dimensional"):
         plot_boundaries(ax, recorded(cube, cube.target))
+
+
+def test_a_learner_keeps_its_colour_whatever_else_varies(ax):
+    trials = [
+        {"oracle": oracle, "learner": learner, "n": n, "y": n}
+        for oracle in "pq"
+        for learner in "ab"
+        for n in (1, 2)
+    ]
+    found = results(trials, ["oracle", "learner", "n"])
+    plot_curves(ax, found, "y")
+    plot_curves(ax, found, "y", where={"learner": "b", "oracle": "q"})
+    *lines, alone = (line for line in ax.lines if len(line.get_xdata()))
+    colours = [line.get_color() for line in lines]
+    assert colours[0] == colours[2] != colours[1] == colours[3] == alone.get_color()
+    assert lines[0].get_linestyle() == lines[1].get_linestyle() != lines[2].get_linestyle()
+
+
+@pytest.mark.parametrize(("values", "shape"), [((1, 1.01), "Poly"), ((1, 9), "Line")])
+def test_a_band_that_reaches_zero_does_not_flood_a_log_axis(values, shape, ax):
+    plot_curves(ax, results([{"n": n, "y": n * v} for n in (1, 1000) for v in values], "n"), "y")
+    [band] = ax.collections
+    assert (ax.get_yscale(), f"{shape}Collection" in type(band).__name__) == ("log", True)

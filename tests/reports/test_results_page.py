@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 
+import attrs
 import matplotlib
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from sklearn.dummy import DummyClassifier
 from oracles import Gaussian, Halfspace, World
 from sqlearn import CuttingPlaneLearner, load_results, verify_robustness
 from sqlearn.experiments import run_scenario
+from sqlearn.experiments.expectations import Verdict
 from sqlearn.output import printable
 from sqlearn.reports import plot_curves, write_report
 from tests.experiments.conftest import SCENARIO
@@ -219,3 +221,13 @@ def test_recording_changes_no_column_and_serves_one_trial_a_setting(tmp_path, mo
             "RuntimeError: ",
         )
         assert json.dumps(bare) == json.dumps({k: v for k, v in row.items() if k[0] != "_"})
+
+
+def test_the_terminal_leads_with_verdicts_and_leaves_long_tables_to_the_page():
+    found = results([{"n": n, "y": n} for n in range(50)], "n")
+    assert len(repr(found).splitlines()) > 50  # With no verdict, the table is the result.
+    judged = attrs.evolve(found, verdicts=[Verdict("y is small", False, "49")])
+    assert repr(judged).split("\n\n")[1:] == [
+        "FAILED: y is small (found 49)",
+        "trials: 50 rows, left to the report",
+    ]
