@@ -22,7 +22,7 @@ def results_text(results: Results) -> str:
     # A scenario's author knows its description; a verdict on noise needs its terms beside it.
     terms = "" if results.scenario else textwrap.fill(printable(results.description), 100)
     parts = [printable(_title(results)), "\n".join(map(printable, lines)), terms]
-    for name, rows, total in sorted(_tables(results), key=lambda table: table[2]):
+    for name, rows, total in _shortest_first(results):
         # Curves only back up the findings. Without verdicts, the shortest table is the result.
         is_long = total > MAX_PRINTED_ROWS or (name == "curves" and total > MAX_PRINTED_ROWS / 2)
         is_needed = not results.verdicts and len(parts) == 3
@@ -45,8 +45,7 @@ def verdict_sections(results: Results) -> Iterator[Section]:
 
 
 def table_sections(results: Results) -> Iterator[Section]:
-    # The shortest tables hold the conclusions.
-    for name, rows, total in sorted(_tables(results), key=lambda table: table[2]):
+    for name, rows, total in _shortest_first(results):
         yield Section(
             heading=name[:1].upper() + name[1:], table=PageTable(*cells(rows), _rest(total))
         )
@@ -79,6 +78,11 @@ def _warnings(results: Results) -> list[str]:
         f"{name} warned in {len(rows)} trials, first with {rows[0]['_warning'].rstrip(':')}"
         for (name,), rows in list(warned.items())[:5]
     ]
+
+
+def _shortest_first(results: Results) -> list[tuple[str, list[Row], int]]:
+    """The shortest tables hold the conclusions."""
+    return sorted(_tables(results), key=lambda table: (table[2], table[0] == "curves"))
 
 
 def _rest(total: int) -> str:

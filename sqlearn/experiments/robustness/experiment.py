@@ -171,6 +171,8 @@ class NoiseExperiment(Experiment):
             # The grid may vary the terms, so they come from the trials wherever one ran.
             ran: list[Terms] = [row["_terms"] for row in rows if "_terms" in row]
             terms = ran[-1] if ran else self._terms(labels)
+            if "against" not in terms and self._against(labels["noise"]):
+                terms = {"against": ONE_INSTANCE, **terms}  # Format 1 had no search.
             delta, confidence, rule = terms["_delta"], terms["_confidence"], None
             if most := rows[0].get("_most_trials"):
                 rule = StoppingRule(most, delta, confidence, len(grouped(rows, ["rate"])))

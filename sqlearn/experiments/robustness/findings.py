@@ -33,7 +33,7 @@ class Terms(TypedDict):
     _confidence: float
     _exact: bool
     against: NotRequired[str | None]
-    """`WORST_FOUND` or `ONE_INSTANCE`; None where the rate says all that there is to say."""
+    """`WORST_FOUND` or `ONE_INSTANCE`; None where the name and the rate fix the noise."""
 
 
 @attrs.frozen
