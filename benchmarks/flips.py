@@ -1,8 +1,11 @@
 """A flip rate for each class from fragments, and what an unknown rate or an adversary costs."""
 
+import time
+import timeit
+
 import numpy as np
 
-from benchmarks.harness import main, report, timed
+from benchmarks.harness import main, report
 from oracles import (
     AdversarialOracle,
     ClassFlips,
@@ -99,15 +102,22 @@ class Perceptron:
         return Fit(Halfspace(w[:-1], threshold=-w[-1]))
 
 
-def _learning(learner, **noise):
-    return timed(lambda: learner.learn(ExactOracle(INPUTS, TARGET, **noise)), repeats=3)
+def _cpu_seconds(action, *arguments, **options):
+    timer = timeit.Timer(lambda: action(*arguments, **options), timer=time.process_time)
+    return min(timer.repeat(repeat=3, number=1))
+
+
+def _learn(learner, **noise):
+    return learner.learn(ExactOracle(INPUTS, TARGET, **noise))
 
 
 def unknown_rate(_options):
     """The perceptron on an exact oracle at d = 3, told only that the rate is at most 0.4."""
     for rate in (0.1, 0.2, 0.3, 0.35):
-        known, _ = _learning(Perceptron(), rate=rate)
-        unknown, fit = _learning(UnknownRateLearner(Perceptron()), rate=rate, bound=0.4)
+        wrapped = UnknownRateLearner(Perceptron())
+        known = _cpu_seconds(_learn, Perceptron(), rate=rate)
+        unknown = _cpu_seconds(_learn, wrapped, rate=rate, bound=0.4)
+        fit = _learn(wrapped, rate=rate, bound=0.4)
         report(f"rate {rate}: time over that with it known", unknown / known, at_most=20, unit="x")
         report(f"rate {rate}: error", INPUTS.disagreement(fit.hypothesis, TARGET).value)
 
@@ -116,7 +126,7 @@ def adversary(_options):
     """One of the perceptron's queries, against an exact answer of the same tolerance."""
 
     def seconds(oracle, query):
-        return timed(lambda: oracle.ask([query], strict=False), repeats=5)[0]
+        return _cpu_seconds(oracle.ask, [query], strict=False)
 
     for tolerance in (0.05, 0.02, 0.01, 0.005, 0.001):
         exact, query = ExactOracle(INPUTS, TARGET), MISTAKES.at([1, -1, 0, 0], tolerance)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oracles.interface import Bound, ClassFlipsUpTo, Clean, Noise, UniformUpTo, Unmodelled
 from oracles.noise.correction import Correction
-from oracles.noise.flips import ClassFlips, TransitionFlips, UniformFlips
+from oracles.noise.flips import UniformFlips
 from oracles.noise.model import NoiseModel
 
 
@@ -40,13 +40,13 @@ def _bounded(model: NoiseModel, bound: Bound, classes: int) -> Noise:
         uniform = UniformUpTo(cast(float, bound))
         if model.rate <= uniform.bound:
             return uniform
-    elif classes == 2 and isinstance(model, UniformFlips | ClassFlips | TransitionFlips):
+    elif classes == 2 and (transition := model.transition_among(2)) is not None:
         if np.ndim(bound) == 0 and 0.5 <= cast(float, bound) < 1:
             raise ValueError(
                 f"bound={bound!r} for both classes would let labels carry no information. Give "
                 f"each its own, as a pair such as (0, {bound!r}) that adds up to less than 1."
             )
-        by_class, transition = ClassFlipsUpTo(bound), np.asarray(model.transition_among(2))
+        by_class = ClassFlipsUpTo(bound)
         if (transition[[0, 1], [1, 0]] <= by_class.bounds).all():
             return by_class
     raise ValueError(

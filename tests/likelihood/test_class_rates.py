@@ -13,6 +13,7 @@ from oracles import (
     Halfspace,
     MassartNoise,
     NoisyOracle,
+    OneSidedFlips,
     TableOracle,
     UniformUpTo,
 )
@@ -144,6 +145,7 @@ def test_a_bound_declares_the_kind_of_flips():
     assert ExactOracle(INPUTS, TARGET, model=ClassFlips(0.1, 0.4), bound=0.4).noise == by_class
     assert ExactOracle(INPUTS, TARGET, rate=0.1, bound=(0.4, 0.4)).noise == by_class
     assert ExactOracle(INPUTS, TARGET, rate=0.1, bound=0.4).noise == UniformUpTo(0.4)
+    assert ExactOracle(INPUTS, TARGET, model=OneSidedFlips(0.3), bound=0.4).noise == by_class
     assert TableOracle(x, y, bound=[0.4, 0.4]).noise == by_class
     assert CountsOracle(counts, reference=x, bound=(0.4, 0.4)).noise == by_class
 

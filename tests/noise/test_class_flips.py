@@ -107,10 +107,12 @@ def test_the_profile_is_the_least_squared_loss_within_the_bounds():
         assert rates == pytest.approx(best.x, abs=1e-9)
 
 
-def test_the_right_guess_gives_clean_answers():
+@pytest.mark.parametrize(("headroom", "count"), [(2, 3), (1, 2)])
+def test_the_right_guess_gives_clean_answers(headroom, count):
     family = QueryFamily(lambda w, x, y: (x[:, :2] + w) * (3 * y - 1)[:, None], 1, norm=2)
     queries = [family.at([0.5]), Query(lambda x, y: x[:, 0] * y), CellQuery((0,), [[0.5]])]
-    guessed = GuessedOracle(SharedOracle(exact(CUBE, (0.3, 0.1), 0.4), 5), (0.3, 0.1), np.inf)
+    shared = SharedOracle(exact(CUBE, (0.3, 0.1), 0.4), 5, headroom=headroom)
+    guessed, queries = GuessedOracle(shared, (0.3, 0.1), np.inf), queries[:count]
     clean = ExactOracle(CUBE.inputs, CUBE.target).ask(queries)
     for answer, truth in zip(guessed.ask(queries), clean, strict=True):
         assert answer.value == pytest.approx(truth.value, abs=1e-9)

@@ -17,11 +17,12 @@ from oracles.interface import (
     Clean,
     Member,
     OracleWrapper,
+    Query,
     QueryFamily,
     Request,
     Round,
 )
-from oracles.interface.queries import flipped, with_label
+from oracles.interface.queries import flipped, steps_of, with_label
 from oracles.noise import ClassFlips, Correction
 from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle
 
@@ -57,6 +58,10 @@ class GuessedOracle(OracleWrapper):
             pairs = zip(request.queries, cells, strict=True)
             answers = [self._corrected(query, [cell], request.strict) for query, cell in pairs]
             return attrs.evolve(cells, answers=answers)
+        plain = [q for q in request.queries if isinstance(q, Query) and steps_of(q) is None]
+        if self._shared.headroom == 1 and self.can_refine and len(plain) == len(request.queries):
+            # With no reach to find and no rows to share, one query does the work of its variants.
+            return self._shared.ask([self._undoing(query) for query in plain], math.inf)
         new: dict[FamilyRelay, Member] = {}
         queries = [self._noisy(query, new) for query in request.queries]
         variants = [self._variants(query) for query in queries]
@@ -76,6 +81,10 @@ class GuessedOracle(OracleWrapper):
             answers.append(self._corrected(query, parts, request.strict))
         rows = observed.count_shared_rows
         return Round(answers, observed.samples, rows and (lambda: rows()[own, own]))
+
+    def _undoing(self, query: Query) -> Query:
+        [term] = map(self._correction.term, query.terms(self.dimension))
+        return Query(term, query.focus, query.tolerance, term.bounds, gaps=query.gaps)
 
     def _variants(self, query: AnyQuery) -> Sequence[AnyQuery]:
         """What else a correction needs. None depends on the guess, so a family's rows serve all."""
