@@ -17,7 +17,6 @@ from oracles.noise import Correction
 
 _STEADY = 6.0
 """Deviations that a noisy count of rows may stray before an answer stops using the expected one."""
-_USUAL_MEAN = 4.0
 
 
 @attrs.frozen
@@ -65,14 +64,14 @@ class Plan:
 
     def answer(self, released: Released, correction: Correction) -> Answer:
         """The mean is a ratio, since which rows show a focus is private too. Its error is the
-        total's noise, less the mean times the noise on the rows, over the true rows."""
+        total's noise, less the mean times the noise on the rows, over the noisy rows."""
         statistic, (rows, fewest) = self.statistic, self._rows(released.rows)
         mean = released.total / max(released.rows, self.rows_noise.deviation, 1)
         if isinstance(statistic, CellCounts):
-            tolerance = self._error(mean, 1.0, 1.0, fewest) + released.bias
+            tolerance = self._error(np.ones(len(mean)), 1.0, fewest) + released.bias
             return self._cells(statistic, mean, tolerance, rows, correction)
         reach = statistic.reach / statistic.radius
-        return self._mean(statistic, mean, self._error(mean, reach, 2 * reach, fewest), rows)
+        return self._mean(statistic, mean, self._error(reach, 2 * reach, fewest), rows)
 
     def _rows(self, noisy: float) -> tuple[float, float]:
         """How many show the focus, and a lower bound. Both are constants while the noisy number
@@ -82,13 +81,12 @@ class Plan:
         fewest = min(noisy - doubt, max(expected - stray - doubt, expected / 2))
         return max(expected if abs(noisy - expected) <= stray else noisy, 1), fewest
 
-    def _error(self, mean: Floats, reach: Any, width: Any, fewest: float) -> Floats:
+    def _error(self, reach: Floats, width: Any, fewest: float) -> Floats:
         if fewest < 1:
-            return np.full(len(mean), math.inf)
-        each = self.delta / (3 * len(mean))
-        usual = np.minimum(reach, _USUAL_MEAN * self.noise.proxy / self.rows_noise.proxy)
+            return np.full(len(reach), math.inf)
+        each = self.delta / (3 * len(reach))
         added = tail(each) * self.noise.proxy
-        added += tail(self.delta / 3) * self.rows_noise.proxy * np.maximum(np.abs(mean), usual)
+        added += tail(self.delta / 3) * self.rows_noise.proxy * reach
         drawn = hoeffding_deviation(width, fewest, each, self.log_choices)
         if self.interval_delta is not None:
             drawn = min(drawn, hoeffding_deviation(2, fewest, self.interval_delta))
@@ -102,8 +100,8 @@ class Plan:
         value = correction.cells(frequencies)
         tolerance = error.reshape(shape) @ (np.abs(correction.inverse) + 1e-300)
         return CellAnswer(
-            value,
-            np.minimum(tolerance, np.maximum(np.maximum(value, 1 - value), 1)),
+            np.where(tolerance < 1, value, np.clip(value, 0, 1)),
+            np.minimum(tolerance, 1),
             self.people,
             effective_size=rows / self.inflation,
             added_variance=(self.noise.deviation / rows) ** 2,

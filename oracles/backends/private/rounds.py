@@ -22,6 +22,7 @@ from oracles.interface import Answer, AnyQuery, CellQuery, Oracle, Request, Roun
 from oracles.noise import Correction
 
 MAX_WIDTH = 1e9
+_MOST_QUICK_ROWS = 10**7
 _PUBLIC_REFERENCE = (
     "A reference gets no protection, so it must be public: give rows of other people, or a formula."
 )
@@ -86,7 +87,8 @@ class PrivateRounds(Oracle):
             )
         if refusals := [reason for query in request.queries if (reason := _refusal(query))]:
             raise UnanswerableQuery(refusals[0])
-        behind = statistics_of(request.queries, self._probe, self._correction)
+        vast = self._simulation is not None and self._size > _MOST_QUICK_ROWS
+        behind = statistics_of(request.queries, self._probe, self._correction, vast)
         statistics = list(dict.fromkeys(itertools.chain(*behind)))
 
         def answered(plans: Sequence[Plan], releases: Sequence[Released]) -> list[Answer]:

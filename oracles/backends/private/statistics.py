@@ -72,16 +72,17 @@ Statistic = CellCounts | BallSum
 
 
 def statistics_of(
-    queries: Sequence[AnyQuery], probe: Floats, correction: Correction
+    queries: Sequence[AnyQuery], probe: Floats, correction: Correction, count_all: bool = False
 ) -> list[list[Statistic]]:
     """Those behind each query. Only the public points ``probe`` shape them.
 
-    Queries that one table of counts can answer share it, and are paid for once.
+    Queries that one table of counts can answer share it, and are paid for once. A step function
+    by itself is more precise as a sum, unless ``count_all`` asks for the speed of counts.
     """
     tables = {
         partition: CellCounts(partition, len(correction.transition))
         for partition, uses in Counter(map(counted_on, queries)).items()
-        if partition is not None and uses > 1
+        if partition is not None and (uses > 1 or count_all)
     }
 
     def behind(query: AnyQuery) -> list[Statistic]:

@@ -1,7 +1,5 @@
 """Two limits of statistical queries: rows cannot be reused, and parities cannot be learned."""
 
-from typing import Any
-
 import numpy as np
 
 from oracles import (
@@ -12,12 +10,14 @@ from oracles import (
     Oracle,
     Parity,
     Query,
+    ReusableOracle,
     SimpleOracle,
     TableOracle,
     World,
 )
 from oracles.arrays import Floats, Ints, whole_number
 from oracles.interface.concentration import hoeffding_deviation
+from sqlearn.experiments.measures.lower_bounds import TryEach
 from sqlearn.experiments.rows import Row
 from sqlearn.learners.decision_list import DecisionListLearner
 from sqlearn.learners.gradient import GradientLearner
@@ -39,7 +39,9 @@ class _ReusedHoldout(SimpleOracle):
         return Answer(mean, hoeffding_deviation(1, len(self._y), delta / mean.size))
 
 
-def adaptive_analyst(*, rows: int, features: int, reuse: bool, rng: np.random.Generator) -> Row:
+def adaptive_analyst(
+    *, rows: int, features: int, reuse: bool | str, rng: np.random.Generator
+) -> Row:
     """Labels are coin tosses, so every rule's true accuracy is 1/2.
 
     The analyst asks which way each feature leans, then for the accuracy of their majority vote.
@@ -47,7 +49,11 @@ def adaptive_analyst(*, rows: int, features: int, reuse: bool, rng: np.random.Ge
     inputs = BooleanCube(features)
     x = inputs.sample(whole_number(rows, "rows", least=2, most=_MAX_ROWS), rng=rng)
     y = rng.integers(2, size=len(x))
-    oracle = _ReusedHoldout(inputs, x, y) if reuse else TableOracle(x, y, reference=inputs, rng=rng)
+    oracle: Oracle = TableOracle(x, y, reference=inputs, rng=rng)
+    if reuse not in (True, False, "checked"):
+        raise ValueError(f'reuse={reuse!r} must be true, false or "checked".')
+    if reuse:
+        oracle = ReusableOracle(oracle) if reuse == "checked" else _ReusedHoldout(inputs, x, y)
     [agreements] = oracle.ask([Query(lambda x, y: x == y[:, None])], share=0.5)
     votes = np.sign(agreements.value - 0.5)
     [accuracy] = oracle.ask([Query(lambda x, y: ((2 * x - 1) @ votes > 0) == y)])
@@ -80,14 +86,8 @@ def hidden_parity(*, dimension: int, rng: np.random.Generator) -> Row:
 def _queries_to_find(oracle: Oracle, rng: np.random.Generator) -> int:
     """A wrong parity agrees exactly half of the time, so asking about it rules out no other."""
     bits = np.arange(oracle.inputs.dimension)
-    for number in rng.permutation(2 ** len(bits)):
-        guess = Parity(np.flatnonzero(number >> bits & 1))
-
-        def agrees(x: Floats, y: Ints, guess: Parity = guess) -> Any:
-            return guess.predict(x) == y
-
-        if oracle.ask([Query(agrees, tolerance=0.1)])[0].value > 0.75:
-            break
+    numbers = rng.permutation(2 ** len(bits))
+    TryEach([Parity(np.flatnonzero(number >> bits & 1)) for number in numbers]).learn(oracle)
     return oracle.ledger.queries
 
 
