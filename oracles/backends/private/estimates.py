@@ -85,8 +85,7 @@ class Plan:
         if fewest < 1:
             return np.full(len(reach), math.inf)
         each = self.delta / (3 * len(reach))
-        added = tail(each) * self.noise.proxy
-        added += tail(self.delta / 3) * self.rows_noise.proxy * reach
+        added = tail(each) * self.noise.proxy + tail(self.delta / 3) * self.rows_noise.proxy * reach
         drawn = hoeffding_deviation(width, fewest, each, self.log_choices)
         if self.interval_delta is not None:
             drawn = min(drawn, hoeffding_deviation(2, fewest, self.interval_delta))

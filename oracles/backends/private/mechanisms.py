@@ -140,7 +140,7 @@ class VectorMechanism:
         mass, uniform = self._mass(self.threshold), np.clip(uniform, 1e-16, 1 - 1e-16)
         low = uniform * mass < ndtr(self.threshold)
         tails = ndtri(np.where(low, uniform, (1 - uniform) * math.exp(-self.epsilon)) * mass)
-        return np.where(low, tails, -tails)
+        return np.asarray(np.where(low, tails, -tails))
 
     def estimate(self, vectors: Iterable[Floats], entries: int, randomness: Randomness) -> Floats:
         """Unbiased for the sum of ``vectors``, which come a few people at a time."""
@@ -158,8 +158,8 @@ class VectorMechanism:
         variances, axes = np.linalg.eigh(across)
         total += axes @ (np.sqrt(np.maximum(variances, 0)) * randomness.normal(entries))
         # The last bits of a float could tell which vectors were added.
-        rounded = np.round(total / _REPORT_GRID) * _REPORT_GRID + 0.0
-        return np.asarray(rounded / self._mean_projection(self.threshold))
+        rounded: Floats = np.round(total / _REPORT_GRID) * _REPORT_GRID + 0.0
+        return rounded / self._mean_projection(self.threshold)
 
     @property
     def rounding(self) -> float:
