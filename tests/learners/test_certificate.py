@@ -78,8 +78,57 @@ def test_the_gaussian_bound_is_met_by_a_turn_and_by_a_shift():
     angle = math.asin(radius / value[0])
     bound = certificate.certified_error(turned, level, 1, 0.05)
     assert bound == pytest.approx(angle / math.pi, rel=0.02)
+    weak = CoarseChow(model, 0.4 * value, 0.4 * turned.errors)
+    assert certificate.certified_error(weak, level, 0.4, 0.05) == pytest.approx(bound, rel=1e-3)
     shifted = CoarseChow(model, value, np.array([0, 0, radius]))
     assert certificate.certified_error(shifted, level, 1, 0.05, 1) == pytest.approx(0.02, rel=0.02)
+
+
+def test_a_rare_class_of_unknown_direction_may_be_missed_whole():
+    model, rare = model_of(PLANE, 64), np.array([1.0, 0, -2])
+    chow = CoarseChow(model, model.chow(rare), np.array([0.3, 0.3, 0]))
+    assert certificate.certified_error(chow, rare, 1, 0.05, 1) == pytest.approx(2 * ndtr(-2))
+
+
+def test_the_balances_allow_for_every_length_within_the_radius(monkeypatch):
+    model, seen = model_of(NORMAL, 2048), []
+    monkeypatch.setattr(certificate, "_balances", lambda _, *ends: seen.extend(ends) or (0, 0))
+    value = model.chow(TARGET)
+    certificate.certified_error(CoarseChow(model, value, np.array([0.1, 0])), TARGET, 1, 0.05, 0.2)
+    assert seen == pytest.approx([value[0] - 0.1, value[0] + 0.1, 0.2], abs=1e-3)
+
+
+def test_the_gaussian_radius_takes_the_strongest_signal_that_the_answers_allow():
+    model = model_of(NORMAL, 2)
+    chow, [bias, _] = CoarseChow(model, np.array([0.1, 0]), np.array([0.2, 0])), model.coarsening
+    signal = 0.3 / (math.sqrt(2 / math.pi) - bias)
+    assert certificate._gaussian_radius(chow, model, chow.value) == pytest.approx(
+        0.2 + signal * bias
+    )
+
+
+def test_each_part_of_a_mixture_is_charged_for_its_own_worst_threshold():
+    model, total = model_of(TWO_HUMPS, 3), 0
+    for part in model.parts:
+        x = np.sort(part.inputs.nodes(2**15).points, axis=0)
+        gaps = model.scaling.standardise(x)[:, 0] - model.cell_means[model.partitions[0].locate(x)]
+        total += part.share * np.abs(gaps.sum() - 2 * np.cumsum(np.append(0, gaps))).max() / len(x)
+    assert model.coarsening[0] == pytest.approx(total, rel=2e-3)
+
+
+def test_the_margin_is_measured_in_the_least_mean_that_the_series_allows(monkeypatch):
+    model, seen, near = model_of(INTERVAL, 4), [], certificate._near_boundary
+    monkeypatch.setattr(model, "bounded_chow", lambda _: (np.array([0.8, 0]), 0.1))
+    monkeypatch.setattr(certificate, "_near_boundary", lambda m, u: seen.extend(u) or near(m, u))
+    certificate.certified_error(answered(model), np.array([3.0, 0]), 1, 0.05)
+    assert seen == pytest.approx([1 / 0.7, 0])
+
+
+def test_listed_points_are_charged_their_whole_distance_from_their_cells_means():
+    model = model_of(LINE, 2)
+    chow = CoarseChow(model, model.chow(TARGET), np.zeros(2))
+    residuals, _ = certificate._residuals(chow, TARGET, 1, 1e-6)
+    assert residuals[0] == pytest.approx(5 / np.arange(40).std(), rel=0.01)
 
 
 @pytest.mark.parametrize("threshold", [-1.0, 0.5])
