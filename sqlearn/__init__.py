@@ -8,6 +8,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     {
         "chow": ["banzhaf_swings", "from_chow", "from_swings"],
         "estimators.fragment": ["FragmentClassifier"],
+        "estimators.robust": ["RobustClassifier"],
         "experiments.adversary": ["against_adversary"],
         "experiments.complexity": ["sample_complexity"],
         "experiments.need": ["samples_needed"],

@@ -25,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name in ("list", "run", "verify", "plan", "fit", "predict", "tabulate"):
+for name in ("list", "run", "verify", "plan", "fit", "predict", "evaluate", "tabulate"):
     app.command(name)(importlib.import_module(f"sqlearn.cli.{name}").command)
 
 

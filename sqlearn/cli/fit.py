@@ -24,9 +24,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the model as JSON.")
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save an HTML report.")
-    ] = None,
+    report: shared.Report = None,
     reference_weight: shared.ReferenceWeight = None,
     categorical: shared.Categorical = None,
     banded: shared.Banded = None,
@@ -48,24 +46,29 @@ def command(
     noise: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND", help="'uniform' fits a share of flipped labels. Default: no flips."
+            metavar="KIND",
+            help="Labels may be wrong: uniform or class-conditional; for whole rows also unknown, "
+            "massart or malicious. Default: they are right.",
         ),
     ] = None,
     noise_rate: Annotated[
-        float | None,
-        typer.Option(metavar="RATE", help="Fix the share of flipped labels."),
+        list[float] | None,
+        typer.Option(
+            metavar="RATE",
+            help="Fix the share of flipped labels. Twice: of true negatives, then true positives.",
+        ),
     ] = None,
     scheduler: shared.Scheduler = None,
 ) -> None:
-    """Fit a classifier to labelled fragments or to tables of counts."""
+    """Fit a classifier to labelled rows, fragments or tables of counts."""
     from sqlearn.data.choice import Roles
     from sqlearn.data.codes import Declarations
     from sqlearn.data.files.opening import open_dataset
     from sqlearn.data.files.paths import check_outputs, data_files
     from sqlearn.fitting.analysis import analyse
-    from sqlearn.fitting.model import Model
     from sqlearn.fitting.model_file import write_model
     from sqlearn.fitting.options import Options
+    from sqlearn.fitting.rule_model import RuleModel
     from sqlearn.reports.summary import summary
 
     options = Options(
@@ -74,7 +77,8 @@ def command(
         case_control=case_control,
         prevalence=prevalence,
         noise=noise,
-        noise_rate=noise_rate,
+        whole_rows=None,
+        noise_rate=noise_rate and (noise_rate if noise_rate[1:] else noise_rate[0]),
     )
     roles = Roles(
         label=label,
@@ -89,7 +93,7 @@ def command(
     check_outputs({"--out": out, "--report": report}, [*(files := data_files(data)), reference])
     analysis = analyse(open_dataset(files, reference, roles, scheduler), options)
     if out is not None:
-        assert isinstance(analysis.model, Model)  # As the default learner's always is.
+        assert not isinstance(analysis.model, RuleModel)  # Only a caller's learner gives one.
         write_model(out, analysis.model)
     if report is not None:
         from sqlearn.reports.analysis_page import write_analysis_report

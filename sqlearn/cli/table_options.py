@@ -1,4 +1,4 @@
-"""The arguments that ``fit`` and ``tabulate`` share."""
+"""The arguments that the commands for tables share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -49,4 +49,17 @@ NotMissing = Annotated[
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Count each file on this Dask cluster.")
+]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an HTML report.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="Written by 'sqlearn fit'.")]
+RowsFile = Annotated[Path, typer.Argument(metavar="ROWS", help="CSV or Parquet; gaps are fine.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="P",
+        help="Predict the positive label above this probability. Default: the likeliest class.",
+    ),
+]
+AllowAbsent = Annotated[
+    bool, typer.Option("--allow-absent", help="Take a feature without a column as hidden.")
 ]

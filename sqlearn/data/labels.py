@@ -23,6 +23,10 @@ Label: TypeAlias = str | bool | int | float
 POSITIVE_WORDS = {"yes", "y", "true", "positive", "pos", "+", "case", "cases", "present"}
 NEGATIVE_WORDS = {"no", "n", "false", "negative", "neg", "-", "control", "controls", "absent"}
 NEGATIVE_WORDS |= {"healthy", "well", "normal"}
+_MORE_CLASSES = (
+    " To fit them all from whole rows, give --noise unknown and no reference (RobustClassifier "
+    "in Python)."
+)
 
 
 @attrs.frozen
@@ -40,17 +44,23 @@ class Labels:
     def of(cls, classes: Sequence[Label]) -> "Labels":
         """For a front that takes two classes only."""
         if len(classes) > 2:
-            measured = any((as_number(label) or 0) % 1 for label in classes)
+            measured = is_continuous(classes)
             raise ValueError(
                 f"Only binary classification is supported. The labels hold {len(classes):,} "
                 f"{'continuous values' if measured else 'classes'}: {listed(classes)}. "
                 "Merge them into two, and leave unknown labels empty."
+                + _MORE_CLASSES
+                * (not measured)
             )
         return cls(*classes)
 
     @property
     def classes(self) -> tuple[Label, Label]:
         return self.negative, self.positive
+
+
+def is_continuous(classes: Sequence[Label]) -> bool:
+    return any((as_number(label) or 0) % 1 for label in classes)
 
 
 def code_labels(classes: Sequence[Label], column: ArrayLike) -> Floats:

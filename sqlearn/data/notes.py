@@ -8,6 +8,7 @@ import attrs
 DiagnosticKind: TypeAlias = Literal[
     "reference",
     "reading",
+    "gaps",
     "left out",
     "shared rows",
     "unobserved",
@@ -39,3 +40,8 @@ def left_out(names: Sequence[str], reason: str, *, warn: bool = True) -> list[Di
     """Every name is spelled out, however many there are."""
     message = f"Left out, {reason}: {', '.join(map(repr, names))}."
     return [Diagnostic("left out", tuple(names), message, warn)] if names else []
+
+
+def rows_left_out(count: float, lack: str) -> list[Diagnostic]:
+    rows = "1 row was" if count == 1 else f"{count:,.0f} rows were"
+    return [Diagnostic("left out", (), f"{rows} left out for having no {lack}.")] if count else []

@@ -6,9 +6,9 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
 from oracles.arrays import Floats
 from sqlearn.data.choice import Roles, require_known
@@ -18,15 +18,17 @@ from sqlearn.data.features import Feature
 from sqlearn.data.frames import is_named, select_names
 from sqlearn.data.labels import code_labels
 from sqlearn.data.memory import LABEL, WEIGHT
-from sqlearn.data.names import listed, match_columns
+from sqlearn.data.names import distinct_values, listed, match_columns
 from sqlearn.data.notes import Diagnostic
-from sqlearn.data.screening import FarValues
+from sqlearn.data.screening import FarValues, refuse_unseen_levels
+from sqlearn.data.source import Chunk, Texts
 from sqlearn.estimators.inputs import aligned, as_source, label_column
+from sqlearn.fitting.transitions import Transitions
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A subclass has the parameters ``categorical``, ``missing`` and ``not_missing``. It gives
-    ``predict``, and once fitted ``classes_``."""
+    """A subclass has the parameters ``categorical``, ``missing``, ``not_missing`` and
+    ``random_state``, and gives ``predict``."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -70,6 +72,21 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if note.warn:
                 warnings.warn(note.message, stacklevel=4)
 
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _keep_classes(self, transitions: Transitions) -> None:
+        """scikit-learn's metrics need sorted classes, in which "case" precedes "control"."""
+        classes = np.array(transitions.classes)
+        self._order: list[int] = classes.argsort().tolist()
+        self.classes_: NDArray[Any] = classes[self._order]
+        ordered = transitions.in_order(self._order)
+        self.transition_matrix_, self.transition_low_, self.transition_high_ = ordered
+
+    def _keep_names(self, terms: Iterable[tuple[str, str]]) -> None:
+        names = [f"{feature}={level}" if level else feature for feature, level in terms]
+        self.coef_names_ = np.array(names, dtype=object)
+
     def _coded(self, X: Any, features: Sequence[Feature], smooth: Collection[int] = ()) -> Floats:
         """Rows to predict. No edge cuts the ``smooth`` features, so float32 needs no rounding."""
         source = as_source(X, NO_CODES)
@@ -89,8 +106,17 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if source.array is not None and all(plain) and places == list(range(len(names))):
             x = source.array.astype(np.float64, copy=False)
         else:
-            each = zip(features, map(columns.__getitem__, places), plain, strict=True)
-            x = np.array([c if as_it_is else f.code(c) for f, c, as_it_is in each], np.float64).T
+            given = [
+                (feature, columns[place]) for feature, place in zip(features, places, strict=True)
+            ]
+            x = np.empty((source.rows, len(features)), order="F")
+            try:
+                for coded, (feature, column), as_it_is in zip(x.T, given, plain, strict=True):
+                    coded[:] = column if as_it_is else feature.code(column)
+            except ValueError:
+                texts = {f.name: Texts(*distinct_values(column)) for f, column in given if f.levels}
+                refuse_unseen_levels(features, [Chunk(source.rows, {}, texts)])
+                raise
         far = FarValues(features)
         far.add(x)
         for message in far.messages():

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
@@ -19,6 +19,8 @@ from sqlearn.data.published.lines import CountLines
 from sqlearn.estimators.base import TableClassifier
 from sqlearn.estimators.inputs import as_source, reference_source
 from sqlearn.fitting.analysis import Analysis, analyse
+from sqlearn.fitting.class_model import ClassModel
+from sqlearn.fitting.findings import Findings
 from sqlearn.fitting.model import Model
 from sqlearn.fitting.options import Options
 from sqlearn.learners.fit import Learner
@@ -53,10 +55,10 @@ class FragmentClassifier(TableClassifier):
         Whether the two classes were sampled separately. It needs ``prevalence``.
     prevalence : float, default None
         The population's share of positives.
-    noise : "uniform" or None, default None
-        None takes the labels as they are; "uniform" fits one rate at which they were flipped.
-    noise_rate : float, default None
-        Fixes the chance that a label is flipped.
+    noise : "uniform", "class-conditional" or None, default None
+        None takes the labels as they are. The others fit one flip rate, or one for each class.
+    noise_rate : float or pair, default None
+        Fixes the chance that a label is flipped, or those of true negatives and true positives.
     positive : label, default None
         The event that odds ratios and ``prevalence`` are about. By default it is yes, true,
         case or the like, and otherwise the greater label.
@@ -71,6 +73,9 @@ class FragmentClassifier(TableClassifier):
     coef_, intercept_, coef_names_
         The log odds of ``classes_[1]``: one weight for each number, level and band.
     noise_rate_ : float
+        The flip rate, or the mean of the two.
+    transition_matrix_, transition_low_, transition_high_
+        P(observed label | true class), with a row for each of ``classes_``, and 95% intervals.
     error_bound_ : float or None
     findings_ : Findings
         Weights and odds ratios with intervals, fitted rates and diagnostics, by feature name.
@@ -96,7 +101,7 @@ class FragmentClassifier(TableClassifier):
         case_control: bool = False,
         prevalence: float | None = None,
         noise: str | None = None,
-        noise_rate: float | None = None,
+        noise_rate: float | tuple[float, float] | None = None,
         positive: object = None,
         bound_error: bool = False,
         random_state: int | np.random.RandomState | None = 0,
@@ -187,7 +192,7 @@ class FragmentClassifier(TableClassifier):
             noise_rate=self.noise_rate,
             learner=self.learner,
             bound_error=self.bound_error,
-            seed=int(check_random_state(self.random_state).randint(2**31)),
+            seed=self._seed(),
         )
         modelled = (*options.banded, *options.matched)
         roles = attrs.evolve(dataset.roles, positive=self.positive, modelled=modelled)
@@ -198,18 +203,17 @@ class FragmentClassifier(TableClassifier):
         for stale in ("coef_", "coef_names_", "intercept_"):
             self.__dict__.pop(stale, None)
         model, findings = analysis.model, analysis.findings
+        assert isinstance(findings, Findings)
+        assert findings.transitions
+        assert not isinstance(model, ClassModel)
         self.model_, self.findings_, self.fit_ = model, findings, analysis.fit
-        self.noise_rate_, self.error_bound_ = model.noise_rate, findings.error_bound
-        # scikit-learn's metrics need sorted classes, in which "case" precedes "control".
-        pair = np.array(model.labels.classes)
-        self._sign = 1 if pair[0] < pair[1] else -1
-        self.classes_: NDArray[Any] = pair[:: self._sign]
+        self.noise_rate_, self.error_bound_ = findings.noise.value, findings.error_bound
+        self._keep_classes(findings.transitions)
+        self._sign = 1 if self._order == [0, 1] else -1
         if isinstance(model, Model):
             terms = findings.terms
             self.coef_ = self._sign * np.array([[term.weight.value for term in terms]])
-            self.coef_names_ = np.array(
-                [f"{t.feature}={t.level}" if t.level else t.feature for t in terms], dtype=object
-            )
+            self._keep_names((term.feature, term.level) for term in terms)
             self.intercept_ = self._sign * np.array([findings.intercept])
         return self
 

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, column_or_1d
 
+from oracles.arrays import Floats
 from oracles.distributions import Distribution
 from sqlearn.data.choice import among
 from sqlearn.data.codes import Declarations
+from sqlearn.data.features import Feature
 from sqlearn.data.frames import (
     as_series,
     declared_categories,
@@ -21,7 +23,7 @@ from sqlearn.data.frames import (
     plain_column,
     unmasked,
 )
-from sqlearn.data.memory import ArraySource
+from sqlearn.data.memory import LABEL, ArraySource
 from sqlearn.data.names import match_columns
 
 
@@ -105,3 +107,22 @@ def label_column(y: Any, rows: int) -> NDArray[Any]:
     if len(values) != rows:
         raise ValueError(f"There are {len(values):,} labels for {rows:,} rows; give one a row.")
     return values
+
+
+def relative_weights(given: ArrayLike, source: ArraySource) -> Floats:
+    """Scaled to add up to Kish's effective number of rows, which no scale of theirs can raise."""
+    if (weights := np.asarray(plain_column(given))).shape != (source.rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}; give one weight for each of the "
+            f"{source.rows:,} rows."
+        )
+    weights = Feature("sample_weight").code(weights)
+    if (bad := ~(weights >= 0)).any():
+        raise ValueError(
+            f"sample_weight holds {weights[bad][0]}. Give each row a number of at least 0."
+        )
+    weights = weights * next(source.chunks(label=LABEL)).filled(LABEL)
+    if not weights.any():
+        raise ValueError("Every labelled row's sample_weight is zero. Give some a positive weight.")
+    weights /= weights.max()
+    return np.asarray(weights * (weights.sum() / (weights @ weights)))

@@ -14,14 +14,18 @@ from sqlearn.data.dataset import Dataset
 from sqlearn.data.labels import Labels
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.reference import Reference
+from sqlearn.data.whole_rows import read_whole_rows
 from sqlearn.fitting import wording
 from sqlearn.fitting.calibration import Calibrated, calibrate
+from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.evidence import OracleOfData, oracle_of
-from sqlearn.fitting.findings import Findings
+from sqlearn.fitting.findings import ClassFindings, Findings, Provenance
 from sqlearn.fitting.learning import learn
 from sqlearn.fitting.model import Model, summarise_inputs, summary_nodes
 from sqlearn.fitting.options import Options
+from sqlearn.fitting.robust import fit_whole_rows, takes_whole_rows
 from sqlearn.fitting.rule_model import RuleModel, choose_donors
+from sqlearn.fitting.transitions import Transitions, uniform_flips
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.likelihood import LikelihoodFit, TableFit
 from sqlearn.losses.error_bound import RATES_DIFFER, REFERENCE_DIFFERS, ErrorBound, error_bound
@@ -38,21 +42,57 @@ _COVERAGE_ADVICE = (
 
 @attrs.frozen(eq=False)
 class Analysis:
-    model: Model | RuleModel
-    """A `Model`, unless a learner of the caller's gave something other than a halfspace."""
-    findings: Findings
+    model: Model | RuleModel | ClassModel
+    """The robust learner gives a `ClassModel`, and a caller's learner may give a `RuleModel`."""
+    findings: Findings | ClassFindings
     fit: Fit[Concept]
 
 
 def analyse(dataset: Dataset, options: Options, *, advice: str = "") -> Analysis:
     """``advice`` is added to the message if a feature disagrees with the reference."""
+    if takes_whole_rows(dataset, options):
+        rows = read_whole_rows(dataset)
+        with _threads_for(len(rows.features)):
+            return Analysis(*fit_whole_rows(rows, dataset, options))
     data = oracle_of(dataset, options)
-    # Products of few columns are over before BLAS has woken its other threads.
-    with one_thread() if len(data.reference.features) <= _NARROW else contextlib.nullcontext():
-        return _fit_and_describe(data, options, _COVERAGE_ADVICE if dataset.counts else advice)
+    with _threads_for(len(data.reference.features)):
+        advice = _COVERAGE_ADVICE if dataset.counts else advice
+        return _fit_and_describe(data, options, advice, _provenance(dataset, data))
 
 
-def _fit_and_describe(data: OracleOfData, options: Options, advice: str) -> Analysis:
+def _threads_for(features: int) -> contextlib.AbstractContextManager[object]:
+    """Products of few columns are over before BLAS has woken its other threads."""
+    return one_thread() if features <= _NARROW else contextlib.nullcontext()
+
+
+def _provenance(dataset: Dataset, data: OracleOfData) -> Provenance:
+    names, total = [feature.name for feature in data.reference.features], sum(data.outcomes)
+    return Provenance(
+        files=wording.input_files(dataset),
+        outcomes=tuple(zip(data.labels.classes, data.outcomes, strict=False)),
+        gaps=tuple((name, total - rows) for name, rows in zip(names, data.shown, strict=False)),
+    )
+
+
+def _transitions(found: LikelihoodFit | Calibrated, labels: Labels) -> Transitions:
+    if isinstance(found, LikelihoodFit):
+        ends = found.transition_low, found.transition_high
+        return Transitions(labels.classes, found.transition_matrix, *ends)
+    matrix = uniform_flips(found.noise.value)
+    return Transitions(labels.classes, matrix, matrix, matrix)
+
+
+def _assumed(found: LikelihoodFit | Calibrated, options: Options) -> str:
+    if not isinstance(found, LikelihoodFit):
+        return ""
+    if options.by_class or found.flips[0] != found.flips[1]:
+        return "class-conditional"
+    return "uniform" if options.noise or options.noise_rate else ""
+
+
+def _fit_and_describe(
+    data: OracleOfData, options: Options, advice: str, provenance: Provenance
+) -> Analysis:
     oracle, reference, labels = data.oracle, data.reference, data.labels
     features, inputs = reference.features, reference.inputs
     if options.case_control and reference.is_the_data:
@@ -78,6 +118,8 @@ def _fit_and_describe(data: OracleOfData, options: Options, advice: str) -> Anal
         terms=() if score is None else tuple(wording.terms(score, features, spreads)),
         intercept=0.0 if score is None else score.intercept,
         noise=found.noise,
+        transitions=(transitions := _transitions(found, labels)),
+        assumed=_assumed(found, options),
         error_bound=None if bound.withheld else float(bound),
         error_bound_note=bound.note if options.bound_error else _NO_BOUND_ASKED,
         auc=found.auc,
@@ -88,21 +130,20 @@ def _fit_and_describe(data: OracleOfData, options: Options, advice: str) -> Anal
         rows=data.rows,
         reference_rows=reference.rows,
         reference_size=inputs.effective_size,
+        provenance=provenance,
     )
     if score is None:
         donors = choose_donors(summary_nodes(inputs), options.seed)
         return Analysis(RuleModel(labels, features, fit.hypothesis, rate, donors), findings, fit)
     summary = summarise_inputs(score, reference.repeated or inputs)
-    return Analysis(Model(labels, features, score, rate, summary), findings, fit)
+    return Analysis(Model(labels, features, score, transitions.matrix, summary), findings, fit)
 
 
 def _fit_notes(
     fit: Fit[Concept], found: LikelihoodFit | Calibrated, reference: Reference, labels: Labels
 ) -> Iterator[Diagnostic]:
     features = reference.features
-    if fit.status != "converged":
-        message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
-        yield Diagnostic("not converged", (), message)
+    yield from wording.stopped_early(fit)
     if found.score is not None:
         yield from wording.unfitted(found.score, features)
         yield from wording.duplicates(found.dependent, features)

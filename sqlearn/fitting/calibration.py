@@ -12,6 +12,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Concept, Halfspace
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from oracles.interface.declarations import flip_rate_pair
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.dependence import dependence
 from sqlearn.cells.flips import after_flips, highest_rate, likelihood_profile
@@ -54,7 +55,7 @@ def calibrate(
     averages = CellAverages.of(nodes.points, nodes.weights, partitions)
     chances = np.clip(averages.means(risks.T, empty=0.5).T, 1e-6, 1 - 1e-6)
     observed = np.concatenate([answer.effective_size * answer.frequencies for answer in answers])
-    least = options.noise_rate or 0.0
+    least = flip_rate_pair(options.noise_rate or 0, "noise_rate")[0]
     most = highest_rate(oracle.noise) if options.noise else least
     losses, rates = likelihood_profile(chances, observed, most, least)
     rate = float(rates[steepness := losses.argmin()])

@@ -6,15 +6,16 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, flip_rate, frozen_floats
+from oracles.arrays import Floats, frozen_floats
 from oracles.distributions import Distribution
 from oracles.interface.inputs.nodes import Nodes
 from sqlearn.cells.score import Effect, RiskScore, sigmoid
 from sqlearn.cells.thinning import thinned
 from sqlearn.data.features import Feature
-from sqlearn.data.labels import Labels
+from sqlearn.data.labels import Label, Labels
 from sqlearn.fitting.conditioning import conditional_risks
 from sqlearn.fitting.mixture import Component, fit_mixture
+from sqlearn.fitting.transitions import Matrix, check_transitions
 
 SUMMARY_ROWS = 1 << 14
 MOST_KNOTS = 32
@@ -65,16 +66,16 @@ class InputSummary:
 
 @attrs.frozen
 class Model:
-    """P(positive label | x) = noise_rate + (1 - 2 noise_rate) sigmoid(score.log_odds(x))."""
+    """The true class is positive with the chance sigmoid(score.log_odds(x)), and then labelled."""
 
     labels: Labels
     features: tuple[Feature, ...]
     score: RiskScore
-    noise_rate: float
+    transition_matrix: Matrix
     inputs: InputSummary
 
     def __attrs_post_init__(self) -> None:
-        flip_rate(self.noise_rate, "noise_rate")
+        check_transitions(self.transition_matrix, 2)
         frozen_floats(self.score.intercept, "The intercept", ndim=0)
         widths = {len(self.features), len(self.score.effects), len(self.inputs.marginals)}
         widths.update(len(component.mean) for component in self.inputs.components)
@@ -86,9 +87,25 @@ class Model:
         for feature, effect in zip(self.features, self.score.effects, strict=True):
             _check_effect(feature, effect)
 
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.labels.classes
+
+    @property
+    def used(self) -> list[str]:
+        """The features that bear on a prediction."""
+        pairs = zip(self.features, self.score.effects, strict=True)
+        return [feature.name for feature, effect in pairs if effect.status == "fitted"]
+
+    def log_chances(self, x: ArrayLike) -> Floats:
+        """Of each true class."""
+        log_odds = self.log_odds(x)
+        return np.asarray(-np.logaddexp(0, [log_odds, -log_odds]).T)
+
     def probabilities(self, x: ArrayLike) -> Floats:
         """The chance of the positive label for each coded row. NaN marks a hidden value."""
-        return self.noise_rate + (1 - 2 * self.noise_rate) * sigmoid(self.log_odds(x))
+        (_, of_negatives), (_, of_positives) = self.transition_matrix
+        return of_negatives + (of_positives - of_negatives) * sigmoid(self.log_odds(x))
 
     def log_odds(self, x: ArrayLike) -> Floats:
         """Of the true label, before any flip, given what each row shows.

@@ -3,6 +3,7 @@
 import json
 import math
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import attrs
 import cattrs
@@ -10,13 +11,17 @@ from cattrs.preconf.json import make_converter
 
 from sqlearn.cells.score import Estimate
 from sqlearn.data.names import name_key
+from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.model import Model
+from sqlearn.fitting.transitions import uniform_flips
 from sqlearn.output import write_text
+
+SavedModel: TypeAlias = Model | ClassModel
 
 FORMAT = "sqlearn-model"
 VERSION = 2
-KIND = "two-class risk score"
-"""Says how to read the other keys, so that other models can share the format."""
+KINDS: dict[type[SavedModel], str] = {Model: "two-class risk score", ClassModel: "class scores"}
+"""The kind says how to read the other keys."""
 MAX_MODEL_BYTES = 2**25
 
 _converter = make_converter(forbid_extra_keys=True)
@@ -29,12 +34,18 @@ def _estimate(estimate: Estimate) -> dict[str, float | str | None]:
     return {key: str(end) if end and math.isinf(end) else end for key, end in fields.items()}
 
 
-def write_model(path: Path, model: Model) -> None:
-    document = {"format": FORMAT, "version": VERSION, "kind": KIND, **_converter.unstructure(model)}
-    write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+def write_model(path: Path, model: SavedModel) -> None:
+    head = {"format": FORMAT, "version": VERSION, "kind": KINDS[type(model)]}
+    text = json.dumps(head | _converter.unstructure(model), indent=1, allow_nan=False) + "\n"
+    if len(text) > MAX_MODEL_BYTES:
+        raise ValueError(
+            f"The model would be over the limit of {MAX_MODEL_BYTES >> 20} MB for a model file. "
+            "Merge some classes, or leave out some features."
+        )
+    write_text(path, text)
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> SavedModel:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise _not_a_model(path, f"it is over the limit of {MAX_MODEL_BYTES >> 20} MB")
     try:
@@ -50,18 +61,26 @@ def read_model(path: Path) -> Model:
             f"{path} has format version {repr(version)[:20]}, but this sqlearn reads versions 1 "
             f"to {VERSION}. Use the sqlearn that wrote it, or fit again."
         )
-    if version == 1:  # It had one kind, and features without the optional codes and span.
-        document["kind"] = KIND
-    if document.pop("kind", None) != KIND:
-        raise _not_a_model(path, f'it lacks "kind": "{KIND}"')
+    if version == 1:
+        document = _from_version_1(document)
+    named = document.pop("kind", None)
+    if (kind := next((kind for kind, name in KINDS.items() if name == named), None)) is None:
+        raise _not_a_model(path, f'it lacks "kind": {" or ".join(map(json.dumps, KINDS.values()))}')
     try:
-        model = _converter.structure(document, Model)
+        model: SavedModel = _converter.structure(document, kind)
     except cattrs.BaseValidationError as error:
         first = cattrs.transform_error(error, format_exception=_reason)[0]
         raise _not_a_model(path, first) from None
     if len({name_key(feature.name) for feature in model.features}) < len(model.features):
         raise _not_a_model(path, "two features have one name")
     return model
+
+
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """It had one kind, and one flip rate in the matrix's place."""
+    rate = document.pop("noise_rate", None)
+    matrix = {"transition_matrix": uniform_flips(rate)} if isinstance(rate, int | float) else {}
+    return document | matrix | {"kind": KINDS[Model]}
 
 
 def _finite(text: str) -> float:

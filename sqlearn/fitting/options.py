@@ -1,19 +1,34 @@
 """What the analyst may say about the study, and the learner that follows from it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
-from oracles.arrays import as_tuple, flip_rate, probability
+from oracles.arrays import as_tuple, probability
 from sqlearn.cells.score import Kind
 from sqlearn.data.features import Feature
-from sqlearn.data.names import listed, match_columns
+from sqlearn.data.names import listed, match_columns, name_key
 from sqlearn.learners.fit import Learner
 from sqlearn.learners.likelihood import LikelihoodLearner
+from sqlearn.learners.robust import NOISE_KINDS
+
+FLIPS = ("uniform", "class-conditional")
+"""The `NOISE_KINDS` that the likelihood learner fits too."""
 
 
 def _noise(value: str | None) -> str | None:
-    return LikelihoodLearner(noise=value).noise
+    kind = value if value is None else name_key(value).replace("_", "-").replace(" ", "-")
+    if kind is not None and kind not in NOISE_KINDS:
+        raise ValueError(
+            f"noise={value!r} is not a kind of noise that can be fitted. Give one of "
+            f"{listed(NOISE_KINDS)}."
+        )
+    return kind
+
+
+def _noise_rate(value: Any) -> float | tuple[float, float] | None:
+    return LikelihoodLearner(noise_rate=value).noise_rate
 
 
 @attrs.frozen(kw_only=True)
@@ -26,17 +41,24 @@ class Options:
     prevalence: float | None = None
     """The population's share of positives, which a case-control study cannot reveal."""
     noise: str | None = attrs.field(default=None, converter=_noise)
-    """With "uniform", one flip rate is fitted. None takes the labels as they are."""
-    noise_rate: float | None = None
-    """Fixes the chance that a label is flipped."""
+    """One of `NOISE_KINDS`. None takes the labels as they are."""
+    noise_rate: float | tuple[float, float] | None = attrs.field(
+        default=None, converter=_noise_rate
+    )
+    """Fixes the chance that a label is flipped, or those of true negatives and true positives."""
+    whole_rows: bool | None = False
+    """Whether the robust learner is to fit. None leaves that to the noise and the data."""
     learner: Learner | None = None
     """None is the likelihood learner."""
     seed: int = 0
     bound_error: bool = True
 
     def __attrs_post_init__(self) -> None:
-        if self.noise_rate is not None:
-            flip_rate(self.noise_rate, "noise_rate")
+        if self.whole_rows is False and self.noise not in (None, *FLIPS):
+            raise ValueError(
+                f"noise={self.noise!r} needs whole rows, and RobustClassifier. For fragments and "
+                f"counts, give one of {listed(FLIPS)}."
+            )
         if self.prevalence is not None:
             probability(self.prevalence, "prevalence")
         if self.case_control and self.prevalence is None:
@@ -60,6 +82,13 @@ class Options:
                 "learner, such as CoverLearner(epsilon=0.05)."
             )
 
+    @property
+    def by_class(self) -> bool:
+        """Whether each class has a flip rate of its own."""
+        if self.noise_rate is None:
+            return self.noise == "class-conditional"
+        return isinstance(self.noise_rate, tuple)
+
     def kinds(self, features: Sequence[Feature]) -> list[Kind]:
         banded = _coordinates(self.banded, features)
         return [
@@ -71,10 +100,10 @@ class Options:
         learner, kinds = self.learner or LikelihoodLearner(rng=self.seed), self.kinds(features)
         if not isinstance(learner, LikelihoodLearner):
             name = type(learner).__name__
-            if self.banded or self.case_control:
+            if self.banded or self.case_control or self.by_class:
                 raise ValueError(
-                    f"{name} cannot fit banded features or a case-control study. Use the default "
-                    "learner."
+                    f"{name} cannot fit banded features, a case-control study or a flip rate for "
+                    "each class. Use the default learner."
                 )
             if wide := [feature.name for feature in features if len(feature.levels) > 2]:
                 raise ValueError(

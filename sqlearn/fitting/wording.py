@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from oracles.arrays import Floats
+from oracles.concepts import Concept
 from sqlearn.cells.score import RiskScore
+from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
 from sqlearn.fitting.findings import Coefficient, RateTable, TermStatus
+from sqlearn.learners.fit import Fit
 from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
 
 MOST_SOURCES = 12
@@ -23,6 +26,22 @@ _UNFITTED = {
     "matched": "Controls were matched on {}, an effect that the study therefore cannot identify. "
     "Its weight is set to 0, so risks do not vary with it.",
 }
+
+
+def input_files(dataset: Dataset) -> tuple[tuple[str, str], ...]:
+    """What each file holds, and its path as it was given."""
+    paths = [
+        *(("rows", source.path) for source in dataset.rows),
+        *(("counts", counts.name) for counts in dataset.counts),
+        ("reference", getattr(dataset.reference, "path", None)),
+    ]
+    return tuple((role, str(path)) for role, path in paths if path)
+
+
+def stopped_early(fit: Fit[Concept]) -> Iterator[Diagnostic]:
+    if fit.status != "converged":
+        message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
+        yield Diagnostic("not converged", (), message)
 
 
 def terms(score: RiskScore, features: Sequence[Feature], spreads: Floats) -> Iterator[Coefficient]:

@@ -1,13 +1,14 @@
 """The page that ``sqlearn fit --report`` writes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from sqlearn.fitting.findings import Findings, RateTable
+from sqlearn.data.notes import Diagnostic
+from sqlearn.fitting.findings import ClassFindings, Findings, Provenance, RateTable
 from sqlearn.output import write_text
-from sqlearn.reports.analysis_text import heading, key_figures, weight_rows
+from sqlearn.reports import analysis_text as words
 from sqlearn.reports.figures import Drawing
 from sqlearn.reports.forest import plot_forest
 from sqlearn.reports.page import Note, PageTable, Section, render
@@ -16,31 +17,83 @@ from sqlearn.reports.rates import OVERVIEW_COLUMNS, misfit, plot_rate_overview, 
 MAX_FOREST_TERMS = 600
 MAX_RATE_TABLES = 420
 MAX_DETAILED_TABLES = 16
+MAX_CLASSES_ACROSS = 12
 _WORST_TABLES = 6
 _FOREST_ROWS = 50
 _OVERVIEW_TABLES = 10 * OVERVIEW_COLUMNS
 _WARNINGS = ("poor fit", "not converged", "one class", "separation", "reference differs")
 
 
-def write_analysis_report(path: str | Path, findings: Findings) -> None:
+def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) -> None:
     """Write one self-contained HTML page."""
-    header, *rows = weight_rows(findings)
-    notes = [
-        Note(each.kind, each.message, "bad" if each.kind in _WARNINGS else "plain")
-        for each in findings.diagnostics
-    ]
-    sections = [
-        Section(heading="Summary", facts=key_figures(findings)),
-        Section(heading="Diagnostics", text="" if notes else "Nothing to report.", notes=notes),
-        _forest(findings),
-        *_rates(findings),
-        Section(
+    if isinstance(findings, ClassFindings):
+        title, heading = "Fitted classifier", words.class_heading(findings)
+        figures, details = words.class_figures(findings), list(_class_sections(findings))
+    else:
+        title, heading = "Fitted risk score", words.heading(findings)
+        weights = Section(
             heading="Weights",
             text="For one unit of a number, or for a level or band against its baseline.",
-            table=PageTable(header, rows),
-        ),
+            table=page_table(words.weight_rows(findings)),
+        )
+        figures = words.key_figures(findings)
+        details = [_forest(findings), *_rates(findings), weights]
+    sections = [
+        Section(heading="Summary", text=words.learner_text(findings), facts=figures),
+        diagnostics_section(findings.diagnostics),
+        *_transitions(findings),
+        *details,
+        *_provenance(findings.provenance),
     ]
-    write_text(Path(path), render("Fitted risk score", heading(findings), sections))
+    write_text(Path(path), render(title, heading, sections))
+
+
+def page_table(lines: words.Lines) -> PageTable:
+    return PageTable(lines[0], lines[1:])
+
+
+def diagnostics_section(diagnostics: Iterable[Diagnostic]) -> Section:
+    notes = [
+        Note(each.kind, each.message, "bad" if each.kind in _WARNINGS else "plain")
+        for each in diagnostics
+    ]
+    return Section(heading="Diagnostics", text="" if notes else "Nothing to report.", notes=notes)
+
+
+def _transitions(findings: Findings | ClassFindings) -> Iterator[Section]:
+    if words.shows_transitions(findings) and findings.transitions:
+        table = page_table(words.transition_rows(findings.transitions, MAX_CLASSES_ACROSS))
+        yield Section(heading="Label noise", text=words.TRANSITIONS, table=table)
+
+
+def _class_sections(findings: ClassFindings) -> Iterator[Section]:
+    if findings.suspects:
+        yield Section(
+            heading="Rows most likely mislabelled",
+            text="Check these first. A row that no linear rule suits looks mislabelled too.",
+            table=page_table(words.suspect_rows(findings.suspects)),
+        )
+    if len(findings.classes) <= MAX_CLASSES_ACROSS:
+        table = page_table(words.class_weight_rows(findings))
+        yield Section(heading="Weights", text=words.class_weights_text(findings), table=table)
+
+
+def _provenance(data: Provenance) -> Iterator[Section]:
+    total = sum(rows for _, rows in data.outcomes)
+
+    def counted(header: tuple[str, ...], counts: Iterable[tuple[object, float]]) -> PageTable:
+        return PageTable(header, [(str(k), f"{n:,.0f}", f"{n / total:.1%}") for k, n in counts])
+
+    if data.files:
+        yield Section(heading="Inputs", table=PageTable(("holds", "file"), data.files))
+    if total:
+        yield Section(heading="Outcomes", table=counted(("label", "rows", "share"), data.outcomes))
+    if total and any(rows for _, rows in data.gaps):
+        yield Section(
+            heading="Gaps", table=counted(("feature", "rows without", "share"), data.gaps)
+        )
+    elif total and data.gaps:
+        yield Section(heading="Gaps", text="Every row shows every feature.")
 
 
 def _forest(findings: Findings) -> Section:

@@ -1,10 +1,22 @@
 """A fitted analysis in words and figures, the same on the terminal and on the page."""
 
+import itertools
 import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
 
 from sqlearn.cells.score import Estimate
-from sqlearn.fitting.findings import Coefficient, Findings
+from sqlearn.fitting.findings import ClassFindings, Coefficient, Findings, Suspect
+from sqlearn.fitting.transitions import Transitions
 from sqlearn.output import printable
+
+Lines: TypeAlias = list[tuple[str, ...]]
+"""A table, with its header first."""
+Figure: TypeAlias = tuple[str, str, str]
+"""A name, a value and a remark."""
 
 NOT_FITTED = {
     "baseline": "baseline",
@@ -12,6 +24,10 @@ NOT_FITTED = {
     "constant": "constant",
     "matched": "matched by design",
 }
+TRANSITIONS = "How each true class is labelled, with 95% intervals:"
+WIDEST_MATRIX = 4
+MOST_FLIPS = 20
+_MOST_DIGITS = 10
 
 
 def heading(findings: Findings) -> str:
@@ -22,23 +38,52 @@ def heading(findings: Findings) -> str:
     )
 
 
-def weight_rows(findings: Findings) -> list[tuple[str, ...]]:
-    """The header, a row for each term, and the intercept."""
-    return [
-        ("feature", "weight", "95% interval", "odds ratio", "95% interval"),
+def class_heading(findings: ClassFindings) -> str:
+    return (
+        f"A linear rule for {len(findings.classes)} classes, from {findings.rows:,} labelled rows."
+    )
+
+
+def learner_text(findings: Findings | ClassFindings) -> str:
+    """Where noise was asked for, and so there was a choice."""
+    if isinstance(findings, ClassFindings):
+        return f"Fitted by the robust learner, on whole rows. {findings.note}".strip()
+    return f"Fitted by the likelihood learner, under {findings.assumed} noise." * bool(
+        findings.assumed
+    )
+
+
+def weight_rows(findings: Findings) -> Lines:
+    """A row for each term, and the intercept. The last column is there only if a unit is not 1."""
+    lines = [
+        ("feature", "weight", "95% interval", "odds ratio", "95% interval", "odds ratio is"),
         *map(_weight_row, findings.terms),
-        ("(intercept)", f"{findings.intercept:.4g}", "", "", ""),
+        ("(intercept)", f"{findings.intercept:.4g}", "", "", "", ""),
+    ]
+    return lines if any(line[-1] for line in lines[1:]) else [line[:-1] for line in lines]
+
+
+def class_weights_text(findings: ClassFindings) -> str:
+    return f"Log odds of each true class against '{findings.classes[0]}':"
+
+
+def class_weight_rows(findings: ClassFindings) -> Lines:
+    names = [f"{name}: {level}" if level else name for name, level in findings.terms]
+    columns = zip([*names, "(intercept)"], findings.contrasts.T.tolist(), strict=True)
+    return [
+        ("feature", *map(str, findings.classes[1:])),
+        *((name, *(f"{weight:.4g}" for weight in weights)) for name, weights in columns),
     ]
 
 
-def key_figures(findings: Findings) -> list[tuple[str, str, str]]:
-    """A name, a value and a remark for each."""
-    noise, bound = _interval(findings.noise, ".1%"), findings.error_bound
+def key_figures(findings: Findings) -> list[Figure]:
+    noise, bound = interval_of(findings.noise, ".1%"), findings.error_bound
+    remark = "the mean of the two rates" if shows_transitions(findings) else ""
     figures = [
         (
             "Label noise",
             f"{findings.noise.value:.1%}",
-            f"95% interval {noise}" if noise else "",
+            remark or (f"95% interval {noise}" if noise else ""),
         ),
         ("Error bound", "none" if bound is None else f"{bound:.1%}", findings.error_bound_note),
         ("AUC", f"{findings.auc:.3f}", "if the model is right"),
@@ -50,24 +95,82 @@ def key_figures(findings: Findings) -> list[tuple[str, str, str]]:
     return figures
 
 
+def class_figures(findings: ClassFindings) -> list[Figure]:
+    figures = [("Noise assumed", findings.assumed, "")]
+    if (wrong := findings.wrong_labels) is not None:
+        remark = f"about {wrong * findings.rows:,.0f} rows, if the model is right"
+        figures.append(("Wrong labels", f"{wrong:.1%}", remark))
+    return figures
+
+
+def shows_transitions(findings: Findings | ClassFindings) -> bool:
+    """One flip rate needs no matrix."""
+    return isinstance(findings, ClassFindings) or findings.assumed == "class-conditional"
+
+
+def transition_rows(transitions: Transitions, widest: int = WIDEST_MATRIX) -> Lines:
+    """The matrix, or for more classes than ``widest`` its largest flips."""
+    names = list(map(str, transitions.classes))
+    entries = np.stack([transitions.matrix, transitions.low, transitions.high], axis=-1)
+
+    def entry(true: int, seen: int) -> str:
+        value, low, high = entries[true, seen].tolist()
+        return estimate_text(Estimate(value, low, high) if low < high else Estimate(value), ".1%")
+
+    every = range(len(names))
+    if len(names) <= widest:
+        rows = ((names[true], *(entry(true, seen) for seen in every)) for true in every)
+        return [("true class", *(f"labelled {name}" for name in names)), *rows]
+    flips = sorted(itertools.permutations(every, 2), key=lambda pair: -entries[pair][0])
+    largest = ((names[true], names[seen], entry(true, seen)) for true, seen in flips[:MOST_FLIPS])
+    return [("true class", "labelled", "largest flips"), *largest]
+
+
+def suspect_rows(suspects: Sequence[Suspect]) -> Lines:
+    def chance(value: float) -> str:  # Rounding would turn a suspicion into a certainty.
+        return f"{value:.1%}" if value < 0.9995 else ">99.9%"
+
+    rows = ((s.place, str(s.label), str(s.likeliest), chance(s.chance)) for s in suspects)
+    return [("row", "labelled", "likeliest class", "chance that the label is wrong"), *rows]
+
+
 def term_name(term: Coefficient) -> str:
     return printable(f"{term.feature}: {term.level}" if term.level else term.feature)
 
 
 def _weight_row(term: Coefficient) -> tuple[str, ...]:
-    name, weight, ratio = term_name(term), term.weight, term.odds_ratio
+    name, weight, unit = term_name(term), term.weight, term.unit
     if term.status != "fitted":
-        return name, "0", NOT_FITTED[term.status], "", ""
-    return name, f"{weight.value:.4g}", _interval(weight), f"{ratio.value:.4g}", _interval(ratio)
+        return name, "0", NOT_FITTED[term.status], "", "", ""
+    ratio = ratio_texts(term.odds_ratio_per(unit), 4)
+    return (
+        name,
+        f"{weight.value:.4g}",
+        interval_of(weight),
+        *ratio,
+        f"per {unit:,.10g}" * (unit != 1),
+    )
 
 
-def _interval(estimate: Estimate, style: str = ".4g") -> str:
-    if estimate.low is None or estimate.high is None:
+def ratio_texts(ratio: Estimate, digits: int) -> tuple[str, str]:
+    """The value and its interval, with more digits if they would all look alike, or like 1."""
+    shown = {1.0, ratio.value} if ratio.low is None else set(attrs.astuple(ratio))
+    while digits < _MOST_DIGITS and len({f"{each:.{digits}g}" for each in shown}) < len(shown):
+        digits += 1
+    return f"{ratio.value:.{digits}g}", interval_of(ratio, f".{digits}g")
+
+
+def estimate_text(estimate: Estimate | None, style: str) -> str:
+    if estimate is None:
+        return "-"
+    interval = interval_of(estimate, style)
+    return f"{estimate.value:{style}}" + f" ({interval})" * bool(interval)
+
+
+def interval_of(estimate: Estimate, style: str = ".4g") -> str:
+    low, high = estimate.low, estimate.high
+    if low is None or high is None:
         return ""
-    return interval_text(estimate.low, estimate.high, style)
-
-
-def interval_text(low: float, high: float, style: str) -> str:
     if math.isinf(low):
         return "unbounded" if math.isinf(high) else f"{high:{style}} or less"
     if math.isinf(high):

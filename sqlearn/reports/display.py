@@ -16,7 +16,11 @@ def as_text(value: object) -> str:
     # These load only now, since showing saved results has no use for the learners.
     from sqlearn.experiments.complexity import Complexity
     from sqlearn.experiments.planning import Plan
+    from sqlearn.fitting.findings import ClassFindings, Findings
+    from sqlearn.reports.summary import summary
 
+    if isinstance(value, Findings | ClassFindings):
+        return summary(value)
     if isinstance(value, Complexity):
         tables = attrs.asdict(value, recurse=False).items()
         return "\n\n".join(f"{name}\n{row_table(rows)}" for name, rows in tables if rows)

@@ -8,7 +8,8 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.experiments.rows import Row, is_number
-from sqlearn.reports.intervals import mean_interval, share_interval
+from sqlearn.fitting.shares import share_interval
+from sqlearn.reports.intervals import mean_interval
 from sqlearn.reports.selection import (
     numbers,
 )

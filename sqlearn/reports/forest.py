@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from oracles.arrays import Floats
 from sqlearn.fitting.findings import Coefficient, Findings
-from sqlearn.reports.analysis_text import NOT_FITTED, interval_text, term_name
+from sqlearn.reports.analysis_text import NOT_FITTED, ratio_texts, term_name
 from sqlearn.reports.figures import COLOURS, GREY, INK, Style, log_ticks
 from sqlearn.reports.text import label
 
@@ -40,7 +40,7 @@ def plot_forest(ax: Axes, findings: Findings, *, rows: slice = slice(None)) -> N
     for ends, beyond, arrow in ((low, low < least, "<"), (high, high > most, ">")):
         if beyond.any():
             ax.plot(ratios(ends[beyond]), places[beyond], arrow, color=COLOURS[0], clip_on=False)
-    _name_rows(ax, terms, steps[rows], log_odds[rows])
+    _name_rows(ax, terms, steps[rows])
     log_ticks(ax.xaxis)
     ax.set_xlabel(f"odds ratio for {label(repr(findings.labels.positive))}")
     ax.spines[["left", "right", "top"]].set_visible(False)
@@ -51,16 +51,10 @@ def _steps(findings: Findings) -> Floats:
     two_valued = {table.features for table in findings.rates if len(table.cells) == 2}
     return np.array(
         [
-            1 if (term.feature,) in two_valued and 0.01 < term.spread < 0.6 else _round(term.spread)
+            1 if (term.feature,) in two_valued and 0.01 < term.spread < 0.6 else term.step
             for term in findings.terms
         ]
     )
-
-
-def _round(spread: float) -> float:
-    mantissa, exponent = f"{spread:e}".split("e")
-    nearest = min((1, 2, 5, 10), key=lambda step: abs(step - float(mantissa)))
-    return float(f"{nearest}e{exponent}")
 
 
 def _limits(log_odds: Floats) -> tuple[float, float]:
@@ -71,7 +65,7 @@ def _limits(log_odds: Floats) -> tuple[float, float]:
     return min(least, 0) - margin, max(most, 0) + margin
 
 
-def _name_rows(ax: Axes, terms: Sequence[Coefficient], steps: Floats, log_odds: Floats) -> None:
+def _name_rows(ax: Axes, terms: Sequence[Coefficient], steps: Floats) -> None:
     """As plain text, which costs a fraction of what ticks do."""
     beside: Style = {"transform": ax.get_yaxis_transform(), "va": "center"}
     for place, term in enumerate(terms):
@@ -79,11 +73,8 @@ def _name_rows(ax: Axes, terms: Sequence[Coefficient], steps: Floats, log_odds: 
         if term.status != "fitted":
             remark, colour = NOT_FITTED[term.status], GREY
         else:
-            with np.errstate(over="ignore"):
-                value, low, high = np.exp(log_odds[place])
-            remark = f"{value:.3g}" + (
-                "" if np.isnan(low) else f" ({interval_text(low, high, '.3g')})"
-            )
+            value, interval = ratio_texts(term.odds_ratio_per(float(steps[place])), 3)
+            remark = f"{value} ({interval})" if interval else value
             name, colour = name if term.level else f"{name}, per {steps[place]:g}", INK
         ax.text(-0.02, place, name, ha="right", color=colour, **beside)
         ax.text(1.02, place, remark, color=colour, **beside)

@@ -1,16 +1,9 @@
 """The 95% intervals that plots draw."""
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import stdtrit
 
 from oracles.arrays import Floats
-
-
-def share_interval(successes: Floats, trials: Floats) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's."""
-    failures = trials - successes
-    low = np.where(successes <= 0, 0, betaincinv(successes, failures + 1, 0.025))
-    return low, np.where(failures <= 0, 1, betaincinv(successes + 1, failures, 0.975))
 
 
 def mean_interval(values: Floats) -> tuple[float, float]:

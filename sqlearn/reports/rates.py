@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from oracles.arrays import Floats
 from sqlearn.fitting.findings import Findings, RateTable
+from sqlearn.fitting.shares import share_interval
 from sqlearn.reports.figures import COLOURS, FAINT, GREY, Style
-from sqlearn.reports.intervals import share_interval
 from sqlearn.reports.text import label
 
 OVERVIEW_COLUMNS = 7

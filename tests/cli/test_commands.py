@@ -253,7 +253,7 @@ def test_categorical_banded_and_noise_rate(fit):
     model, out = fit(written(coded(fragments(4000, seed=17))), *ROWS, *REFERENCE, *options)
     assert [e.kind for e in model.score.effects] == ["banded", "linear", "linear", "categorical"]
     assert model.features[3].levels == ("1", "2", "3")
-    assert model.noise_rate == 0.01
+    assert model.transition_matrix == ((0.99, 0.01), (0.01, 0.99))
     assert "Label noise: 1.0% Error" in out
 
 

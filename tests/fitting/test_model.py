@@ -11,6 +11,7 @@ from sqlearn.data.labels import Labels
 from sqlearn.fitting.conditioning import conditional_risks, mean_sigmoid
 from sqlearn.fitting.mixture import Component
 from sqlearn.fitting.model import Model, summarise_inputs
+from sqlearn.fitting.transitions import uniform_flips
 from tests.fitting.worlds import hide
 
 
@@ -18,7 +19,11 @@ def linear_model(reference, weights, intercept, noise_rate=0.0):
     score = RiskScore(intercept, tuple(Effect("linear", (Estimate(w),)) for w in weights))
     features = tuple(Feature(f"x{i}") for i in range(len(weights)))
     return Model(
-        Labels(), features, score, noise_rate, summarise_inputs(score, Empirical(reference))
+        Labels(),
+        features,
+        score,
+        uniform_flips(noise_rate),
+        summarise_inputs(score, Empirical(reference)),
     )
 
 

@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 
 from sqlearn.data.choice import Roles
 from sqlearn.data.files.opening import open_dataset
-from sqlearn.data.screening import FarValues
 from sqlearn.fitting.analysis import analyse
 from sqlearn.fitting.model_file import MAX_MODEL_BYTES, read_model, write_model
 from sqlearn.fitting.options import Options
-from sqlearn.fitting.predicting import probabilities
+from sqlearn.fitting.predicting import Predictor
 from tests.data.rooms import fragments, save
 
 
@@ -52,7 +51,7 @@ def test_a_model_saved_again_on_windows(tmp_path, model, document, encoding):
         (lambda d: json.dumps(d | {"version": 3}), "format version 3, but this sqlearn reads"),
         (lambda d: json.dumps(d | {"kind": "forest"}), 'lacks "kind"'),
         (lambda d: json.dumps(d | {"noise_rate": float("nan")}), "NaN is not a finite number"),
-        (lambda d: json.dumps(d | {"noise_rate": 0.7}), "must lie in"),
+        (lambda d: json.dumps(d | {"transition_matrix": [[1, 1], [0, 1]]}), "add up to 1"),
         (lambda d: json.dumps(d | {"features": d["features"][1:]}), "equally wide"),
         (lambda d: json.dumps(d | {"score": {}}), r"missing @ \$.score.intercept"),
         (lambda d: json.dumps(d)[:-9], "not valid JSON"),
@@ -93,7 +92,7 @@ def test_any_edit_gives_probabilities_or_a_clear_error(folder, data):
     (folder / "fuzzed.json").write_text(json.dumps(edited))
     try:
         model = read_model(folder / "fuzzed.json")
-        [chances] = probabilities(model, folder / "new.csv", FarValues(model.features), True)
+        [(*_, chances)] = Predictor(model, allow_absent=True).read(folder / "new.csv")
     except ValueError as error:
         assert type(error) is ValueError  # noqa: PT017
         return

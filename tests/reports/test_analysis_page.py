@@ -107,3 +107,19 @@ def test_hostile_names_stay_text(page):
         assert {f"{name}, per 2", f"f: {name}"} <= set(figures[0])
     assert HOSTILE[3] in figures[1]
     assert max(map(len, figures[0])) < 80
+
+
+def test_an_odds_ratio_never_prints_as_one_to_one():
+    terms = (
+        Coefficient("income", "", Estimate(2e-5, 1e-5, 3e-5), spread=18_000),
+        Coefficient("dose", "", Estimate(900, 800, 1000), spread=0.0011),
+        Coefficient("sex", "m", Estimate(1e-5, -1e-4, 1.2e-4)),
+    )
+    found = attrs.evolve(findings(["a"]), terms=terms)
+    text = " ".join(repr(found).split())
+    assert "1.492 1.221 to 1.822 per 20,000" in text
+    assert "2.46 2.226 to 2.718 per 0.001" in text
+    assert "0.9999 to 1.0001" in text
+    frame = found.to_frame()
+    assert frame.odds_ratio_high[0] == found.terms[0].odds_ratio.high
+    assert frame.level.tolist() == ["", "", "m"]

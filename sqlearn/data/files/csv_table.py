@@ -25,6 +25,7 @@ _HEAD_CHARACTERS = 2**18
 _NEVER = "\ufffe"  # No text holds this, so an empty cell is told from one that a row lacks.
 _END = "\uffff"  # A row that ends each block: after an open quote, DuckDB stops in silence.
 _EMPTY_LINE = re.compile(r"^(?=\n)", re.MULTILINE)
+_BLANK_LINE = re.compile(r"\n\s*\n")
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
 _TOTALS = re.compile(r"""[ "]*((?:grand )?totals?|sum):?[ "]*[,;|\t]""", re.IGNORECASE)
 
@@ -175,6 +176,8 @@ class CsvTable(Table):
         return first if last > block.text.rstrip().count("\n") else last + 1
 
     def _place(self, block: _Block, row: int) -> str:
+        if '"' not in block.text and not _BLANK_LINE.search(f"\n{block.text}"):  # A line a row.
+            return f"{self.path}, line {block.lines_above + row + 1:,}"
         for record in itertools.islice(self._rows(block), row, None):
             return f"{self.path}, line {block.lines_above + record.first_line:,}"
         return str(self.path)
