@@ -116,13 +116,17 @@ def _choose(dataset: Dataset) -> tuple[list[str], list[str], list[Diagnostic]]:
     return choose_features(dataset.rows, names, dataset.roles)
 
 
-def _chunks(names: list[str], texts: list[str], roles: Roles, source: DataSource) -> Iterator[Chunk]:
+def _chunks(
+    names: list[str], texts: list[str], roles: Roles, source: DataSource
+) -> Iterator[Chunk]:
     here = among(names, source.names)
     numbers = [*without(here, texts), *filter(None, [roles.frequency])]
     return source.chunks(numbers, among(here, texts), roles.label)
 
 
-def _held(sources: Sequence[DataSource], read: Callable[[DataSource], Iterator[Chunk]], width: int) -> list[Chunk]:
+def _held(
+    sources: Sequence[DataSource], read: Callable[[DataSource], Iterator[Chunk]], width: int
+) -> list[Chunk]:
     chunks, rows = [], 0
     for chunk in read_all(sources, read, "Reading"):
         chunks.append(chunk)
@@ -182,7 +186,10 @@ def _own_array(source: DataSource, features: Sequence[Feature]) -> Floats | None
 
 
 def _matrix(
-    features: Sequence[Feature], chunks: list[Chunk], wanted: Sequence[Bools | None], starts: list[int]
+    features: Sequence[Feature],
+    chunks: list[Chunk],
+    wanted: Sequence[Bools | None],
+    starts: list[int],
 ) -> Floats:
     """Empties ``chunks`` as it goes, so that the rows are not held twice."""
     x = np.empty((starts[-1], len(features)), order="F")

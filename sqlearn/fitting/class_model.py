@@ -1,10 +1,12 @@
 """A linear score for each true class: all that prediction needs, and no row of the data."""
 
+import functools
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri, softmax
 
 from oracles.arrays import Floats, frozen_floats
 from sqlearn.data.features import Feature
@@ -12,6 +14,8 @@ from sqlearn.data.labels import Label
 from sqlearn.data.names import value_key
 from sqlearn.fitting.factors import Factors
 from sqlearn.fitting.transitions import Matrix, check_transitions, has_shape
+
+POINTS = 256
 
 
 def column_terms(features: Sequence[Feature]) -> list[tuple[str, str]]:
@@ -84,7 +88,8 @@ class ClassModel:
         # With each class contiguous, sums over the few classes run along the many rows.
         scores: Floats = (weights @ columns.T).T
         scores += self.intercepts
-        for rows in self.inputs.parts(np.flatnonzero(np.isnan(scores[:, 0])), len(weights)):
+        cells = len(weights) * (weights.shape[1] + len(weights) + POINTS)
+        for rows in self.inputs.parts(np.flatnonzero(np.isnan(scores[:, 0])), cells):
             means, covariances = self.inputs.sums(columns[rows], weights)
             scores[rows] = _averaged(means + self.intercepts, covariances)
         return scores
@@ -93,9 +98,23 @@ class ClassModel:
 def _averaged(means: Floats, covariances: Floats) -> Floats:
     """About log E softmax(s), for normal scores s.
 
-    Each difference of two scores shrinks as it would under a probit link (MacKay, 1992).
+    Each difference of two scores shrinks as it would under a probit link (MacKay, 1992). With
+    more than two classes that is biased, so it gives only the tails that Sobol's points miss.
     """
     variances = np.einsum("rkk->rk", covariances)
     spread = np.maximum(variances[:, :, None] + variances[:, None] - 2 * covariances, 0)
     against = (means[:, None] - means[:, :, None]) / np.sqrt(1 + np.pi / 8 * spread)
-    return np.asarray(-np.logaddexp.reduce(against, axis=2))
+    shrunk: Floats = -np.logaddexp.reduce(against, axis=2)
+    if means.shape[1] == 2:
+        return shrunk
+    sizes, axes = np.linalg.eigh(covariances)
+    root = (axes * np.sqrt(np.maximum(sizes, 0))[:, None]) @ axes.mT
+    chances = softmax(means[..., None] + root @ _normal_points(means.shape[1]), axis=1).sum(axis=2)
+    return np.asarray(np.log(np.maximum(chances + np.exp(shrunk), 1e-300)))
+
+
+@functools.cache
+def _normal_points(dimension: int) -> Floats:
+    from scipy.stats import qmc  # Slow to load.
+
+    return np.asarray(ndtri(qmc.Sobol(dimension, scramble=False).random(POINTS) + 0.5 / POINTS).T)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from scipy.linalg import eigh
 
-from oracles.arrays import Floats, frozen_floats
+from oracles.arrays import Floats, Ints, frozen_floats
 from sqlearn.fitting.transitions import Matrix, as_rows, has_shape
 
 MOST_FACTORS = 16
@@ -64,9 +64,9 @@ class Factors:
         for part in self.parts(rows, 0):
             x[part] = self._given(x[part])[0]
 
-    def parts(self, rows: np.ndarray, sums: int) -> list[np.ndarray]:
-        """The rows in groups that are small enough for `sums`."""
-        each = len(self.means) * (sums + 1) + (MOST_FACTORS + sums) ** 2
+    def parts(self, rows: Ints, cells: int) -> list[Ints]:
+        """The rows in groups that stay small, if the caller adds ``cells`` numbers a row."""
+        each = len(self.means) + MOST_FACTORS**2 + cells
         step = max(_CELLS_AT_ONCE // each, 1)
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 

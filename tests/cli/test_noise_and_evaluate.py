@@ -129,7 +129,12 @@ def test_evaluate_scores_what_predict_writes_a_chunk_at_a_time(run, monkeypatch)
     new = fragments(600, seed=2, shown=[1, 2, 4])
     found = table(run("predict", "model.json", saved(new, "new.csv"), "--threshold", 0.3))
     unlabelled = pd.DataFrame({"room": ["attic"], "occupied": "99"})
-    arguments = ["model.json", saved(pd.concat([new, unlabelled]), "new.csv"), "--label", "occupied"]
+    arguments = [
+        "model.json",
+        saved(pd.concat([new, unlabelled]), "new.csv"),
+        "--label",
+        "occupied",
+    ]
     assert "line 602" in run("evaluate", *arguments, status=2)
     arguments += ["--missing", "occupied=99", "--threshold", 0.3, "--report", "page.html"]
     out = run("evaluate", *arguments)

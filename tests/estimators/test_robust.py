@@ -13,7 +13,7 @@ from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.factors import Factors
 from sqlearn.learners.robust import RobustLearner
 from tests.fitting.noisy import FLIPS, flipped_rows
-from tests.margins import FALSE_ALARM
+from tests.margins import margin
 
 ROWS = flipped_rows(3000, seed=0)
 X, Y, TRUE = ROWS[["a", "b", "site"]], ROWS["label"], ROWS["truth"]
@@ -41,9 +41,9 @@ def test_it_learns_the_true_classes_and_their_flips(model):
     # The fit puts "case" last, as the positive label, and scikit-learn first.
     assert model.classes_.tolist() == ["case", "control"]
     assert model.score(X, TRUE) > 0.97 > 0.85 > np.mean(Y == TRUE)
-    margin = np.sqrt(np.log(2 / FALSE_ALARM) / (2 * TRUE.value_counts().min()))  # Hoeffding's.
-    assert margin < (FLIPS["case"] - FLIPS["control"]) / 2  # So swapped classes would show.
-    assert 1 - model.transition_matrix_.diagonal() == pytest.approx([*FLIPS.values()], abs=margin)
+    most = margin(TRUE.value_counts().min())
+    assert most < (FLIPS["case"] - FLIPS["control"]) / 2  # So swapped classes would show.
+    assert 1 - model.transition_matrix_.diagonal() == pytest.approx([*FLIPS.values()], abs=most)
     assert (model.transition_low_ <= model.transition_matrix_).all()
     assert (model.transition_high_ >= model.transition_matrix_).all()
     assert model.coef_names_.tolist() == ["a", "b", "site=east", "site=south"]
@@ -104,7 +104,7 @@ def test_fitting_leaves_an_array_with_gaps_unchanged():
     assert np.isnan(x).sum() == len(Y) // 2
 
 
-def test_predictions_average_over_gaps_as_the_conditional_gaussian_does(model):
+def test_predictions_average_over_gaps_as_the_conditional_gaussian_does():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(4000, 4)) @ rng.normal(size=(4, 4)) + rng.normal(size=(4000, 4)) + 5
     weights, covariance = rng.normal(size=(3, 4)), np.cov(x.T, bias=True)
@@ -121,7 +121,7 @@ def test_predictions_average_over_gaps_as_the_conditional_gaussian_does(model):
     assert covariances[0] == pytest.approx(weights[:, 2:] @ spread @ weights[:, 2:].T)
     draws = rng.multivariate_normal(means[0] + intercepts, covariances[0], 50_000)
     average = softmax(draws, axis=1).mean(axis=0)
-    assert classes.probabilities(row)[0] == pytest.approx(average, abs=0.05)  # An approximation.
+    assert classes.probabilities(row)[0] == pytest.approx(average, abs=margin(len(draws)))
 
 
 def test_codes_are_refused_however_rare_but_other_outliers_are_not():
