@@ -10,21 +10,31 @@ from sqlearn import load_results
 from sqlearn.experiments import run_scenario
 from sqlearn.fitting.model_file import read_model
 
-RELEASES = sorted((Path(__file__).parent / "stored").iterdir())
-pytestmark = pytest.mark.parametrize("stored", RELEASES, ids=lambda folder: folder.name)
+STORED = Path(__file__).parent / "stored"
+whole_releases = pytest.mark.parametrize("stored", [STORED / "format-1"], ids=lambda at: at.name)
 
 
 def predictions(text):
-    return [(label, float(chance)) for label, chance in csv.reader(text.splitlines()[1:])]
+    return [(label, [*map(float, rest)]) for label, *rest in csv.reader(text.splitlines()[1:])]
 
 
-def test_a_model_predicts_as_it_did(stored, cli):
-    status, out, _ = cli("predict", stored / "model.json", stored / "rows.csv")
-    before = predictions((stored / "predictions.csv").read_text())
+@pytest.mark.parametrize(
+    ("model", "predicted"),
+    [
+        ("format-1/model.json", "predictions.csv"),
+        ("format-2/risk-score.json", "risk-score.csv"),
+        ("format-2/class-scores.json", "class-scores.csv"),
+    ],
+)
+def test_a_model_predicts_as_it_did(model, predicted, cli):
+    stored = (STORED / model).parent
+    status, out, _ = cli("predict", STORED / model, stored / "rows.csv")
+    before = predictions((stored / predicted).read_text())
     assert status == 0
     assert predictions(out) == [(label, pytest.approx(chance)) for label, chance in before]
 
 
+@whole_releases
 def test_counts_give_the_model_that_they_gave(stored, cli, tmp_path):
     out = tmp_path / "model.json"
     cli("fit", stored / "counts.csv", "--reference", stored / "reference.csv", "--out", out)
@@ -35,6 +45,7 @@ def test_counts_give_the_model_that_they_gave(stored, cli, tmp_path):
     assert predictions(cli("predict", out, stored / "rows.csv")[1]) == near
 
 
+@whole_releases
 def test_results_load_and_saved_trials_resume(stored, tmp_path):
     shutil.copy(stored / "trials.jsonl", tmp_path)
     resumed, loaded = run_scenario(stored / "scenario.toml", out=tmp_path), load_results(stored)

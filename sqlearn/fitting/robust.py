@@ -22,7 +22,7 @@ from sqlearn.learners.robust import RobustFit, RobustLearner, wrong_label_chance
 LEAST_COMPLETE = 0.75
 """With this share of each class complete, the rows with gaps are left out of the fit. Filled rows
 lie less cleanly on their side of the boundary, which the learner would take for flips."""
-SUMMARY_ROWS = 2**12
+SUMMARY_ROWS, SUMMARY_CELLS = 2**12, 2**19
 SUSPECTS = 20
 RARE_CLASS = 5
 
@@ -91,11 +91,14 @@ def label_issues(model: ClassModel, x: Floats, y: Ints) -> Floats:
 
 def _summary(x: Floats, weights: Floats | None) -> Factors:
     """A sample will do, since it serves only for gaps."""
-    if len(x) <= SUMMARY_ROWS:
+    size = min(SUMMARY_ROWS, SUMMARY_CELLS // x.shape[1])
+    if len(x) <= size:
         return Factors.of(x, np.ones(len(x)) if weights is None else weights)
     chances = None if weights is None else weights / weights.sum()
-    sample = np.random.default_rng(0).choice(len(x), SUMMARY_ROWS, p=chances)
-    return Factors.of(x[np.sort(sample)], np.ones(SUMMARY_ROWS))
+    sample = np.random.default_rng(0).choice(len(x), size, p=chances)
+    if np.isnan(x[sample]).all(axis=0).any():  # Rarely shown.
+        return Factors.of(x, np.ones(len(x)) if weights is None else weights)
+    return Factors.of(x[np.sort(sample)], np.ones(size))
 
 
 def _without_gaps(
