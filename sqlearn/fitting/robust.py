@@ -1,7 +1,5 @@
 """From whole rows, through a table oracle and the robust learner, to a model and its findings."""
 
-from collections.abc import Iterator
-
 import attrs
 import numpy as np
 
@@ -53,6 +51,9 @@ def takes_whole_rows(dataset: Dataset, options: Options) -> bool:
 def fit_whole_rows(
     rows: WholeRows, dataset: Dataset, options: Options
 ) -> tuple[ClassModel, ClassFindings, RobustFit]:
+    counts = rows.weights if rows.place else None  # Those of a file say how many rows there are.
+    outcomes = np.bincount(rows.y, counts).astype(np.float64)
+    rare = _rare(rows, outcomes)
     x, classes = as_columns(rows.features, rows.x), rows.classes
     inputs = _summary(x, rows.weights)
     x, kept, gap_notes = _without_gaps(rows, x, inputs)
@@ -64,8 +65,6 @@ def fit_whole_rows(
     model = ClassModel(
         classes, rows.features, as_rows(slopes), tuple(intercepts.tolist()), flips.matrix, inputs
     )
-    counts = rows.weights if rows.place else None  # Those of a file say how many rows there are.
-    outcomes = np.bincount(rows.y, counts).astype(np.float64)
     findings = ClassFindings(
         classes=classes,
         terms=tuple(column_terms(rows.features)),
@@ -73,7 +72,7 @@ def fit_whole_rows(
         transitions=flips,
         assumed=fit.assumed,
         note=fit.note,
-        diagnostics=(*rows.notes, *gap_notes, *_rare(rows, outcomes), *wording.stopped_early(fit)),
+        diagnostics=(*rows.notes, *gap_notes, *rare, *wording.stopped_early(fit)),
         rows=round(outcomes.sum()),
         provenance=Provenance(
             files=wording.input_files(dataset),
@@ -148,13 +147,19 @@ def _gap_counts(rows: WholeRows, counts: Floats | None) -> tuple[tuple[str, floa
     return tuple(zip((feature.name for feature in rows.features), gaps.tolist(), strict=True))
 
 
-def _rare(rows: WholeRows, outcomes: Floats) -> Iterator[Diagnostic]:
-    if rare := [label for label, n in zip(rows.classes, outcomes, strict=True) if n < RARE_CLASS]:
-        message = (
-            f"Fewer than {RARE_CLASS} rows are labelled {listed(rare)}, yet each counts as a "
-            "class. If that is a slip, correct it."
-        )
-        yield Diagnostic("reading", (), message, warn=outcomes.sum() > 20 * len(outcomes))
+def _rare(rows: WholeRows, outcomes: Floats) -> list[Diagnostic]:
+    """A slip in one label would add a class, and change every flip rate. A file is refused. An
+    estimator only warns, since a fold of cross-validation can hold that few of a true class."""
+    rare = np.flatnonzero(outcomes < RARE_CLASS)
+    if not len(rare) or outcomes.sum() <= 4 * RARE_CLASS * len(outcomes):
+        return []
+    message = (
+        f"Fewer than {RARE_CLASS} rows are labelled {listed(rows.classes[k] for k in rare)}, too "
+        "few to learn a class from. Correct those labels, or leave them empty."
+    )
+    if rows.place:
+        raise ValueError(f"{rows.place(int(np.isin(rows.y, rare).argmax()))}: {message}")
+    return [Diagnostic("reading", (), message, warn=True)]
 
 
 def _with_suspects(findings: ClassFindings, model: ClassModel, rows: WholeRows) -> ClassFindings:

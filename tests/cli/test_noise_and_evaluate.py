@@ -93,6 +93,13 @@ def test_three_classes_from_advice_to_evaluation(run):
     assert "two classes" in run("predict", "model.json", "new.csv", "--threshold", 0.3, status=2)
 
 
+def test_a_slip_in_a_label_makes_no_class(run):
+    rows = flipped_rows(200, seed=0)
+    rows.loc[5, "label"] = "csae"
+    message = run("fit", saved(rows), *FIT, "--noise", "uniform", status=2)
+    assert "line 7: Fewer than 5 rows are labelled 'csae'" in message
+
+
 def test_the_data_choose_the_learner(run):
     rows = flipped_rows(2000, seed=2)
     names, reference = ["a", "b", "site"], saved(rows[["a", "b", "site"]], "reference.csv")
