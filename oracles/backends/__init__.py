@@ -3,6 +3,7 @@
 from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
 from oracles.backends.exact import ExactOracle
+from oracles.backends.pooled import PooledOracle
 from oracles.backends.private import LocalPrivateOracle, PrivateOracle
 from oracles.backends.reusable import ReusableOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
@@ -17,6 +18,7 @@ __all__ = [
     "ExactOracle",
     "LocalPrivateOracle",
     "NoisyOracle",
+    "PooledOracle",
     "PrivateOracle",
     "ReusableOracle",
     "SampleOracle",

@@ -39,6 +39,10 @@ class Batch(abc.ABC):
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         """Counts of the same examples, however often this is called."""
 
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        """Of the examples that show one coordinate only. Without rows, none is known to."""
+        return [Counted(np.zeros((*partition.shape, self.classes))) for partition in partitions]
+
     @abc.abstractmethod
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         """How many examples count toward both of two foci."""
@@ -64,19 +68,27 @@ class Rows(Batch):
         return added(map(summarise, self.blocks(foci)))
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        summarise = functools.partial(count_block, partitions, self.classes)
+        return self._counted_by(count_block, partitions)
+
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return self._counted_by(_count_alone, partitions)
+
+    def _counted_by(
+        self, count: Callable[..., list[Floats]], partitions: Sequence[Partition]
+    ) -> list[Counted]:
+        summarise = functools.partial(count, partitions, self.classes)
         counts = self.total(summarise, [partition.focus for partition in partitions])
         empty = (np.zeros((*partition.shape, self.classes)) for partition in partitions)
         return list(map(Counted, counts or empty))
-
-    def overlap_of_counts(self, partitions: Sequence[Partition]) -> Floats:
-        """Override it if `count` uses only some of the examples that show a focus."""
-        return self.overlap([partition.focus for partition in partitions])
 
 
 def count_block(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
     shown = (block.showing(partition.focus) for partition in partitions)
     return [p.count(s.x, s.y, s.weights, classes) for p, s in zip(partitions, shown, strict=True)]
+
+
+def _count_alone(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
+    return count_block(partitions, classes, block[np.flatnonzero(block.visible.sum(axis=0) == 1)])
 
 
 def sum_queries(pool: Sequence[Rows], queries: Sequence[Sequence[Term]]) -> list[Sums]:
@@ -104,8 +116,8 @@ def _sum_block(
     return [sum_terms(terms, each, block) for terms, each in zip(queries, weights, strict=True)]
 
 
-def no_rows_show(focus: Focus, size: int) -> UnanswerableQuery:
+def no_rows_show(focus: Focus, size: int, *, alone: bool = False) -> UnanswerableQuery:
     return UnanswerableQuery(
-        f"None of the {size:,} examples available to this round shows focus={focus}. "
-        "Spend a larger share, or supply more examples."
+        f"None of the {size:,} examples available to this round shows focus={focus}"
+        f"{' alone' * alone}. Spend a larger share, or supply more examples."
     )

@@ -7,6 +7,9 @@ import attrs
 from oracles.interface import Request
 from oracles.interface.concentration import entry_delta, rows_needed, rows_needed_at
 
+ALONE_SHARE = 1 / 8
+"""Of the bound on all intervals, for the examples that show a coordinate and no other."""
+
 
 @attrs.frozen
 class Confidence:
@@ -20,10 +23,11 @@ class Confidence:
     def of_query(self, request: Request) -> float:
         return request.delta / (2 * len(request.queries))
 
-    def of_intervals(self, *, planned: bool) -> float:
+    def of_intervals(self, *, planned: bool, alone: bool = False) -> float:
         """For one coordinate. No answer can sway the first batch or the whole table, and these
         take a third each. Other totals could be any, with or without the rows set aside."""
-        return self.delta / (6 * self.dimension * (1 if planned else 2 * self.budget))
+        share = ALONE_SHARE if alone else 1 - ALONE_SHARE
+        return share * self.delta / (6 * self.dimension * (1 if planned else 2 * self.budget))
 
     def log_totals(self) -> float:
         """Answers can sway how many examples a family gets, so its bound covers every number."""

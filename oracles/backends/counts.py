@@ -156,7 +156,8 @@ class CountsOracle(Oracle):
 
     def _candidates(self, query: CellQuery) -> dict[Focus, list[int]]:
         by_focus: dict[Focus, list[int]] = {}
-        for index, table in enumerate(self._tables):
+        # Counts do not say what else their rows show.
+        for index, table in enumerate(() if query.alone else self._tables):
             if query.source in (None, table.source) and table.partition.refines(query.partition):
                 by_focus.setdefault(table.focus, []).append(index)
         return by_focus

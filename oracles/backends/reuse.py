@@ -7,13 +7,17 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints
 from oracles.backends.batches import Batch
-from oracles.interface import AnyQuery, Member, Partition, QueryFamily, Term
+from oracles.interface import AnyQuery, CellQuery, Member, Partition, QueryFamily, Term
 from oracles.interface.answers import CellAnswer
 from oracles.interface.queries import counted_on
 
 
 def is_interval(query: AnyQuery) -> bool:
     return (cells := counted_on(query)) is not None and len(cells.focus) == 1
+
+
+def is_alone(query: AnyQuery) -> bool:
+    return isinstance(query, CellQuery) and query.alone
 
 
 @attrs.frozen(eq=False)
@@ -54,7 +58,7 @@ class Spent:
 
     batches: list[Batch] = attrs.field(factory=list)
     bindings: dict[QueryFamily, Binding] = attrs.field(factory=dict)
-    latest: dict[Partition, CellAnswer] = attrs.field(factory=dict)
+    latest: dict[tuple[Partition, bool], CellAnswer] = attrs.field(factory=dict)
     """The cells of the last round that spent any, which need not be counted again."""
     holding_back: bool = False
     """Whether the learner has set part of the budget aside for later rounds."""

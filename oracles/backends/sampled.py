@@ -90,6 +90,9 @@ class NoisyOracle(SamplingOracle):
     def _chances(self, foci: Sequence[Focus]) -> Floats:
         return self._subsets.chances(foci)
 
+    def _shows_alone(self, focus: Focus) -> bool:
+        return self._subsets.visible == 1
+
     def _examples_needed(self, request: Request, pilot: Round[Answer] | None = None) -> float:
         needed = super()._examples_needed(request, pilot)
         if self._finite_law(request) is not None:
@@ -107,7 +110,8 @@ class NoisyOracle(SamplingOracle):
         if (law := self._finite_law(request)) is not None:
             return DrawnAtoms(self._world, *law, size, self._rng)
         if (shares := self._allotment(request, size)) is not None:
-            return DrawnCounts(self._world, self._model, shares, size, self._rng)
+            visible = self._subsets.visible
+            return DrawnCounts(self._world, self._model, shares, size, visible, self._rng)
         if size > math.ceil(self._most_examples(request)):
             raise UnanswerableQuery(
                 f"This round would draw {size:.2g} examples, and a round may run functions on at "

@@ -14,7 +14,7 @@ from oracles.arrays import Floats
 from oracles.backends.batches import Batch, Counted, Rows, no_rows_show, sum_queries
 from oracles.backends.cell_tally import CellTally, corrected_width
 from oracles.backends.confidence import Confidence, Need
-from oracles.backends.reuse import Binding, Spent, is_interval
+from oracles.backends.reuse import Binding, Spent, is_alone, is_interval
 from oracles.distributions import Distribution
 from oracles.interface import (
     Answer,
@@ -93,6 +93,8 @@ class SamplingOracle(Oracle):
         return self._confidence.budget - self.ledger.samples
 
     def can_answer(self, query: AnyQuery) -> bool:
+        if is_alone(query) and not self._shows_alone(query.terms(self.dimension)[0].focus):
+            return False
         return bool(self.remaining or self._spent.pool(query)) and super().can_answer(query)
 
     @property
@@ -127,6 +129,9 @@ class SamplingOracle(Oracle):
         self._spend(batch)
         self._spent.batches.remove(batch)
         self.ledger = attrs.evolve(self.ledger, samples=self.ledger.samples + batch.size)
+
+    def _shows_alone(self, focus: Focus) -> bool:
+        return any(view.focus == focus for view in self.views)
 
     def answer_round(self, request: Request) -> Round[Answer]:
         if self.can_refine:
@@ -173,7 +178,7 @@ class SamplingOracle(Oracle):
         spent.bindings.update(bindings)
         spent.holding_back = spent.holding_back or limited
         spent.latest = {
-            query.partition: answer
+            (query.partition, query.alone): answer
             for query, answer in zip(request.queries, answers, strict=True)
             if isinstance(query, CellQuery) and isinstance(answer, CellAnswer)
         }
@@ -288,7 +293,8 @@ class SamplingOracle(Oracle):
             tolerance *= 1 - INTEGRATION_SHARE
             if is_interval(query) and not self.can_refine:
                 # The bound on all intervals, which is not divided between two inequalities.
-                delta = 2 * self._confidence.of_intervals(planned=not self._spent.batches)
+                planned = not self._spent.batches
+                delta = 2 * self._confidence.of_intervals(planned=planned, alone=query.alone)
                 return Need(2 * gain, tolerance, delta, 1)
             return Need(gain, tolerance, delta, self.classes * query.partition.size)
         if (steps := steps_of(query)) is not None:
@@ -344,28 +350,31 @@ class SamplingOracle(Oracle):
         delta: float,
     ) -> dict[int, Answer]:
         """The answers that come from counts, by the place of their queries."""
-        asked = {i: cells for i, cells in enumerate(map(counted_on, queries)) if cells}
+        partitions = enumerate(map(counted_on, queries))
+        asked = {i: (cells, is_alone(queries[i])) for i, cells in partitions if cells}
         if fresh is None and all(isinstance(queries[i], CellQuery) for i in asked):
-            known = [self._spent.latest.get(partition) for partition in asked.values()]
+            known = [self._spent.latest.get(table) for table in asked.values()]
             if all(answer and answer.samples == self.ledger.samples for answer in known):
                 return dict(zip(asked, cast(list[Answer], known), strict=True))
-        pool_of = {partition: pools[index] for index, partition in asked.items()}
-        counts: dict[Partition, Counted] = {}
-        for batch in dict.fromkeys(batch for pool in pool_of.values() for batch in pool):
+        pool_of = {table: pools[index] for index, table in asked.items()}
+        counts: dict[tuple[Partition, bool], Counted] = {}
+        for batch, alone in dict.fromkeys((b, t[1]) for t, pool in pool_of.items() for b in pool):
             # All of a round's partitions together, so that a simulation draws once.
-            served = [partition for partition, pool in pool_of.items() if batch in pool]
-            for partition, new in zip(served, batch.count(served), strict=True):
-                counts[partition] = counts[partition] + new if partition in counts else new
-        tallies = {p: self._tally(p, counts[p], pool, fresh, delta) for p, pool in pool_of.items()}
+            served = [t for t, pool in pool_of.items() if batch in pool and t[1] == alone]
+            found = (batch.count_alone if alone else batch.count)([cells for cells, _ in served])
+            for table, new in zip(served, found, strict=True):
+                counts[table] = counts[table] + new if table in counts else new
+        tallies = {t: self._tally(*t, counts[t], pool, fresh, delta) for t, pool in pool_of.items()}
         answers: dict[int, Answer] = {}
-        for index, partition in asked.items():
-            tally, steps = tallies[partition], steps_of(queries[index])
+        for index, table in asked.items():
+            tally, steps = tallies[table], steps_of(queries[index])
             answers[index] = tally.mean(steps) if steps else tally.cells()
         return answers
 
     def _tally(
         self,
         partition: Partition,
+        alone: bool,
         counted: Counted,
         pool: Sequence[Batch],
         fresh: Batch | None,
@@ -373,10 +382,10 @@ class SamplingOracle(Oracle):
     ) -> CellTally:
         samples, uniform = sum(batch.size for batch in pool), None
         if not counted.counts.any():
-            raise no_rows_show(partition.focus, samples)
+            raise no_rows_show(partition.focus, samples, alone=alone)
         if len(partition.focus) == 1 and not self.can_refine:
             whole = samples == self.all_examples and all(isinstance(batch, Rows) for batch in pool)
-            uniform = self._confidence.of_intervals(planned=whole or len(pool) == 1)
+            uniform = self._confidence.of_intervals(planned=whole or len(pool) == 1, alone=alone)
         all_fresh = len(pool) == 1 and fresh is not None
         return CellTally(counted, self._correction, samples, delta if all_fresh else None, uniform)
 
@@ -395,6 +404,9 @@ class SamplingOracle(Oracle):
         # A query with several foci may share all of its rows with any other.
         mixed = np.array([len(listed) > 1 for listed in terms])
         sizes = np.array([answer.effective_size for answer in answers])
+        for index in np.flatnonzero([is_alone(query) for query in queries]):
+            within = [set(focus) <= set(foci[index]) for focus in foci]
+            shared[index] = shared[:, index] = np.minimum(shared[index], sizes[index]) * within
         return np.where(mixed[:, None] | mixed, np.sqrt(np.outer(sizes, sizes)), shared)
 
     def _checked_round(self, answers: Round[Answer], request: Request) -> Round[Answer]:

@@ -86,6 +86,9 @@ class DrawnAtoms(Batch):
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         return np.full((len(foci), len(foci)), float(self.size))
 
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return (self.count if self._points.shape[1] == 1 else super().count_alone)(partitions)
+
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         labels = np.tile(np.arange(self.classes), len(self._points))
         columns = (np.repeat(self._points[:, p.focus], self.classes, axis=0) for p in partitions)
@@ -108,10 +111,11 @@ class DrawnCounts(Batch):
         model: NoiseModel,
         shares: dict[Focus, float],
         size: int,
+        visible: int,
         rng: np.random.Generator,
     ) -> None:
         self.size, self._world, self._model, self._rng = size, world, model, rng
-        self.classes = world.classes
+        self.classes, self._visible = world.classes, visible
         sizes = rng.multinomial(size, [*shares.values(), max(1 - sum(shares.values()), 0)])
         self._sizes = dict(zip(shares, sizes[:-1].tolist(), strict=True))
         self._drawn: dict[Focus, tuple[Partition, Counted]] = {}
@@ -131,6 +135,9 @@ class DrawnCounts(Batch):
                     bias = counted.bias * np.bincount(fine.parents(partitions[index])).max()
                     totals[index] += Counted(merged, bias, counted.precision)
         return totals
+
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return (self.count if self._visible == 1 else super().count_alone)(partitions)
 
     def _refine(self, focus: Focus, wanted: Sequence[Partition]) -> tuple[Partition, Counted]:
         size, known = self._sizes[focus], self._drawn.get(focus)

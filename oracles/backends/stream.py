@@ -6,19 +6,16 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats
 from oracles.backends.arguments import as_inputs, declared_noise
-from oracles.backends.batches import Batch, Rows
+from oracles.backends.batches import Rows
 from oracles.backends.sampling import SamplingOracle
 from oracles.distributions import Distribution
 from oracles.interface import (
     DEFAULT_DELTA,
-    Answer,
-    AnyQuery,
     Bound,
     Focus,
     Request,
     View,
 )
-from oracles.interface.queries import counted_on
 from oracles.noise import Correction
 
 
@@ -53,14 +50,3 @@ class StreamOracle(SamplingOracle):
 
     def _take(self, size: int, request: Request) -> Rows:
         return self._rows
-
-    def _shared_rows(
-        self,
-        queries: Sequence[AnyQuery],
-        answers: Sequence[Answer],
-        pools: Sequence[Sequence[Batch]],
-    ) -> Floats:
-        cells = list(filter(None, map(counted_on, queries)))
-        if len(cells) == len(queries):
-            return self._rows.overlap_of_counts(cells)
-        return super()._shared_rows(queries, answers, pools)

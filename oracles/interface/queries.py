@@ -150,11 +150,17 @@ class CellQuery:
     tolerance: float | None = attrs.field(default=None, converter=_tolerance)
     source: str | None = attrs.field(default=None, kw_only=True)
     """Only the counts of this `View.source`. By default, those of all sources are added."""
+    alone: bool = attrs.field(default=False, kw_only=True)
+    """Count only the examples that show this one coordinate and no other."""
     partition: Partition = attrs.field(init=False, repr=False)
 
     @partition.default
     def _partition(self) -> Partition:
         return Partition(self.focus, self.edges)
+
+    def __attrs_post_init__(self) -> None:
+        if self.alone and len(self.focus) != 1:
+            raise ValueError(f"alone=True is for one coordinate, but focus={self.focus}.")
 
     @property
     def bounds(self) -> Bounds:

@@ -18,6 +18,7 @@ TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""
 _FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
 _BLOCK = 2**13  # Few enough rows at a time for their columns to stay in cache.
+_LARGEST = float(np.finfo(np.float64).max)
 _ZERO = Estimate(0.0)
 
 
@@ -44,7 +45,8 @@ class Basis(abc.ABC):
         return not self.smooth
 
     @abc.abstractmethod
-    def columns(self, values: Floats) -> Floats: ...
+    def columns(self, values: Floats) -> Floats:
+        """In plain array arithmetic, which a database can turn into SQL."""
 
     @abc.abstractmethod
     def effect(self, weights: Sequence[Estimate]) -> Effect:
@@ -114,8 +116,9 @@ class LevelBasis(Basis):
         return int(np.argmax(self.centres > 0))
 
     def columns(self, values: Floats) -> Floats:
-        levels = np.searchsorted(self.edges, values, side="right")
-        return np.asarray((levels[:, None] == np.arange(self.width)) - self.centres)
+        lows, highs = np.append(-_LARGEST, self.edges), np.append(self.edges, _LARGEST)
+        columns: Floats = (values[:, None] >= lows) * (values[:, None] < highs) - self.centres
+        return columns
 
     def contrasts(self) -> Floats:
         return np.asarray(np.eye(self.width) - (np.arange(self.width) == self.baseline))

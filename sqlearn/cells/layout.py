@@ -59,7 +59,7 @@ def table_foci(shown: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
 
 
 def standard_queries(
-    oracle: Oracle, kinds: Sequence[Kind], tolerance: float | None = None
+    oracle: Oracle, kinds: Sequence[Kind], tolerance: float | None = None, *, pairs: bool = True
 ) -> list[CellQuery]:
     """Each published table at its own edges; otherwise the tables that the views call for."""
     views = list(itertools.islice(oracle.views, MAX_LISTED_VIEWS))
@@ -77,10 +77,13 @@ def standard_queries(
     def edges(coordinate: int, joint: bool) -> Floats:
         return cell_edges(oracle.inputs, coordinate, kinds[coordinate], joint=joint)
 
-    queries = _without_recounts(list(published)) + [
-        CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance)
-        for focus in table_foci(shown)
-    ]
+    def query(focus: tuple[int, ...]) -> CellQuery:
+        return CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance)
+
+    foci = table_foci(shown)
+    if foci and not (pairs and oracle.can_answer(query(foci[-1]))):  # Spent rows have no pairs.
+        foci = sorted({(coordinate,) for focus in foci for coordinate in focus})
+    queries = _without_recounts(list(published)) + list(map(query, foci))
     if not queries:
         raise UnanswerableQuery("No labelled row shows any feature, so there is nothing to fit.")
     if (cells := sum(query.partition.size for query in queries)) > MAX_CELLS:

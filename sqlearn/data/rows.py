@@ -25,9 +25,8 @@ from sqlearn.data.source import Chunk, DataSource, read_all
 from sqlearn.data.tally import CodedChunk, Tally
 from sqlearn.progress import file_progress
 
-LEAST_PAIRED = 0.8
-"""Of the rows that show two features, this share must show no other for a two-way table. It
-counts only those, and if gaps depend on values, a smaller part could be far from a fair sample."""
+KEPT_VALUES = 2**24
+"""Up to this many, the rows of files are kept for later passes."""
 
 
 def columns_to_read(source: DataSource, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
@@ -76,8 +75,8 @@ class Coder:
 class SourceRows(Rows):
     """The labelled rows of a dataset. Making it takes one pass, which finds the `views`.
 
-    That pass also counts each feature at its ``edges``, and each pair that rows show alone at
-    the ``joint`` ones. Cells that these refine cost nothing more; any other round is a pass.
+    That pass also counts each feature at its ``edges``. Cells that these refine cost nothing
+    more; any other round is a pass.
     """
 
     def __init__(
@@ -86,9 +85,9 @@ class SourceRows(Rows):
         features: Sequence[Feature],
         classes: Sequence[Label],
         edges: Sequence[Floats],
-        joint: Sequence[Floats],
     ) -> None:
-        self._dataset, self._edges, self._joint = dataset, edges, joint
+        self._dataset, self._edges = dataset, edges
+        self._kept: list[Block] = []
         self._coder = Coder(features, str(dataset.roles.label), classes, dataset.roles.frequency)
         names = [feature.name for feature in features]
         for source in dataset.rows:
@@ -98,7 +97,7 @@ class SourceRows(Rows):
                     f"{listed(source.names)}. Name them as the reference does, or leave the file "
                     "out."
                 )
-        found = self._pass(lambda chunk: [Tally.of(edges, joint, chunk)], "Counting", sparse=True)
+        found = self._pass(lambda chunk: [Tally.of(edges, chunk)], "Counting", sparse=True)
         if not (found and found[0].rows):
             raise ValueError(
                 f"No labelled row shows any feature ({listed(names)}), so there is nothing to fit."
@@ -108,21 +107,21 @@ class SourceRows(Rows):
             if not feature.levels:
                 feature.refuse_codes(self.tally.ends[i], "the data")
         self.size, self.classes = round(self.tally.rows + self.tally.blank), len(classes)
-        self._pairs = {
-            focus: rows
-            for focus, counts in sorted(self.tally.tables.items())
-            if len(focus) == 2
-            and (rows := counts.sum()) >= LEAST_PAIRED * self.tally.together[focus]
-        }
         self._overlaps: dict[tuple[Focus, ...], Floats] = {}
 
     def views(self) -> list[View]:
-        """The pairs that have tables, the features that other rows show, and the wider sets."""
-        unpaired = self.tally.together.diagonal() * (1 - 1e-15)  # Weights add with rounding.
-        for pair, rows in self._pairs.items():
-            unpaired[list(pair)] -= rows
-        singles = [(i,) for i in np.flatnonzero(unpaired > 0).tolist()]
-        return [View(focus) for focus in (*singles, *self._pairs, *sorted(self.tally.wide_views))]
+        """Sets of three or more features are not all listed. Where they differ, each feature is a
+        view instead."""
+        tally = self.tally
+        features = tuple(np.flatnonzero(shown := tally.together.diagonal()).tolist())
+        if np.allclose(shown[list(features)], tally.rows, rtol=1e-12):
+            return [View(features)]
+        if tally.wide_views:
+            return [View(focus) for focus in (*zip(features), *sorted(tally.wide_views))]
+        pairs = np.argwhere(np.triu(tally.together, 1)).tolist()
+        return [
+            View(focus) for focus in (*((i,) for i in features if tally.alone[i].any()), *pairs)
+        ]
 
     def notes(self) -> Iterator[Diagnostic]:
         tally = self.tally
@@ -133,32 +132,26 @@ class SourceRows(Rows):
                 yield Diagnostic("left out", (), f"{rows} left out for having no {lack}.")
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        ready = {
-            partition: Counted(fine.merge(self.tally.tables[fine.focus], partition))
-            for partition in partitions
-            if (fine := self._counted(partition))
-        }
+        return self._merged(self.tally.tables, partitions, super().count)
+
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return self._merged(self.tally.alone, partitions, super().count_alone)
+
+    def _merged(
+        self,
+        tables: Sequence[Floats],
+        partitions: Sequence[Partition],
+        count: Callable[[Sequence[Partition]], list[Counted]],
+    ) -> list[Counted]:
+        """From the first pass's ``tables`` where their cells add up to these, else by ``count``."""
+        ready = {}
+        for partition in partitions:
+            fine = Partition(partition.focus[:1], [self._edges[partition.focus[0]]])
+            if fine == partition or fine.refines(partition):
+                ready[partition] = Counted(fine.merge(tables[fine.focus[0]], partition))
         if others := [partition for partition in partitions if partition not in ready]:
-            ready.update(zip(others, super().count(others), strict=True))
+            ready.update(zip(others, count(others), strict=True))
         return [ready[partition] for partition in partitions]
-
-    def _counted(self, partition: Partition) -> Partition | None:
-        """The cells of the first pass that add up to these, if there are any."""
-        focus = partition.focus
-        edges = self._edges if len(focus) == 1 else self._joint if focus in self._pairs else None
-        fine = None if edges is None else Partition(focus, [edges[i] for i in focus])
-        return fine if fine and (fine == partition or fine.refines(partition)) else None
-
-    def overlap_of_counts(self, partitions: Sequence[Partition]) -> Floats:
-        foci = [partition.focus for partition in partitions]
-        if not all(self._counted(p) for p in partitions if len(p.focus) > 1):
-            return self.overlap(foci)
-        shared = self.overlap([focus[:1] for focus in foci])
-        for place, pair in enumerate(foci):
-            if len(pair) == 2:
-                within = [set(focus) <= set(pair) for focus in foci]
-                shared[place] = shared[:, place] = self._pairs[pair] * np.array(within)
-        return shared
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         if all(len(focus) < 2 for focus in foci):
@@ -178,6 +171,12 @@ class SourceRows(Rows):
                 yield self._coder.code(chunk).block()
 
     def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
+        sources, values = self._dataset.rows, self.size * len(self._edges)
+        small = values <= KEPT_VALUES or not any(source.path for source in sources)
+        if not self._kept and small and self._dataset.scheduler is None:
+            self._kept = list(self.blocks(foci))
+        if self._kept:
+            return added(map(summarise, self._kept))
         return self._pass(lambda chunk: summarise(chunk.block()), "Reading", sparse=False)
 
     def _pass(self, work: Callable[[CodedChunk], list[Any]], task: str, sparse: bool) -> list[Any]:

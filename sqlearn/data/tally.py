@@ -1,13 +1,13 @@
 """Counts that add across chunks, files and machines: all that the first pass over rows finds."""
 
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Floats, Ints
+from oracles.arrays import Floats, Ints
+from oracles.backends.batches import added
 from oracles.backends.blocks import Block, Patterns, shared_columns
 from oracles.interface import Focus
 from sqlearn.data.codes import Ends, merged_ends, sorted_ends
@@ -36,65 +36,67 @@ class CodedChunk(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Tally:
-    tables: dict[Focus, Floats]
-    """Counts by cell and class: of all the rows that show a feature, and of those that show a
-    pair and nothing else."""
+    tables: list[Floats]
+    """For each feature, the rows that show it, by cell and class."""
+    alone: list[Floats]
+    """The same, of the rows that show no other feature."""
     together: Floats
     """How many rows show both of two features."""
     wide_views: frozenset[Focus]
     """Sets of three or more features that rows show."""
-    rows: float
-    """How many rows have a label and a value."""
+    outcomes: Floats
+    """By class, how many rows have a label and a value."""
     unlabelled: float
     blank: float
     """How many labelled rows show nothing."""
-    ends: dict[int, Ends]
+    ends: list[Ends]
     """Each feature's extreme values, among which a code for missing would show."""
     gap_words: frozenset[tuple[str, str]]
     """Each category's name with each word in it, such as NA, that was read as a gap."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            _merged(self.tables, other.tables, operator.add),
+            added([self.tables, other.tables]),
+            added([self.alone, other.alone]),
             self.together + other.together,
             _widest(self.wide_views | other.wide_views),
-            self.rows + other.rows,
+            self.outcomes + other.outcomes,
             self.unlabelled + other.unlabelled,
             self.blank + other.blank,
-            _merged(self.ends, other.ends, merged_ends),
+            list(map(merged_ends, self.ends, other.ends)),
             self.gap_words | other.gap_words,
         )
 
+    @property
+    def rows(self) -> float:
+        return float(self.outcomes.sum())
+
     @classmethod
-    def of(cls, edges: Sequence[Floats], joint: Sequence[Floats], chunk: CodedChunk) -> "Tally":
-        """Each feature has its ``edges`` in its own table, and its ``joint`` ones in a pair's."""
-        columns, y, _, weights, words = chunk
-        visible, tables, ends = (
-            np.zeros((len(columns), len(y)), dtype=bool),
-            dict[Focus, Floats](),
-            {},
-        )
-        for i, column in enumerate(columns):
-            visible[i, column.rows if len(column.rows) < len(y) else slice(None)] = True
-            tables[(i,)], ends[i] = _one_way(column, edges[i], chunk)
-        together = shared_columns(visible, list(tables), weights)
-        wide, shown = list[Focus](), np.asarray(visible.any(axis=0))
+    def of(cls, edges: Sequence[Floats], chunk: CodedChunk) -> "Tally":
+        """Each feature is counted at its own ``edges``."""
+        columns, y, classes, weights, words = chunk
+        visible = np.zeros((len(columns), len(y)), dtype=bool)
+        for shows, column in zip(visible, columns, strict=True):
+            shows[column.rows if len(column.rows) < len(y) else slice(None)] = True
+        pairs = list(zip(columns, edges, strict=True))
+        tables, ends = map(list, zip(*(_one_way(c, e, chunk) for c, e in pairs), strict=True))
+        together = shared_columns(visible, [(i,) for i in range(len(columns))], weights)
+        alone, wide, shown = tables, list[Focus](), np.asarray(visible.any(axis=0))
         if np.count_nonzero(together) > np.count_nonzero(together.diagonal()):
             widths = visible.sum(axis=0, dtype=np.uint16)
-            tables |= _two_way(chunk, joint, widths == 2)
+            alone = [0 * table for table in tables]
+            if (single := widths == 1).any():
+                alone = [_one_way(c.where(single[c.rows]), e, chunk)[0] for c, e in pairs]
             if len(rows := np.flatnonzero(widths > 2)[:_ROWS_FOR_VIEWS]):
                 wide = [view.focus for view in Patterns(visible[:, np.r_[rows, widths.argmax()]])]
-        used, unlabelled, blank = (
-            float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
-            for chosen in (shown, y < 0, (y >= 0) & ~shown)
+        outcomes, unlabelled, blank = (
+            [float(np.count_nonzero(c) if weights is None else weights[c].sum()) for c in chosen]
+            for chosen in ([shown & (y == k) for k in range(classes)], [y < 0], [(y >= 0) & ~shown])
         )
-        return cls(tables, together, _widest(wide), used, unlabelled, blank, ends, words)
-
-
-def _merged(
-    first: dict[Any, Any], second: dict[Any, Any], add: Callable[[Any, Any], Any]
-) -> dict[Any, Any]:
-    return first | {k: add(first[k], v) if k in first else v for k, v in second.items()}
+        views = _widest(wide)
+        return cls(
+            tables, alone, together, views, np.array(outcomes), *unlabelled, *blank, ends, words
+        )
 
 
 def _widest(foci: Iterable[Focus]) -> frozenset[Focus]:
@@ -116,23 +118,3 @@ def _one_way(column: Sparse, edges: Floats, chunk: CodedChunk) -> tuple[Floats, 
         counts.append(np.diff(below if sizes is None else np.append(0, sizes.cumsum())[below]))
         ends = merged_ends(ends, sorted_ends(values, sizes))
     return np.column_stack(counts).astype(np.float64), ends
-
-
-def _two_way(chunk: CodedChunk, edges: Sequence[Floats], paired: Bools) -> dict[Focus, Floats]:
-    """The tables of the ``paired`` rows, which show exactly two features."""
-    if not paired.any():
-        return {}
-    columns = [column.where(paired[column.rows]) for column in chunk.columns]
-    order = np.argsort(np.concatenate([c.rows for c in columns]), kind="stable").reshape(-1, 2)
-    pairs = np.repeat(np.arange(len(columns)), [len(c.rows) for c in columns])[order]
-    located = zip(edges, columns, strict=True)
-    cells = np.concatenate([e.searchsorted(c.values, side="right") for e, c in located])[order]
-    rows, keys, weights = np.flatnonzero(paired), pairs @ [len(columns), 1], chunk.weights
-    by_pair, tables = np.argsort(keys), {}
-    for group in np.split(by_pair, np.flatnonzero(np.diff(keys[by_pair])) + 1):
-        pair, these = tuple(pairs[group[0]].tolist()), rows[group]
-        shape = (*(len(edges[i]) + 1 for i in pair), chunk.classes)
-        flat = np.ravel_multi_index((*cells[group].T, chunk.y[these]), shape)
-        counts = np.bincount(flat, None if weights is None else weights[these], np.prod(shape))
-        tables[pair] = counts.reshape(shape).astype(np.float64)
-    return tables

@@ -39,6 +39,10 @@ class OracleOfData:
     labels: Labels
     rows: int
     """How many labelled rows show a feature."""
+    outcomes: tuple[float, ...] = ()
+    """Those rows by class. Empty for counts, whose tables may overlap."""
+    shown: tuple[float, ...] = ()
+    """How many of them show each feature. Empty for counts."""
 
 
 def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
@@ -69,16 +73,15 @@ def _of_rows(
     dataset: Dataset, reference: Reference, labels: Labels, options: Options, alone: bool = True
 ) -> OracleOfData:
     """The first pass counts the cells that the default learner and the error bound will ask for."""
-    inputs, edges, joint = reference.inputs, [], []
+    inputs, edges = reference.inputs, []
     for i, kind in enumerate(options.kinds(reference.features)):
         # The learner looks on both sides of a category's levels for strays.
         others = [-0.5, len(reference.features[i].levels) - 0.5] * (kind == "categorical")
-        joint.append(np.union1d(cell_edges(inputs, i, kind, joint=True), others))
         others += bound_edges(inputs, i).tolist() if options.bound_error and alone else []
         edges.append(np.union1d(cell_edges(inputs, i, kind), others))
-    rows = SourceRows(dataset, reference.features, labels.classes, edges, joint)
+    rows = SourceRows(dataset, reference.features, labels.classes, edges)
     if alone:
-        _require_both(sum(t.reshape(-1, 2).sum(axis=0) for t in rows.tally.tables.values()), labels)
+        _require_both(rows.tally.outcomes, labels)
     oracle: Oracle = StreamOracle(rows, rows.views(), reference=inputs, bound=options.noise_rate)
     if not isinstance(options.learner, LikelihoodLearner | None):  # It may want fresh rows.
         x, y, weights = zip(*((b.x, b.y, b.weights) for b in rows.blocks(())), strict=True)
@@ -91,7 +94,8 @@ def _of_rows(
             rng=options.seed,
         )
     noted = attrs.evolve(reference, diagnostics=(*reference.diagnostics, *rows.notes()))
-    return OracleOfData(oracle, noted, labels, round(rows.tally.rows))
+    outcomes, shown = rows.tally.outcomes.tolist(), rows.tally.together.diagonal().tolist()
+    return OracleOfData(oracle, noted, labels, round(sum(outcomes)), tuple(outcomes), tuple(shown))
 
 
 def _standard_counts(data: OracleOfData, options: Options) -> PublishedCounts:

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, frozen_floats
 from oracles.distributions import Distribution
 from oracles.interface.inputs.nodes import Nodes
+from sqlearn.cells.conditioning import conditional_risks
+from sqlearn.cells.mixture import Component, fit_mixture
 from sqlearn.cells.score import Effect, RiskScore, sigmoid
 from sqlearn.cells.thinning import thinned
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Label, Labels
-from sqlearn.fitting.conditioning import conditional_risks
-from sqlearn.fitting.mixture import Component, fit_mixture
 from sqlearn.fitting.transitions import Matrix, check_transitions
 
 SUMMARY_ROWS = 1 << 14

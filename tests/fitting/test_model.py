@@ -5,11 +5,11 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 from oracles.distributions import Empirical
+from sqlearn.cells.conditioning import conditional_risks, mean_sigmoid
+from sqlearn.cells.mixture import Component
 from sqlearn.cells.score import Effect, Estimate, RiskScore
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
-from sqlearn.fitting.conditioning import conditional_risks, mean_sigmoid
-from sqlearn.fitting.mixture import Component
 from sqlearn.fitting.model import Model, summarise_inputs
 from sqlearn.fitting.transitions import uniform_flips
 from tests.fitting.worlds import hide

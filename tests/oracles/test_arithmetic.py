@@ -94,7 +94,7 @@ def test_fresh_cells_get_a_bound_for_each_entry():
 
 
 def test_reused_intervals_get_twice_the_dkw_width():
-    each = DELTA / 2 / 3 / INPUTS.dimension
+    each = DELTA / 2 / 3 / INPUTS.dimension * 7 / 8
     oracle = table()
     oracle.ask([COIN], most=1000)
     assert oracle.ask([HALVES])[0].tolerance == pytest.approx(2 * hoeffding(1000, each))
@@ -102,6 +102,20 @@ def test_reused_intervals_get_twice_the_dkw_width():
     assert oracle.ask([HALVES])[0].tolerance == pytest.approx(2 * hoeffding(2000, each / 2 / ROWS))
     oracle.ask([COIN])
     assert oracle.ask([HALVES])[0].tolerance == pytest.approx(2 * hoeffding(ROWS, each))
+
+
+def test_rows_that_show_a_coordinate_alone_have_their_own_part_of_delta():
+    x = X.copy()
+    x[:4000, 1] = np.nan
+    oracle = TableOracle(x, Y, reference=INPUTS, delta=DELTA)
+    oracle.ask([Query(lambda x, y: y, gaps=True)])
+    answers = oracle.ask([CellQuery((0,), [[0.5]], alone=True), HALVES, CellQuery((1,), [[0.5]])])
+    each = DELTA / 2 / 3 / INPUTS.dimension
+    assert answers[0].tolerance == pytest.approx(2 * hoeffding(4000, each / 8))
+    assert answers[1].tolerance == pytest.approx(2 * hoeffding(ROWS, each * 7 / 8))
+    assert answers[0].value[:, 1].sum() == pytest.approx(Y[:4000].mean())
+    assert answers.shared_rows[0].tolist() == [4000, 4000, 0]
+    assert not oracle.can_answer(CellQuery((1,), [[0.5]], alone=True))
 
 
 def test_undoing_flips_widens_every_bound_by_the_gain():

@@ -4,7 +4,8 @@ scikit-learn's GaussianMixture fitted 4,096 skewed rows of 10 features no better
 long (3.5 times if cut to as many rounds), and importing it adds 0.6 s to every command.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -17,6 +18,7 @@ MOST_PARAMETERS = 4000
 MOST_ROWS = 4096
 LEAST_ROWS = 25  # In a component. An average over fewer would come close to being a row.
 ROUNDS = 6
+BORROWED = 0.03
 JITTER = 1e-6  # Keeps duplicate and constant columns solvable.
 
 
@@ -45,6 +47,22 @@ class _Mixture(NamedTuple):
     shares: Floats
     means: Floats
     covariances: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, dimension: int) -> "_Mixture":
+        """From each component's sums of the `_products`."""
+        first, second = np.triu_indices(dimension + 1)
+        moments = np.empty((len(sums), dimension + 1, dimension + 1))
+        moments[:, first, second] = moments[:, second, first] = sums / sums[:, :1]
+        means = moments[:, 0, 1:]
+        covariances = moments[:, 1:, 1:] - means[:, :, None] * means[:, None, :]
+        return cls(sums[:, 0] / sums[:, 0].sum(), means, covariances)
+
+    def components(self) -> tuple[Component, ...]:
+        return tuple(
+            Component(float(share), tuple(mean.tolist()), tuple(map(tuple, covariance.tolist())))
+            for share, mean, covariance in zip(*self, strict=True)
+        )
 
     def memberships(self, products: Floats) -> tuple[Floats, float]:
         """Each component's claim on each row, and the log likelihood up to a constant."""
@@ -76,10 +94,28 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
         found, likelihood = _expectation_maximisation(sample, products, count, overall)
         if likelihood - best.memberships(products)[1] > parameters * len(found.shares):
             best = found
-    return tuple(
-        Component(float(share), tuple(mean.tolist()), tuple(map(tuple, covariance.tolist())))
-        for share, mean, covariance in zip(*best, strict=True)
-    )
+    return best.components()
+
+
+def matched_to(
+    components: Sequence[Component], points: Floats, weights: Floats
+) -> tuple[Component, ...]:
+    """One more round, on all the standardised points and with no floor under the variances.
+
+    The mixture then has the points' own mean and covariance. A regression on hidden features needs
+    that: any error in them biases its weights at first order.
+    """
+    if len(components) == 1:
+        return tuple(components)
+    mixture = _Mixture(*map(np.array, zip(*map(attrs.astuple, components), strict=True)))
+    sums: Any = 0.0
+    for start in range(0, len(points), MOST_ROWS):
+        products = _products(points[(rows := slice(start, start + MOST_ROWS))])
+        sums += (mixture.memberships(products)[0] * weights[rows]) @ products.T
+    shares, means, covariances = _Mixture.of(sums[sums[:, 0] > 1e-9], points.shape[1])
+    # Borrowing from one another leaves the total as it is, and steadies the small components.
+    covariances += BORROWED * (np.tensordot(shares, covariances, 1) - covariances)
+    return _Mixture(shares, means, covariances + JITTER * np.eye(points.shape[1])).components()
 
 
 def _products(sample: Floats) -> Floats:
@@ -92,20 +128,15 @@ def _products(sample: Floats) -> Floats:
 def _expectation_maximisation(
     sample: Floats, products: Floats, count: int, overall: Floats
 ) -> tuple[_Mixture, float]:
-    first, second = np.triu_indices(len(overall) + 1)
     least_variances = np.array([_least_variance(column) for column in sample.T])
     members = _split(sample, count)
     for _ in range(ROUNDS):
         members = members[members.sum(axis=1) >= LEAST_ROWS]
-        sizes = members.sum(axis=1)
-        moments = np.empty((len(sizes), len(overall) + 1, len(overall) + 1))
-        moments[:, first, second] = members @ products.T / sizes[:, None]
-        moments[:, second, first] = moments[:, first, second]
-        means = moments[:, 0, 1:]
-        covariances = moments[:, 1:, 1:] - means[:, :, None] * means[:, None, :] + 1e-3 * overall
+        shares, means, covariances = _Mixture.of(members @ products.T, len(overall))
+        covariances += 1e-3 * overall
         lacking = least_variances - np.diagonal(covariances, axis1=1, axis2=2)
         covariances += np.maximum(lacking, JITTER)[:, :, None] * np.eye(len(overall))
-        mixture = _Mixture(sizes / sizes.sum(), means, covariances)
+        mixture = _Mixture(shares, means, covariances)
         members, likelihood = mixture.memberships(products)
     return mixture, likelihood
 
