@@ -70,6 +70,7 @@ def standard_queries(
         if view.edges is not None
     )
     shown = [view.focus for view in views if view.edges is None]
+    source = next((view.source for view in views if several and view.edges is None), None)
     if len(views) == MAX_LISTED_VIEWS:
         shown += [(c,) for c in range(len(kinds)) if oracle.can_see((c,))]
 
@@ -78,7 +79,7 @@ def standard_queries(
         return cell_edges(oracle.inputs, coordinate, kinds[coordinate], joint=joint)
 
     def query(focus: tuple[int, ...]) -> CellQuery:
-        return CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance)
+        return CellQuery(focus, [edges(c, len(focus) > 1) for c in focus], tolerance, source=source)
 
     foci = table_foci(shown)
     if foci and not (pairs and oracle.can_answer(query(foci[-1]))):  # Spent rows have no pairs.

@@ -127,14 +127,19 @@ class FragmentClassifier(TableClassifier):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, *, reference: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, *, reference: Any = None
+    ) -> Self:
         """Fit rows in which NaN, None or ``pd.NA`` marks a hidden value or an unknown label.
 
         A ``reference`` given here takes the place of the constructor's, so that a Pipeline can
-        transform it along with ``X``.
+        transform it along with ``X``. ``sample_weight`` says how many people each row stands
+        for, so its sum sets the width of the intervals.
         """
         survey = self.reference if reference is None else reference
         dataset = self._dataset(X, y, survey, self.reference_weight)
+        if sample_weight is not None:
+            dataset = dataset.weighted(sample_weight)
         names, advice = dataset.rows[0].names, "" if survey is reference else PIPELINE_ADVICE
         analysis = self._analyse(dataset, names, advice)
         return self._keep(analysis, names, named=is_named(X) or is_named(survey))

@@ -114,10 +114,11 @@ def _fit_and_describe(
     )
     score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
     unlike = [] if options.case_control else _mismatched(found.tables, inputs)
+    own = fit.unlike if isinstance(fit, LikelihoodFit) else None  # It allows for gaps.
     bound = _bound(oracle, fit.hypothesis, found.tables, unlike, options)
     notes = [
         *_fit_notes(fit, found, reference, labels),
-        *wording.reference_differs(unlike or bound.mismatched, features),
+        *wording.reference_differs(unlike or bound.mismatched if own is None else own, features),
     ]
     findings = Findings(
         labels=labels,

@@ -6,14 +6,15 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.backends import CountsOracle, StreamOracle, TableOracle
+from oracles.arrays import Floats
+from oracles.backends import CountsOracle, PooledOracle, StreamOracle, TableOracle
 from oracles.interface import Oracle
 from sqlearn.cells.layout import cell_edges, standard_queries
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
-from sqlearn.data.published.assembly import PublishedCounts
+from sqlearn.data.published.assembly import PublishedCounts, agreed_labels
 from sqlearn.data.published.pooling import pooled
 from sqlearn.data.published.tables import (
     Axis,
@@ -55,11 +56,20 @@ def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
     reference, parts = dataset.prepare()
     if not parts:
         return _of_rows(dataset, reference, labels, options)
-    if dataset.rows:  # They join the counts as one more source.
-        rows = _of_rows(dataset, reference, labels, options, alone=False)
-        parts.append(_standard_counts(rows, options))
-        reference = rows.reference
-    return _of_counts(pooled(parts), reference, options)
+    if not dataset.rows:
+        return _of_counts(pooled(parts), reference, options)
+    rows = _of_rows(dataset, reference, labels, options, alone=False)
+    counts, fragments = pooled(parts), all(len(view.focus) == 1 for view in rows.oracle.views)
+    one_class = not (all(rows.outcomes) and _outcomes(counts.tables).all())
+    if fragments or one_class or not isinstance(options.learner, LikelihoodLearner | None):
+        # They join the counts as one more source.
+        return _of_counts(
+            pooled([*parts, _standard_counts(rows, options)]), rows.reference, options
+        )
+    agreed = agreed_labels([each for each in (counts.labels, labels) if each is not None])
+    published = _of_counts(attrs.evolve(counts, labels=agreed), rows.reference, options)
+    oracle = PooledOracle(rows.oracle, published.oracle)
+    return attrs.evolve(published, oracle=oracle, rows=rows.rows + published.rows)
 
 
 def tabulate(dataset: Dataset, options: Options) -> PublishedCounts:
@@ -117,7 +127,7 @@ def _standard_counts(data: OracleOfData, options: Options) -> PublishedCounts:
 
 def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) -> OracleOfData:
     tables, labels = counts.tables, counts.labels or Labels()
-    _require_both(sum((t.totals - t.unknown for t in tables), np.zeros(2)), labels)
+    _require_both(_outcomes(tables), labels)
     groups = same_subjects(tables) if counts.shared_rows is None else []
     shared = rows_in_common(tables, groups) if counts.shared_rows is None else counts.shared_rows
     kept = [index for index, table in enumerate(tables) if table.has_rows]
@@ -135,6 +145,10 @@ def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) 
     notes = (*counts.notes, *reference.diagnostics, *_published_notes(tables, groups, labels))
     noted = attrs.evolve(reference, diagnostics=notes)
     return OracleOfData(oracle, noted, labels, int(oracle.all_examples))
+
+
+def _outcomes(tables: Sequence[PublishedTable]) -> Floats:
+    return sum((table.totals - table.unknown for table in tables), np.zeros(2))
 
 
 def _require_both(totals: ArrayLike, labels: Labels) -> None:

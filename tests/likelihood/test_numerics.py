@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from oracles import BooleanCube, Gaussian, Halfspace, SampleOracle
 from sqlearn.cells.averages import CellAverages
-from sqlearn.cells.layout import MAX_PAIRS, table_foci
+from sqlearn.cells.layout import MAX_PAIRS, standard_queries, table_foci
 from sqlearn.cells.score import implied_auc
 from sqlearn.cells.thinning import thinned
 from sqlearn.learners.likelihood.estimation import TwoStepEstimator
@@ -44,7 +44,9 @@ NOISES = [
 def population():
     oracle = SampleOracle(INPUTS, Halfspace([1, 1, 1]), visible=1, samples=10**8, rng=0)
     kinds = ["linear"] * 3
-    return lay_out(INPUTS, ask_tables(oracle, kinds, 0.1), kinds, {}, (), 0)
+    return lay_out(
+        INPUTS, ask_tables(oracle, kinds, standard_queries(oracle, kinds, 0.002)), kinds, {}, (), 0
+    )
 
 
 def test_the_normal_mixture_is_the_sigmoid():
@@ -112,7 +114,10 @@ def test_a_further_term_moves_the_fit_and_narrows_it(population):
         def value(self, at):
             return 1e12 * (at.parameters[-1] + 0.2) ** 2
 
-        def quadratic(self, at):
+        def excess_variance(self, at, space):
+            return 0
+
+        def quadratic(self, at, space):
             last = np.eye(4)[-1]
             return 1e12 * np.diag(last), -1e12 * (at.parameters[-1] + 0.2) * last
 

@@ -42,7 +42,7 @@ def check_labels(tables: CellTables, *, case_control: bool) -> None:
         )
 
 
-def _label_shares(tables: CellTables) -> tuple[Floats, Floats]:
+def label_shares(tables: CellTables) -> tuple[Floats, Floats]:
     """Each label's rows in each table, and how they are spread over that table's cells."""
     labelled = tables.labelled.T
     rows = np.add.reduceat(labelled, tables.starts[:-1], axis=1)
@@ -57,7 +57,7 @@ def check_features(population: Population, rate: float) -> None:
         population.averages.masses,
         population.reference_rows,
     )
-    rows, shares = _label_shares(tables)
+    rows, shares = label_shares(tables)
     misplaced = np.zeros(len(tables.partitions))
     # Each label alone must fit inside the reference too, even if the other is scarce.
     for mix in np.array([[1 - rate, rate], [1 - rate, 0], [0, rate]]):
@@ -69,8 +69,8 @@ def check_features(population: Population, rate: float) -> None:
         plain = beyond & (excess - by_chance > PLAIN_MISMATCH)
         misplaced = np.maximum(misplaced, np.where(plain, excess, 0))
     # Rare cases hardly show in the mixture, but they cannot lie where the reference never goes.
-    for label_rows, label_shares, share in zip(rows, shares, (1 - rate, rate), strict=True):
-        outside = tables.by_table(label_shares * (masses == 0))
+    for label_rows, spread, share in zip(rows, shares, (1 - rate, rate), strict=True):
+        outside = tables.by_table(spread * (masses == 0))
         enough = np.minimum(label_rows, reference_rows * share) > -2 * math.log(FALSE_REFUSAL)
         plain = enough & (outside > 1 / 2)
         misplaced = np.maximum(misplaced, np.where(plain, outside, 0))
@@ -105,7 +105,7 @@ def check_cohort(population: Population) -> None:
         population.averages.masses,
         population.reference_rows,
     )
-    rows, (negatives, positives) = _label_shares(tables)
+    rows, (negatives, positives) = label_shares(tables)
     pooled, table_of = tables.pooled_rate, tables.table_of_cell
     mixed = (1 - pooled) * negatives + pooled * positives
     sizes = 1 / (np.array([1 - pooled, pooled]) ** 2 @ (1 / rows) + 1e-300)

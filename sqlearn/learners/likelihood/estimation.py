@@ -78,6 +78,21 @@ class TwoStepEstimator:
             return self._conclude(free, None, goodness)
         return self._refine(free.parameters, free.prior.ridge)
 
+    def of_terms_alone(self) -> Estimation:
+        """The cells get no weight, since the terms hold their rows."""
+        tables = self.population.tables
+        loss = Deviance(tables.rates, 0 * tables.totals)
+        rough = self._binomial_fit(Objective(self.model, loss, self.terms, _ROUGHLY))
+        information, score = map(sum, zip(*rough.others, strict=True))
+        # Any root of the information serves as the Jacobian of whitened residuals.
+        variances, axes = np.linalg.eigh(information)
+        roots = np.sqrt(np.maximum(variances, 1e-12 * variances[-1]))
+        covariance = self.population.column_covariance
+        shape = likely_shape(covariance, (axes * roots).T, score @ axes / roots, rough.parameters)
+        objective = attrs.evolve(rough.objective, settled=SETTLED / 10)
+        free = objective.minimum(rough.prediction, rough.prior.ridge, shape)
+        return self._conclude(free, None, GoodnessOfFit(0.0, 0.0, 1.0))
+
     def _with_intercepts(self) -> Estimation:
         """Alternate between the weights and the sources' intercepts, until these stay put."""
         estimator = self._with_shifts(self._constant_rule())[0]

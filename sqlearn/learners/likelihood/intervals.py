@@ -164,6 +164,8 @@ def _linearised(solution: Solution, covariance: Floats | None, spurious: Floats)
     filling, jacobian = precision, solution.jacobian
     if covariance is not None:
         filling = jacobian.T @ covariance @ jacobian + solution.beside_cells()[0]
+    for term in solution.objective.terms:
+        filling = filling + term.excess_variance(solution.prediction, solution.space)
     fitted = solution.parameters
     return Uncertainty(fitted + bread @ descent, bread @ filling @ bread, solution.space, fitted)
 

@@ -1,5 +1,6 @@
-"""A linear rule, and any flip rate declared, by maximum likelihood on one round of cell counts."""
+"""A linear rule, and any flip rate declared, by maximum likelihood on rows and on cell counts."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -10,28 +11,19 @@ from oracles.arrays import Floats, Seed, probability, sorted_coordinates
 from oracles.interface import ClassFlipsUpTo, Oracle
 from oracles.interface.declarations import flip_rate_pair
 from sqlearn.cells.flips import highest_rate
-from sqlearn.cells.layout import cell_edges
+from sqlearn.cells.layout import MAX_WEIGHTS, cell_edges, standard_queries
 from sqlearn.cells.score import Kind
+from sqlearn.learners.likelihood.cell_fit import Specification, fit_cells
 from sqlearn.learners.likelihood.checks import (
-    check_cohort,
-    check_features,
     check_labels,
-    check_possible,
-    is_far,
 )
-from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
-from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
 from sqlearn.learners.likelihood.noise import FlipModel, FreeClassRates, FreeFlipRate, KnownFlips
-from sqlearn.learners.likelihood.population import Population, lay_out
 from sqlearn.learners.likelihood.result import LikelihoodFit
-from sqlearn.learners.likelihood.summary import constant_fit, summarise
+from sqlearn.learners.likelihood.rows.family import RowQueries
+from sqlearn.learners.likelihood.rows.fit import fit_rows
 from sqlearn.learners.likelihood.tables import (
     CellTables,
-    anchor_rate,
     ask_tables,
-    informative_tables,
-    log_odds_offsets,
-    with_both_labels,
 )
 
 DEFAULT_EPSILON = 0.02
@@ -63,12 +55,13 @@ def _noise_rate(value: float | tuple[float, float] | None) -> float | tuple[floa
 
 @attrs.frozen(kw_only=True)
 class LikelihoodLearner:
-    """Fit P(label 1 | x) = a + (1 - a - b) sigmoid(score(x)) to the label rates of cells.
+    """Fit P(label 1 | x) = a + (1 - a - b) sigmoid(score(x)) to rows and to cells' label rates.
 
     True negatives are flipped at the rate a, and true positives at b.
 
-    The model's rate for a cell is its mean over the inputs in that cell. The known inputs thus
-    supply what fragments lack: how the features vary together.
+    The model's rate for a cell is its mean over the inputs in that cell, and for a row with gaps
+    its mean given the values shown. The known inputs thus supply what fragments lack: how the
+    features vary together. On complete rows without flips, this is logistic regression.
 
     Guarantee
         None in the PAC sense. If the model holds and fragments identify it, the estimate is
@@ -77,6 +70,7 @@ class LikelihoodLearner:
     Cost
         One round of cell queries, one for each feature or pair shown. With N reference rows and
         d features, a step of the fit takes O(N d^2), and a handful of steps use all the rows.
+        On a budget, rows that show several features take about six rounds of one query family.
 
     Method
         A binomial fit starts generalised least squares on the cells' label rates. Their covariance
@@ -136,37 +130,21 @@ class LikelihoodLearner:
     def learn(self, oracle: Oracle) -> LikelihoodFit:
         oracle.require_two_classes("LikelihoodLearner")
         kinds = self._kinds(oracle.dimension)
-        answered = ask_tables(oracle, kinds, self.epsilon or DEFAULT_EPSILON)
-        case_control = self.prevalence is not None
-        check_labels(answered, case_control=case_control)
-        steps, tables = self._steps(oracle, kinds), informative_tables(answered)
-
-        def laid_out(chosen: CellTables) -> Population:
-            return lay_out(oracle.inputs, chosen, kinds, steps, self.matched, self.rng)
-
-        population, noise = laid_out(tables), self._flip_model(oracle, tables)
-        if tables.only_label is not None:
-            return constant_fit(population, tables, noise)
-        # Each source may have its own mix of people. Together they must match the reference.
-        whole = laid_out(answered.pooled()) if answered.several_sources else population
-        overall_rate = self.prevalence or anchor_rate(answered.pooled())
-        label_rate = (
-            overall_rate if tables.several_sources else self.prevalence or anchor_rate(tables)
+        most_weights = (
+            MAX_WEIGHTS if self.categorical or self.banded or self.matched else len(kinds)
         )
-        if not case_control:
-            check_cohort(whole)
-        check_features(whole, overall_rate)
-
-        estimation = _estimate(population, label_rate, noise, case_control=case_control)
-        at = estimation.solution.prediction
-        if not tables.exact and is_far(population, at.rates):
-            check_possible(whole, overall_rate)
-        risk = None
-        if case_control or answered.several_sources:
-            risk = float(np.clip((overall_rate - at.flips[0]) / at.signal, 1e-9, 1 - 1e-9))
-        fit = summarise(population, tables, estimation, label_rate, risk)
-        left_out = set(answered.sources) - set(tables.sources) if any(tables.sources) else ()
-        return attrs.evolve(fit, left_out=tuple(sorted(left_out)))
+        # Matching changes how the hidden features are spread, which only cells allow for.
+        rows = RowQueries.bind(oracle, most_weights, gaps=not self.matched)
+        # Errors in d tables add up, and noise and correlation magnify them.
+        tolerance = (self.epsilon or DEFAULT_EPSILON) / (25 * math.sqrt(oracle.dimension))
+        aim = tolerance if oracle.can_refine else None
+        tables = ask_tables(oracle, kinds, standard_queries(oracle, kinds, aim, pairs=not rows))
+        check_labels(tables, case_control=self.prevalence is not None)
+        steps, noise = self._steps(oracle, kinds), self._flip_model(oracle, tables)
+        model = Specification(
+            oracle.inputs, kinds, steps, self.matched, self.prevalence, noise, self.rng
+        )
+        return fit_rows(model, rows, tables) if rows else fit_cells(model, tables)
 
     def _kinds(self, dimension: int) -> list[Kind]:
         if (last := max((*self.categorical, *self.banded, *self.matched), default=0)) >= dimension:
@@ -177,7 +155,6 @@ class LikelihoodLearner:
         ]
 
     def _steps(self, oracle: Oracle, kinds: list[Kind]) -> dict[int, Floats]:
-        """The edges of each feature that has a weight for each level, band or matched stratum."""
         steps = {}
         for c in {*self.categorical, *self.banded, *self.matched}:
             published = None if kinds[c] == "categorical" else oracle.edges(c)
@@ -200,17 +177,3 @@ class LikelihoodLearner:
         if bound and (declared or self.noise):
             return FreeFlipRate(bounds=(bound,), declared=declared)
         return KnownFlips()
-
-
-def _estimate(
-    population: Population, label_rate: float, noise: FlipModel, *, case_control: bool
-) -> Estimation:
-    lacking, masses = ~population.tables.has_both_labels, population.averages.masses
-    tables = with_both_labels(population.tables, masses, label_rate, population.least_noise)
-    offsets, sources = log_odds_offsets(tables, label_rate), None
-    if tables.several_sources:
-        offsets *= lacking  # The others' shifts are fitted.
-        sources = SourceIntercepts.of(tables, tilt=case_control).over(population.rows)
-    space = Space(population.column_covariance, population.sharpest, noise)
-    model = CellModel(population.averages, space, np.exp(offsets)[tables.table_of_cell], sources)
-    return TwoStepEstimator(attrs.evolve(population, tables=tables), model, label_rate).estimate()

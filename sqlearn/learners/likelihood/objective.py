@@ -106,8 +106,11 @@ class LikelihoodTerm(Protocol):
 
     def value(self, at: Prediction) -> float: ...
 
-    def quadratic(self, at: Prediction) -> tuple[Floats, Floats]:
+    def quadratic(self, at: Prediction, space: Space) -> tuple[Floats, Floats]:
         """Its information and its score, by the parameters (see `Space.coefficient_jacobian`)."""
+
+    def excess_variance(self, at: Prediction, space: Space) -> Floats:
+        """How far the covariance of that score exceeds the information."""
 
 
 @attrs.frozen(eq=False)
@@ -153,7 +156,7 @@ class Objective:
             correction=loss.noise.descent(at, space)
             if loss.noise
             else np.zeros(len(at.parameters)),
-            others=tuple(term.quadratic(at) for term in self.terms),
+            others=tuple(term.quadratic(at, space) for term in self.terms),
         )
         # The ridge is judged from where the next step would lead if the noise were held.
         (precision, descent), rule = here.quadratic(), slice(space.width + 1)
@@ -196,7 +199,8 @@ class Solution:
 
     @property
     def resolution(self) -> float:
-        return self.objective.settled * max(1, self.misfit / len(self.residuals))
+        of_cells = self.misfit - sum(term.value(self.prediction) for term in self.objective.terms)
+        return self.objective.settled * max(1, of_cells / len(self.residuals))
 
     def beside_cells(self) -> tuple[Floats, Floats]:
         """The precision and the descent of the prior and the further terms."""

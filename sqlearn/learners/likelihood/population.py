@@ -211,23 +211,19 @@ def lay_out(
     steps: dict[int, Floats],
     matched: tuple[int, ...],
     rng: Seed,
+    design: Design | None = None,
 ) -> Population:
     """``steps`` holds the edges of each feature that has a weight for each level or band."""
     gaussian = None if steps else _plain_gaussian(inputs, tables)
     nodes = inputs.nodes(SAMPLE_ROWS if gaussian else NODES, rng=rng)
     chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
     few = Nodes(nodes.points[chosen], weights)
-    bases = [_basis(nodes, few, c, kind, steps.get(c)) for c, kind in enumerate(kinds)]
     observed = {c for partition in tables.partitions for c in partition.focus}
-    for c in {*matched, *(set(range(len(kinds))) - observed)}:
-        bases[c] = attrs.evolve(bases[c], status="matched" if c in matched else "unobserved")
+    design = design or design_of(nodes, kinds, steps, matched, observed, few)
     for c in sorted(set(matched) - observed):
-        tables = with_matched_table(tables, Partition((c,), [steps[c]]), bases[c].centres)
+        tables = with_matched_table(tables, Partition((c,), [steps[c]]), design.bases[c].centres)
 
-    design, cells = (
-        Design(tuple(bases)),
-        CellAverages.of(nodes.points, nodes.weights, tables.partitions),
-    )
+    cells = CellAverages.of(nodes.points, nodes.weights, tables.partitions)
     if matched:
         cells = raked(cells, tables, matched)
         chosen, weights = thinned(cells.weights, SAMPLE_ROWS)
@@ -246,6 +242,24 @@ def lay_out(
         reference_rows=math.inf if gaussian else size,
         sampled=math.isfinite(inputs.effective_size),
     )
+
+
+def design_of(
+    nodes: Nodes,
+    kinds: Sequence[Kind],
+    steps: dict[int, Floats],
+    matched: tuple[int, ...],
+    observed: set[int],
+    few: Nodes | None = None,
+) -> Design:
+    """``few`` is a thinned copy of ``nodes``, if there is one already."""
+    if few is None:
+        chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
+        few = Nodes(nodes.points[chosen], weights)
+    bases = [_basis(nodes, few, c, kind, steps.get(c)) for c, kind in enumerate(kinds)]
+    for c in {*matched, *(set(range(len(kinds))) - observed)}:
+        bases[c] = attrs.evolve(bases[c], status="matched" if c in matched else "unobserved")
+    return Design(tuple(bases))
 
 
 def _basis(nodes: Nodes, few: Nodes, c: int, kind: Kind, edges: Floats | None) -> Basis:

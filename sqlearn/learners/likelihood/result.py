@@ -73,6 +73,8 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """The features with a level, band or side that lacks a label, and so an open interval."""
     dependent: tuple[tuple[int, ...], ...] = ()
     """Groups of features that determine one another in the inputs."""
+    unlike: tuple[int, ...] | None = None
+    """For whole rows, the features that differ from the inputs by more than gaps explain."""
     left_out: tuple[str, ...] = ()
     """The sources that have one label only, and so say nothing of effects within a source."""
 

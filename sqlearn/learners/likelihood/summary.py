@@ -18,26 +18,30 @@ from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit, TableFit
 from sqlearn.learners.likelihood.tables import CellTables, anchor_rate, log_odds_offsets
 
+NOTE = "A likelihood fit has intervals, but no guarantee on its error."
+
 
 def summarise(
     population: Population,
     tables: CellTables,
     estimation: Estimation,
     label_rate: float,
-    prevalence: float | None,
+    calibrated_to: float | None,
+    counted: CellTables | None = None,
 ) -> LikelihoodFit:
-    """``tables`` are as answered. ``prevalence`` is the mean risk that the score must give."""
-    solution, weights = estimation.solution, population.nodes.weights
+    """``tables`` are as answered. The score must give the share ``calibrated_to`` of observed
+    positives. Separation is judged on the tables ``counted``, by default the same."""
+    solution, weights, at = (
+        estimation.solution,
+        population.nodes.weights,
+        estimation.solution.prediction,
+    )
     design, sources = population.design, solution.objective.model.sources
-    tied, unbounded = _dependence(population), separation(tables, design, solution.prediction.flips)
+    tied, unbounded = _dependence(population), separation(counted or tables, design, at.flips)
     score, (noise, *flips) = _score_and_noise(design, estimation, unbounded, tied.undetermined)
-    if prevalence is None:
-        log_odds = population.rows.design @ solution.prediction.coefficients
-    else:
-        log_odds = score.log_odds(population.nodes.points)
-        shift = _calibration_shift(log_odds, weights, prevalence)
-        score, log_odds = attrs.evolve(score, intercept=score.intercept + shift), log_odds + shift
-    risks, rates = sigmoid(log_odds), solution.prediction.population_rates
+    risk = None if calibrated_to is None else (calibrated_to - at.flips[0]) / at.signal
+    score, risks = _calibrated(population, score, at.coefficients, risk)
+    rates = at.population_rates
     offsets = log_odds_offsets(tables, anchor_rate(tables))
     if sources is None:
         odds_ratios = np.exp(log_odds_offsets(tables, label_rate))[tables.table_of_cell]
@@ -46,7 +50,7 @@ def summarise(
         same = np.equal.outer(tables.sources, tables.sources) * tables.sizes
         shifts = same @ sources.shifts[: len(same)] / same.sum(axis=1)
         rates, offsets = solution.prediction.rates, 0 * offsets
-    note = "A likelihood fit has intervals, but no guarantee on its error."
+    note = NOTE
     if solution.space.is_sharp(solution.parameters):
         note += " The rule is as sharp as can be resolved, so only the weights' ratios are known."
     return LikelihoodFit(
@@ -57,13 +61,53 @@ def summarise(
         score=score,
         noise=noise,
         flips=(flips[0], flips[1]),
-        tables=tuple(_table_fits(tables, population.averages.masses, rates, offsets, shifts)),
+        tables=tuple(table_fits(tables, population.averages.masses, rates, offsets, shifts)),
         goodness=estimation.goodness,
         auc=implied_auc(risks, weights),
         prevalence=float(risks @ weights),
         separated=tuple(c for c, (_, part) in enumerate(design.parts) if unbounded[part].any()),
         dependent=tied.groups,
     )
+
+
+def summarise_logistic(
+    population: Population,
+    coefficients: Floats,
+    limits: Floats,
+    separated: Bools,
+    prevalence: float | None,
+) -> LikelihoodFit:
+    """Of a fit without flips, from the ``limits`` of its contrasts. It has no tables yet."""
+    design, weights, none = population.design, population.nodes.weights, Estimate(0.0)
+    score = design.score(
+        coefficients[-1], np.column_stack([design.contrasts() @ coefficients, limits])
+    )
+    score, risks = _calibrated(population, score, coefficients, prevalence)
+    return LikelihoodFit(
+        hypothesis=score.simplest(),
+        noise_rate=0.0,
+        note=NOTE,
+        score=score,
+        noise=none,
+        flips=(none, none),
+        tables=(),
+        goodness=GoodnessOfFit(0.0, 0.0, 1.0),
+        auc=implied_auc(risks, weights),
+        prevalence=float(risks @ weights),
+        separated=tuple(c for c, (_, part) in enumerate(design.parts) if separated[part].any()),
+        dependent=_dependence(population).groups,
+    )
+
+
+def _calibrated(
+    population: Population, score: RiskScore, coefficients: Floats, prevalence: float | None
+) -> tuple[RiskScore, Floats]:
+    """The score with this mean risk, if one is given, and the risk of each of the inputs."""
+    if prevalence is None:
+        return score, sigmoid(population.rows.design @ coefficients)
+    log_odds, wanted = score.log_odds(population.nodes.points), np.clip(prevalence, 1e-9, 1 - 1e-9)
+    shift = calibration_shift(log_odds, population.nodes.weights, wanted)
+    return attrs.evolve(score, intercept=score.intercept + shift), sigmoid(log_odds + shift)
 
 
 def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -> LikelihoodFit:
@@ -84,7 +128,7 @@ def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -
         score=score,
         noise=mean,
         flips=(flips[0], flips[1]),
-        tables=tuple(_table_fits(tables, population.averages.masses, risks, zeros, zeros)),
+        tables=tuple(table_fits(tables, population.averages.masses, risks, zeros, zeros)),
         goodness=GoodnessOfFit(0.0, 0.0, 1.0),
         auc=0.5,
         prevalence=float(risks[0]),
@@ -133,7 +177,7 @@ def _rate_estimates(flips: Floats, ends: Floats, noise: FlipModel) -> list[Estim
     ]
 
 
-def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
+def calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
     """What to add to the log odds so that the mean risk is ``prevalence``."""
     shift = 0.0
     for _ in range(100):
@@ -147,7 +191,7 @@ def _calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> 
     return float(shift)
 
 
-def _table_fits(
+def table_fits(
     tables: CellTables, masses: Floats, rates: Floats, offsets: Floats, shifts: Floats
 ) -> list[TableFit]:
     return [

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 import numpy as np
@@ -11,7 +11,6 @@ from scipy.special import chdtrc, logit
 
 from oracles.arrays import Bools, Floats, Ints
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
-from sqlearn.cells.layout import standard_queries
 from sqlearn.cells.score import Kind
 from sqlearn.learners.likelihood.result import SIGMAS, FeatureMismatch
 
@@ -164,6 +163,9 @@ class CellTables:
             sources=tuple(self.sources[group[0]] for group in groups),
         )
 
+    def only(self, chosen: Iterable[int]) -> "CellTables":
+        return self.added([[table] for table in chosen])
+
     def pooled(self) -> "CellTables":
         """As if from one source."""
         if not self.several_sources:
@@ -190,10 +192,7 @@ def _equivalent_rows(answer: CellAnswer) -> Floats:
     return np.asarray(shares / (1 / answer.effective_size + noise / labels.min()))
 
 
-def ask_tables(oracle: Oracle, kinds: Sequence[Kind], epsilon: float) -> CellTables:
-    # Errors in d tables add up, and noise and correlation magnify them.
-    tolerance = epsilon / (25 * math.sqrt(oracle.dimension)) if oracle.can_refine else None
-    queries = standard_queries(oracle, kinds, tolerance)
+def ask_tables(oracle: Oracle, kinds: Sequence[Kind], queries: Sequence[CellQuery]) -> CellTables:
     guarded = [_guarded(query, oracle, kinds) for query in queries]
     answers = oracle.ask(guarded, rounds=1, strict=False)
     exact = all(math.isinf(answer.effective_size) for answer in answers)
@@ -237,7 +236,7 @@ def _guarded(query: CellQuery, oracle: Oracle, kinds: Sequence[Kind]) -> CellQue
         np.arange(-1, len(row) + 1) + 0.5 if guard else row
         for row, guard in zip(query.edges, guarded, strict=True)
     ]
-    return CellQuery(query.focus, edges, query.tolerance, source=query.source)
+    return attrs.evolve(query, edges=edges)
 
 
 def _unguarded(query: CellQuery, answer: CellAnswer) -> CellAnswer:

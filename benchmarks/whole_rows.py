@@ -1,0 +1,178 @@
+"""Rows that show several features, against imputation and against logistic regression.
+
+Every peer is given the reference. Run as ``python -m benchmarks.whole_rows --data FOLDER``.
+"""
+
+import time
+import warnings
+
+import numpy as np
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.harness import load_table, main, report
+from sqlearn import FragmentClassifier
+
+ROWS, REFERENCE_ROWS, WIDTH, IMPUTATIONS = 6_000, 5_000, 8, 20
+DESIGNS = {"three blocks": 0.8, "two blocks": 0.55, "by a shown value": 0.9}
+"""With the most that the error may be, over the iterative imputer's."""
+
+
+def cpu_time(action):
+    start = time.process_time()
+    result = action()
+    return time.process_time() - start, result
+
+
+def draw(design, rng, *, skewed=False):
+    """Rows with gaps, their labels, a reference and the true weights.
+
+    The features are in four blocks of two. If ``skewed``, three are log-normal, one is 0 or 1, and
+    the last has three levels.
+    """
+    loadings = rng.normal(size=(WIDTH, 2)) * 0.7
+    covariance = loadings @ loadings.T + np.eye(WIDTH)
+    x = rng.multivariate_normal(np.zeros(WIDTH), covariance, ROWS + REFERENCE_ROWS)
+    x /= np.sqrt(covariance.diagonal())
+    columns = x
+    if skewed:
+        x[:, [1, 2, 4]] = np.exp(0.6 * x[:, [1, 2, 4]]) / 0.79 - 1.5
+        x[:, 5], x[:, 7] = x[:, 5] > 0.5, np.digitize(x[:, 7], [0, 0.8])
+        columns = np.column_stack([x[:, :7], x[:, 7] == 1, x[:, 7] == 2])
+    weights = rng.normal(size=columns.shape[1]) * 0.6
+    y = (rng.random(ROWS) < expit(columns[:ROWS] @ weights - 0.5)).astype(int)
+    if design == "by a shown value":  # The first block is always shown, and decides the rest.
+        shown = rng.random((ROWS, 4)) < expit(np.outer(x[:ROWS, 0], [0, 2, 2, -2]))
+        shown[:, 0] = True
+    else:
+        shown = rng.random((ROWS, 4)).argsort(axis=1) < (3 if design == "three blocks" else 2)
+    return np.where(shown.repeat(2, axis=1), x[:ROWS], np.nan), y, x[ROWS:], weights
+
+
+def logistic_weights(x, y):
+    return LogisticRegression(C=np.inf, solver="newton-cholesky").fit(x, y).coef_[0]
+
+
+def single_imputation(x, y, reference):
+    """Fitted on the reference and the rows together, or on the reference alone."""
+    imputers = (IterativeImputer().fit(rows) for rows in (np.vstack([reference, x]), reference))
+    return [logistic_weights(imputer.transform(x), y) for imputer in imputers]
+
+
+def multiple_imputation(x, y, reference):
+    """Chained posterior draws given the label, which the reference lacks; Rubin's mean."""
+    labels = np.r_[np.full(len(reference), np.nan), y]
+    table = np.column_stack([np.vstack([reference, x]), labels])
+    imputers = (IterativeImputer(sample_posterior=True, random_state=k) for k in range(IMPUTATIONS))
+    filled = (imputer.fit_transform(table)[len(reference) :, :-1] for imputer in imputers)
+    return np.mean([logistic_weights(each, y) for each in filled], axis=0)
+
+
+def ours(x, y, reference, **options):
+    """As ``[value, low, high]``, each weight that was estimated."""
+    terms = FragmentClassifier(reference, **options).fit(x, y).findings_.terms
+    weights = [term.weight for term in terms if term.status == "fitted"]
+    return np.array([[w.value, w.low, w.high] for w in weights]).T
+
+
+def error_ratio(first, second):
+    return np.sqrt(np.mean(np.square(first)) / np.mean(np.square(second)))
+
+
+def imputation(options, trials=12):
+    for design, most in DESIGNS.items():
+        errors, single = [], []
+        for seed in range(1_000, 1_000 + trials):
+            *data, weights = draw(design, np.random.default_rng(seed))
+            errors.append(ours(*data)[0] - weights)
+            single.append(single_imputation(*data) - weights)
+        ratio = max(error_ratio(errors, each) for each in np.swapaxes(single, 0, 1))
+        report(f"{design}: error over the iterative imputer's", ratio, at_most=most)
+
+
+def multiple(options, trials=6):
+    for design in DESIGNS:
+        errors, times = [], []
+        for seed in range(1_000, 1_000 + trials):
+            *data, weights = draw(design, np.random.default_rng(seed))
+            runs = [cpu_time(lambda f=f, data=data: f(*data)) for f in (ours, multiple_imputation)]
+            errors.append([runs[0][1][0] - weights, runs[1][1] - weights])
+            times.append([seconds for seconds, _ in runs])
+        ratio, (own, peer) = error_ratio(*np.swapaxes(errors, 0, 1)), np.sum(times, axis=0)
+        report(f"{design}: error over multiple imputation's", ratio, at_most=1)
+        report(f"{design}: time over multiple imputation's", own / peer, at_most=0.1)
+
+
+def coverage(options, trials=60, first=2_000):
+    for design in DESIGNS:
+        for skewed in (False, True):
+            covered = []
+            for seed in range(first, first + trials):
+                *data, weights = draw(design, np.random.default_rng(seed), skewed=skewed)
+                _, lows, highs = ours(*data, categorical=[7] * skewed)
+                covered.append((lows <= weights) & (weights <= highs))
+            name = f"{design}{', skewed and categorical' * skewed}: coverage"
+            report(name, np.mean(covered), at_least=0.92, at_most=0.98)
+
+
+def complete_table(rows, rng, width=10):
+    x = rng.normal(size=(rows, width)) + rng.normal(size=(rows, 1))
+    return x, (rng.random(rows) < expit(x @ rng.normal(size=width) * 0.4 - 1)).astype(int)
+
+
+def complete(options):
+    import statsmodels.api as sm
+
+    tables = [complete_table(2_000, np.random.default_rng(3))]
+    if options.data:
+        tables += [load_table(options.data, name)[1:] for name in ("htru2", "magic", "nwtco")]
+    worst = 0.0
+    for x, y in tables:
+        peer = sm.Logit(y, sm.add_constant(x)).fit(disp=False)
+        expected = np.vstack([peer.params, peer.conf_int().T])[:, 1:]
+        worst = max(worst, np.abs((ours(x, y, None) - expected) / peer.bse[1:]).max())
+    report("weights and ends against statsmodels, in standard errors", worst, at_most=0.01)
+    x, y = complete_table(10**6, np.random.default_rng(4))
+    own, peer = (
+        min(cpu_time(lambda model=model: model.fit(x, y))[0] for _ in range(3))
+        for model in (FragmentClassifier(), LogisticRegression())
+    )
+    report("1e6 rows: seconds", own)
+    report("1e6 rows: time over scikit-learn's", own / peer, at_most=1)
+
+
+def heart(options):
+    if not options.data:
+        return
+    _, x, y = load_table(options.data, "heart_gaps")
+    models = {
+        "ours": FragmentClassifier(),
+        "mean imputation": make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()),
+        "iterative imputation": make_pipeline(
+            StandardScaler(), IterativeImputer(), LogisticRegression()
+        ),
+        "boosting": HistGradientBoostingClassifier(max_depth=3, learning_rate=0.05),
+    }
+    losses = {name: [] for name in models}
+    for seed in range(3):
+        for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(x, y):
+            for name, model in models.items():
+                chances = model.fit(x[train], y[train]).predict_proba(x[test])
+                losses[name].append(log_loss(y[test], chances))
+    means = {name: np.mean(each) for name, each in losses.items()}
+    own = means.pop("ours")
+    for name, loss in means.items():
+        report(f"heart_gaps: log loss of {name}", loss)
+    report("heart_gaps: log loss", own, at_most=min(means.values()))
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="sklearn")  # The imputers' rounds are limited.
+    main(complete, imputation, multiple, coverage, heart)

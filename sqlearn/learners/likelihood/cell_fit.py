@@ -1,0 +1,110 @@
+"""From tables to a fit: lay them out against the inputs, check them, and estimate."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats, Seed
+from oracles.distributions import Distribution
+from sqlearn.cells.bases import Design
+from sqlearn.cells.score import Kind
+from sqlearn.learners.likelihood.checks import check_cohort, check_features, check_possible, is_far
+from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
+from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
+from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.objective import LikelihoodTerm
+from sqlearn.learners.likelihood.population import Population, lay_out
+from sqlearn.learners.likelihood.result import LikelihoodFit
+from sqlearn.learners.likelihood.summary import constant_fit, summarise
+from sqlearn.learners.likelihood.tables import (
+    CellTables,
+    anchor_rate,
+    informative_tables,
+    log_odds_offsets,
+    with_both_labels,
+)
+
+
+@attrs.frozen(eq=False)
+class Specification:
+    """The model to fit. The fields that `LikelihoodLearner` has too mean the same."""
+
+    inputs: Distribution
+    kinds: Sequence[Kind]
+    steps: dict[int, Floats]
+    """The edges of each feature that has a weight for each level, band or matched stratum."""
+    matched: tuple[int, ...]
+    prevalence: float | None
+    noise: FlipModel
+    rng: Seed
+    design: Design | None = None
+    """By default, that of the features which the tables show."""
+
+    def laid_out(self, tables: CellTables) -> Population:
+        return lay_out(
+            self.inputs, tables, self.kinds, self.steps, self.matched, self.rng, self.design
+        )
+
+
+@attrs.frozen(eq=False)
+class CellEstimate:
+    population: Population
+    answered: CellTables
+    tables: CellTables
+    """Those of ``answered`` that say something about the weights."""
+    estimation: Estimation
+    label_rate: float
+
+    def fit(self, calibrated_to: float | None, counted: CellTables | None = None) -> LikelihoodFit:
+        """The score gives this share of observed positives, if there is one. Separation is judged
+        on the tables ``counted``, by default these."""
+        tables, answered = self.tables, self.answered
+        fit = summarise(
+            self.population, tables, self.estimation, self.label_rate, calibrated_to, counted
+        )
+        left_out = set(answered.sources) - set(tables.sources) if any(tables.sources) else ()
+        return attrs.evolve(fit, left_out=tuple(sorted(left_out)))
+
+
+def fit_cells(model: Specification, answered: CellTables) -> LikelihoodFit:
+    if (tables := informative_tables(answered)).only_label is not None:
+        return constant_fit(model.laid_out(tables), tables, model.noise)
+    rate = anchor_rate(answered.pooled()) if answered.several_sources else None
+    return estimate_cells(model, answered).fit(model.prevalence or rate)
+
+
+def estimate_cells(
+    model: Specification, answered: CellTables, terms: tuple[LikelihoodTerm, ...] = ()
+) -> CellEstimate:
+    population = model.laid_out(tables := informative_tables(answered))
+    # Each source may have its own mix of people. Together they must match the reference.
+    whole = model.laid_out(answered.pooled()) if answered.several_sources else population
+    overall_rate = model.prevalence or anchor_rate(answered.pooled())
+    label_rate = overall_rate if tables.several_sources else model.prevalence or anchor_rate(tables)
+    if model.prevalence is None:
+        check_cohort(whole)
+    check_features(whole, overall_rate)
+    estimation = _estimate(model, population, label_rate, terms)
+    if not tables.exact and is_far(population, estimation.solution.prediction.rates):
+        check_possible(whole, overall_rate)
+    return CellEstimate(population, answered, tables, estimation, label_rate)
+
+
+def _estimate(
+    model: Specification,
+    population: Population,
+    label_rate: float,
+    terms: tuple[LikelihoodTerm, ...],
+) -> Estimation:
+    lacking, masses = ~population.tables.has_both_labels, population.averages.masses
+    tables = with_both_labels(population.tables, masses, label_rate, population.least_noise)
+    offsets, sources = log_odds_offsets(tables, label_rate), None
+    if tables.several_sources:
+        offsets *= lacking  # The others' shifts are fitted.
+        case_control = model.prevalence is not None
+        sources = SourceIntercepts.of(tables, tilt=case_control).over(population.rows)
+    space = Space(population.column_covariance, population.sharpest, model.noise)
+    cells = CellModel(population.averages, space, np.exp(offsets)[tables.table_of_cell], sources)
+    completed = attrs.evolve(population, tables=tables)
+    return TwoStepEstimator(completed, cells, label_rate, terms).estimate()
