@@ -15,6 +15,8 @@ from sqlearn.data.features import Feature
 DONORS = 5
 RIDGE = 1e-6
 MOST_SWEEPS = 12
+TAIL = 0.02
+LEAST_VALUES = 20  # Distinct ones, for a number to be extrapolated.
 
 
 def fill_gaps(
@@ -40,6 +42,7 @@ def fill_gaps(
             filled[hidden, column] = _draw_levels(expected[hidden], rng)
         else:
             filled[hidden, column] = filled[_donors(expected[:, 0], hidden, weights, rng), column]
+            _extrapolate(filled[:, column], expected[:, 0], hidden, weights, rng)
         design[:, own] = _encode(features[column], filled[:, column], weights)
         gram[own] = (design[:, own].T * weights) @ design
         gram[:, own] = gram[own].T
@@ -64,6 +67,20 @@ def _regress(gram: Floats, own: slice) -> Floats:
     system = gram[np.ix_(others, others)] + RIDGE * gram[0, 0] * np.eye(len(others))
     coefficients[others] = np.linalg.solve(system, gram[others, own])
     return coefficients
+
+
+def _extrapolate(
+    values: Floats, expected: Floats, hidden: Bools, weights: Floats, rng: np.random.Generator
+) -> None:
+    """Where many hidden rows lie beyond nearly all donors, as when only older patients are tested,
+    copying would draw them in. They get their own prediction plus a random row's residual."""
+    shown = np.flatnonzero(~hidden)
+    low, high = np.quantile(expected[shown], [TAIL, 1 - TAIL])
+    for beyond in (hidden & (expected < low), hidden & (expected > high)):
+        crowded = beyond.sum() > 5 * TAIL * hidden.sum() + DONORS
+        if crowded and len(np.unique(values[shown])) >= LEAST_VALUES:
+            donors = rng.choice(shown, beyond.sum(), p=weights[shown] / weights[shown].sum())
+            values[beyond] = expected[beyond] + values[donors] - expected[donors]
 
 
 def _draw_levels(expected: Floats, rng: np.random.Generator) -> Floats:

@@ -10,6 +10,7 @@ from oracles.distributions import Empirical
 from sqlearn.data.choice import Roles, among
 from sqlearn.data.features import MOST_LEVELS, code_columns, describe_features
 from sqlearn.data.frequencies import frequencies
+from sqlearn.data.memory import WEIGHT
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.reference import Reference, prepare_reference
@@ -19,6 +20,7 @@ STAND_IN_CELLS = 10**7
 """Of more complete rows than this allows, a random sample stands in for the reference."""
 LEAST_COMPLETE = 50
 COMPLETE_A_FEATURE = 5
+LEAST_COMPLETE_SHARE = 0.05  # With fewer, a sample of all the rows would be nearly all gaps.
 MOST_NEARLY_COMPLETE = 2**16  # Filling their gaps is slow, so of more a sample is taken.
 UNLIKE = 3.5  # Standard errors.
 VALUES_FOR_EDGES = 2**14
@@ -31,11 +33,13 @@ def complete_rows(
 
     If they are unlike the rows with a few gaps, as when one site skips a test, they would
     misdescribe the population: that is, if they lack a level, or differ in a mean or a level's
-    share. Then the rows that show most features are used, with their gaps filled.
+    share. Then the rows that show most features are used, with their gaps filled; or all the rows,
+    if the sparser ones differ too.
     A feature that no row shows is held constant, so that it makes no row incomplete.
     """
-    seen, total = np.zeros(len(names), dtype=bool), 0
-    complete, nearly = _Reservoir(STAND_IN_CELLS // len(names)), _Reservoir(MOST_NEARLY_COMPLETE)
+    seen = np.zeros(len(names), dtype=bool)
+    sizes = (STAND_IN_CELLS // len(names), MOST_NEARLY_COMPLETE, MOST_NEARLY_COMPLETE)
+    complete, nearly, every = map(_Reservoir, sizes)
     for columns, shown in _stream(sources, names, texts, roles, "Finding complete rows"):
         if (shown.any(axis=1) & ~seen).any():  # The rows kept so far lack this feature.
             seen |= shown.any(axis=1)
@@ -43,7 +47,8 @@ def complete_rows(
         widths = shown.sum(axis=0, dtype=np.uint16)
         complete.add(columns, widths == max(seen.sum(), 1))
         nearly.add(columns, widths > seen.sum() // 2)
-        total += int(np.count_nonzero(widths))
+        every.add(columns, widths > 0)
+    total = every.offered
     needed = max(LEAST_COMPLETE, COMPLETE_A_FEATURE * len(names))
     if complete.offered < min(needed, total / 2) or not complete.offered:
         raise ValueError(
@@ -57,14 +62,21 @@ def complete_rows(
     chosen, kind = complete.rows(), "complete rows of the data"
     if nearly.offered > complete.offered and _complete_rows_are_unlike(nearly.rows(), texts):
         chosen, kind = nearly.rows(), "rows of the data that show most features"
+    sparse = total > nearly.offered and complete.offered >= LEAST_COMPLETE_SHARE * total
+    if sparse and _complete_rows_are_unlike(every.rows(), texts):
+        chosen, kind = every.rows(), "rows of the data"
+    weights = chosen.pop(WEIGHT, None)
     rows = len(chosen[names[0]])
     chosen |= {name: np.zeros(rows) for name in never}
-    reference = prepare_reference(chosen, categorical=texts, codes=roles.codes, where="the data")
+    reference = prepare_reference(
+        chosen, weights=weights, categorical=texts, codes=roles.codes, where="the data"
+    )
     message = f"No reference was given, so {rows:,} {kind} stand in for one."
     return attrs.evolve(reference.noting([Diagnostic("reference", (), message)]), is_the_data=True)
 
 
 def _complete_rows_are_unlike(columns: Arrays, categorical: Sequence[str]) -> bool:
+    columns = {name: values for name, values in columns.items() if name != WEIGHT}
     features = describe_features(columns, categorical)
     points = code_columns(features, columns)
     gaps = np.isnan(points)
@@ -113,11 +125,14 @@ def _stream(
     """Each chunk's columns, and as [column, row] which values it shows.
 
     The lines of a frequency table are repeated: in full, or to about the size of a stand-in.
+    Weights that are not whole numbers, which only a table in memory has, become a column.
     """
     weight, label, share = [roles.frequency] if roles.frequency else [], str(roles.label), 1.0
     if weight:
         chunks = (chunk for source in sources for chunk in source.chunks(weight, (), label))
-        total = sum(frequencies(chunk, weight[0], label, whole=True).sum() for chunk in chunks)
+        total = sum(
+            frequencies(chunk, weight[0], label, whole=bool(chunk.place)).sum() for chunk in chunks
+        )
         share = min(STAND_IN_CELLS // len(names) / max(total, 1), 1)
 
     def read(source: DataSource) -> Iterator[Chunk]:
@@ -128,8 +143,10 @@ def _stream(
     for chunk in read_all(sources, read, task):
         columns = {name: chunk.values(name) for name in names}
         shown = np.array([chunk.filled(name) for name in names])
-        if weight:  # Rounding up keeps the rare levels, which the rows will need.
-            repeats = np.ceil(frequencies(chunk, weight[0], label, whole=True) * share).astype(int)
+        if weight and ((counts := frequencies(chunk, weight[0], label, whole=False)) % 1).any():
+            columns[WEIGHT], shown = counts, shown & (counts > 0)
+        elif weight:  # Rounding up keeps the rare levels, which the rows will need.
+            repeats = np.ceil(counts * share).astype(int)
             columns = {name: values.repeat(repeats) for name, values in columns.items()}
             shown = shown.repeat(repeats, axis=1)
         yield columns, shown

@@ -89,14 +89,12 @@ class Tally:
                 alone = [_one_way(c.where(single[c.rows]), e, chunk)[0] for c, e in pairs]
             if len(rows := np.flatnonzero(widths > 2)[:_ROWS_FOR_VIEWS]):
                 wide = [view.focus for view in Patterns(visible[:, np.r_[rows, widths.argmax()]])]
-        outcomes, unlabelled, blank = (
-            [float(np.count_nonzero(c) if weights is None else weights[c].sum()) for c in chosen]
-            for chosen in ([shown & (y == k) for k in range(classes)], [y < 0], [(y >= 0) & ~shown])
+        *outcomes, unlabelled, blank = (
+            float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
+            for chosen in (*(shown & (y == k) for k in range(classes)), y < 0, (y >= 0) & ~shown)
         )
-        views = _widest(wide)
-        return cls(
-            tables, alone, together, views, np.array(outcomes), *unlabelled, *blank, ends, words
-        )
+        counts = np.array(outcomes)
+        return cls(tables, alone, together, _widest(wide), counts, unlabelled, blank, ends, words)
 
 
 def _widest(foci: Iterable[Focus]) -> frozenset[Focus]:

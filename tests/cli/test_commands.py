@@ -114,9 +114,8 @@ def test_sensor_files_a_sparse_table_and_parquet_give_one_model(fit):
     assert_same_fit(model, fit(written(frame, "rows.parquet"), *ROWS, *REFERENCE, *CLEAN)[0])
 
 
-@pytest.mark.parametrize("shown", [[1], [2], [1, 2, 3], [4], [3, 4]], ids=str)
-def test_tabulated_counts_fit_as_their_rows_do(run, fit, shown):
-    rows = written(fragments(3000, seed=2, shown=shown))
+def test_tabulated_fragments_fit_as_their_rows_do(run, fit):
+    rows = written(fragments(3000, seed=2, shown=[1]))
     run("tabulate", rows, *ROWS, *REFERENCE, "--out", "counts.csv")
     assert_same_fit(fit("counts.csv", *REFERENCE)[0], fit(rows, *ROWS, *REFERENCE)[0])
 

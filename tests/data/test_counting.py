@@ -30,7 +30,6 @@ from tests.data.rooms import FEATURES, fragments, rooms, save
 CLASSES = ("no", "yes")
 REFERENCE = prepare_reference(frame_columns(rooms(400, seed=0)[FEATURES]))
 EDGES = [REFERENCE.inputs.quantile_edges(i, 8) for i in range(4)]
-JOINT = [edges[::2] for edges in EDGES]
 
 
 def opened(*paths, scheduler=None, **roles):
@@ -46,7 +45,7 @@ def held(frame, weights=None):
 
 
 def rows_of(dataset, classes=CLASSES):
-    return SourceRows(dataset, REFERENCE.features, classes, EDGES, JOINT)
+    return SourceRows(dataset, REFERENCE.features, classes, EDGES)
 
 
 def assert_counts(rows, frame):
@@ -100,7 +99,7 @@ def test_sources_answer_as_a_table_does_with_three_classes(tmp_path, weighted):
 def test_a_value_on_an_edge_belongs_to_the_cell_above(tmp_path):
     edges = EDGES[0]
     frame = pd.DataFrame({"temp": [*edges, *np.nextafter(edges, -np.inf)], "occupied": "yes"})
-    counts = rows_of(opened(save(frame, tmp_path / "rows.parquet"))).tally.tables[(0,)]
+    counts = rows_of(opened(save(frame, tmp_path / "rows.parquet"))).tally.tables[0]
     assert counts[:, 1].tolist() == [1, *[2] * (len(edges) - 1), 1]
 
 

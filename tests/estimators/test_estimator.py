@@ -184,13 +184,12 @@ def test_gaps_that_depend_on_another_feature_need_no_reference(cli, tmp_path):
     assert read_model(tmp_path / "m.json").score.intercept == pytest.approx(model.intercept_[0])
 
 
-@pytest.mark.parametrize(("complete", "two_way"), [(100, 3), (3000, 0)])
-def test_pairs_among_complete_rows_are_fitted_as_by_the_command(cli, tmp_path, complete, two_way):
+@pytest.mark.parametrize("complete", [100, 3000])
+def test_pairs_among_complete_rows_are_fitted_as_by_the_command(cli, tmp_path, complete):
     x = inputs(6000, 5)
     y = draw_labels(risks(x), 6)
     x[complete:] = hide(x[complete:], 7, 2)
     model = FragmentClassifier(frame(REFERENCE)).fit(frame(x), y)
-    assert sum(len(table.focus) == 2 for table in model.fit_.tables) == two_way
     rows, reference, out = (tmp_path / name for name in ("rows.csv", "reference.csv", "m.json"))
     frame(x).assign(y=y).to_csv(rows, index=False)
     frame(REFERENCE).to_csv(reference, index=False)

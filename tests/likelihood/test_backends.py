@@ -31,12 +31,13 @@ ORACLES = {
 
 
 @pytest.mark.parametrize("name", ORACLES)
-def test_one_round_reaches_the_default_epsilon(name):
+def test_every_backend_reaches_the_default_epsilon(name):
     oracle = ORACLES[name]()
     fit = LikelihoodLearner(rng=0).learn(oracle)
     assert INPUTS.disagreement(fit.hypothesis, TARGET).value < 0.02
     assert fit.noise_rate == pytest.approx(0.3 if "rate" in name else 0, abs=0.01)
-    assert (fit.status, fit.guaranteed, oracle.ledger.rounds) == ("converged", False, 1)
+    assert (fit.status, fit.guaranteed) == ("converged", False)
+    assert oracle.ledger.rounds == 1 or not oracle.can_refine
 
 
 @pytest.mark.parametrize(

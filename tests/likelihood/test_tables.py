@@ -237,12 +237,16 @@ def test_a_sharp_rule_on_one_feature_is_not_called_a_poor_fit():
     assert "only the weights' ratios" in fit.note
 
 
-def test_pairs_use_the_joint_cell():
+def from_cells(x, y=Y):
+    return LikelihoodLearner().learn(worlds.OnlyCells(TableOracle(x, y, reference=REFERENCE)))
+
+
+def test_pairs_use_the_joint_cell_where_only_cells_are_answered():
     seen = fragments(X, np.random.default_rng(0), visible=2)
-    fit = learn(seen, noise_rate=0)
+    fit = from_cells(seen)
     assert [table.focus for table in fit.tables] == [(0, 1), (0, 2), (1, 2)]
     assert_near(fit, WEIGHTS, width=0.2)
-    assert learn(seen, (X[:, 0] > 0) ^ (X[:, 2] > 0)).goodness.poor
+    assert from_cells(seen, (X[:, 0] > 0) ^ (X[:, 2] > 0)).goodness.poor
 
 
 def test_a_level_that_the_reference_lacks_is_refused():
@@ -288,7 +292,7 @@ def test_intervals_cover(widths, reference_rows, blur):
     def oracle_of(x, y, rng):
         seen = fragments(x, rng, rng.choice(widths, (len(x), 1)))
         table = TableOracle(seen, y, reference=worlds.gaussian_rows(reference_rows, 3, rng))
-        return Blurred(table, blur, rng) if blur else table
+        return Blurred(table, blur, rng) if blur else worlds.OnlyCells(table)
 
     errors, allowed = relative_errors(100, oracle_of), most_failures(100, 0.05, 1e-4 / 3)
     assert np.sum(errors > 1, axis=0).max() <= allowed
@@ -311,7 +315,7 @@ def test_added_noise_is_a_poor_fit_only_if_it_is_not_declared():
 @pytest.mark.parametrize(("widths", "pairs"), [([1, 2, 3], 0), ([1] * 9 + [2] * 90 + [3], 3)])
 def test_two_way_tables_are_dropped_only_if_they_count_the_same_rows(widths, pairs):
     rng = np.random.default_rng(0)
-    fit = learn(fragments(X, rng, rng.choice(widths, (len(X), 1))))
+    fit = from_cells(fragments(X, rng, rng.choice(widths, (len(X), 1))))
     assert sum(len(table.focus) == 2 for table in fit.tables) == pairs
 
 

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from scipy.special import expit
 
-from oracles import CountsOracle, CountTable, Empirical, Gaussian
+from oracles import CellQuery, CountsOracle, CountTable, Empirical, Gaussian
 from oracles.interface import Partition
 from oracles.interface.wrapper import OracleWrapper
 
@@ -44,7 +44,12 @@ def count_table(x, y, focus, edges):
     return CountTable(focus, edges, Partition(focus, edges).count(x[:, list(focus)], y))
 
 
-class Blurred(OracleWrapper):
+class OnlyCells(OracleWrapper):
+    def can_answer(self, query):
+        return isinstance(query, CellQuery) and super().can_answer(query)
+
+
+class Blurred(OnlyCells):
     """Adds normal noise to each cell's frequency, as a private oracle does."""
 
     def __init__(self, oracle, deviation, rng, *, declared=True):

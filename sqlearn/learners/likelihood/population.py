@@ -219,7 +219,7 @@ def lay_out(
     chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
     few = Nodes(nodes.points[chosen], weights)
     observed = {c for partition in tables.partitions for c in partition.focus}
-    design = design or design_of(nodes, kinds, steps, matched, observed, few)
+    design = design or design_of(nodes, few, kinds, steps, matched, observed)
     for c in sorted(set(matched) - observed):
         tables = with_matched_table(tables, Partition((c,), [steps[c]]), design.bases[c].centres)
 
@@ -246,16 +246,13 @@ def lay_out(
 
 def design_of(
     nodes: Nodes,
+    few: Nodes,
     kinds: Sequence[Kind],
     steps: dict[int, Floats],
     matched: tuple[int, ...],
     observed: set[int],
-    few: Nodes | None = None,
 ) -> Design:
-    """``few`` is a thinned copy of ``nodes``, if there is one already."""
-    if few is None:
-        chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
-        few = Nodes(nodes.points[chosen], weights)
+    """``few`` is a thinned copy of ``nodes``."""
     bases = [_basis(nodes, few, c, kind, steps.get(c)) for c, kind in enumerate(kinds)]
     for c in {*matched, *(set(range(len(kinds))) - observed)}:
         bases[c] = attrs.evolve(bases[c], status="matched" if c in matched else "unobserved")

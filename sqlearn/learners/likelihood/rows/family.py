@@ -140,6 +140,8 @@ class RowQueries:
             [answer] = oracle.ask([census], strict=False)
         except UnanswerableQuery:  # Such as a budget that is too large to draw.
             return None
+        if answer.added_variance:
+            return None
         return cls(oracle, family, function, np.atleast_2d(answer.value * answer.effective_size))
 
     @property

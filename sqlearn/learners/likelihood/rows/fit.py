@@ -10,7 +10,8 @@ from oracles.arrays import Floats
 from oracles.distributions import Empirical, Nodes
 from oracles.interface import CellQuery
 from sqlearn.cells.averages import CellAverages
-from sqlearn.cells.thinning import thinned
+from sqlearn.cells.layout import MAX_LISTED_VIEWS
+from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
 from sqlearn.learners.likelihood.cell_fit import Specification, estimate_cells, fit_cells
 from sqlearn.learners.likelihood.checks import check_cohort, check_features
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
@@ -19,7 +20,7 @@ from sqlearn.learners.likelihood.population import NODES, Population, design_of
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows import diagnostics
 from sqlearn.learners.likelihood.rows.family import RowQueries
-from sqlearn.learners.likelihood.rows.logistic import fit_logistic
+from sqlearn.learners.likelihood.rows.logistic import MANY_ROWS, fit_logistic
 from sqlearn.learners.likelihood.rows.model import CompleteRows, RowsWithGaps
 from sqlearn.learners.likelihood.rows.term import RowTerm
 from sqlearn.learners.likelihood.summary import summarise, summarise_logistic
@@ -30,19 +31,22 @@ LEAST_ALONE = 200
 """Rows in a table, on average, for those that show one feature to keep their cells."""
 SUMMARY_POINTS, MIXTURE_POINTS = 2**14, 2**17
 SHARPEST = 100.0
-_MANY_ROWS = 2**16
 
 
 def fit_rows(model: Specification, rows: RowQueries, counted: CellTables) -> LikelihoodFit:
     """``counted`` holds the rows' one-way tables, and any that were published."""
     source = next(view.source for view in rows.oracle.views if view.edges is None)
-    has_counts = any(view.edges is not None for view in itertools.islice(rows.oracle.views, 10**5))
+    has_counts = any(
+        view.edges is not None for view in itertools.islice(rows.oracle.views, MAX_LISTED_VIEWS)
+    )
     own = [not has_counts or name == source for name in counted.sources]
     margins = counted.only(np.flatnonzero(own))
     published = counted.only(np.flatnonzero(np.logical_not(own))) if has_counts else None
     nodes = model.inputs.nodes(NODES, rng=model.rng)
     observed = {c for partition in counted.partitions for c in partition.focus}
-    design = design_of(nodes, model.kinds, model.steps, model.matched, observed)
+    # A small table is taken whole, so that the order of its rows does not matter.
+    few = _few(nodes, SAMPLE_ROWS)
+    design = design_of(nodes, few, model.kinds, model.steps, model.matched, observed)
     # Rows of one label can only be compared with the reference, as cells are.
     lacking = one_label(margins).any() or not margins.has_both_labels.any()
     wide = rows.function.gaps and design.width > MOST_WEIGHTS_WITH_GAPS
@@ -109,7 +113,7 @@ class _RowFit:
     def _logistic(self, *, fair: bool) -> LikelihoodFit:
         rows, population = self.rows, self.population
         found = fit_logistic(rows, population)
-        if fair and rows.counted[0] > _MANY_ROWS:
+        if fair and rows.counted[0] > MANY_ROWS:
             residuals = diagnostics.of_inputs(population, found.coefficients)
         else:
             parameters = np.pad(found.coefficients, (0, 3))

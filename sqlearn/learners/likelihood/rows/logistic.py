@@ -17,9 +17,11 @@ from sqlearn.learners.likelihood.summary import calibration_shift
 
 SEPARATION_RIDGE = 0.1
 """Keeps weights finite where the labels can be separated: a prior SD of about 3 in log odds."""
+MANY_ROWS = 2**16
+"""Beyond this, a pass is worth saving."""
 _SHORT_STEP = 2e-3
 """In log odds. What is left after such a step is of the order of its square."""
-_LEAST_GAIN = 1e-6
+_LEAST_GAIN = 1e-8
 _RUNAWAY_STEP, _RUNAWAY_ERROR = 0.05, 30.0
 
 
@@ -41,6 +43,8 @@ class _Point:
     sums: RowSums
     axes: Floats
     ridges: Floats
+    passed: list[RowSums]
+    """Every pass so far, shared among the points."""
 
     @property
     def value(self) -> float:
@@ -48,7 +52,14 @@ class _Point:
 
     @property
     def resolution(self) -> float:
-        return math.inf if np.abs(self.step).max() < _SHORT_STEP else _LEAST_GAIN
+        if self.rows.counted[0] > MANY_ROWS and np.abs(self.step).max() < _SHORT_STEP:
+            return math.inf
+        return math.inf if self.separates else _LEAST_GAIN
+
+    @property
+    def separates(self) -> bool:
+        """A row on the wrong side would add at least 2 ln 2 to the deviance."""
+        return self.sums.deviance < 0.1 and not self.ridges.any()
 
     def quadratic(self) -> tuple[Floats, Floats]:
         precision = self.axes.T @ (self.sums.information + np.diag(self.ridges)) @ self.axes
@@ -60,6 +71,7 @@ class _Point:
 
     def trial(self, step: Floats) -> tuple[float, Callable[[], "_Point"]]:
         sums = self.rows.sums(Sum.LOGISTIC, self.sums.parameters + self.axes @ step)
+        self.passed.append(sums)
         there = attrs.evolve(self, sums=sums)
         return there.value, lambda: there
 
@@ -83,14 +95,15 @@ def fit_logistic(rows: RowQueries, population: Population) -> Logistic:
     if first.deviance > 2 * math.log(2) * rows.counted[0]:  # Worse than a coin, as outliers can be.
         first = rows.sums(Sum.LOGISTIC, 0 * first.parameters)
     axes, undetermined = _varying(first.information, contrasts)
-    start = _Point(rows, first, axes, np.zeros(len(axes)))
-    end, converged = minimise(start)
+    passed = [first]
+    end, converged = minimise(_Point(rows, first, axes, np.zeros(len(axes)), passed))
     separated, sides = np.zeros(len(contrasts), dtype=bool), np.zeros((len(contrasts), 2), bool)
-    if np.abs(end.step).max() > _RUNAWAY_STEP:
-        separated = (end.errors(contrasts) > _RUNAWAY_ERROR) & ~undetermined
+    if (perfect := end.separates) or np.abs(end.step).max() > _RUNAWAY_STEP:
+        separated = (perfect | (end.errors(contrasts) > _RUNAWAY_ERROR)) & ~undetermined
         sides = separated[:, None] & (np.outer(contrasts @ end.sums.parameters, [-1, 1]) > 0)
-        perfect, ridges = end.value < 1e-3, np.append([SEPARATION_RIDGE] * len(contrasts), 0)
-        end, converged = minimise(attrs.evolve(start, ridges=ridges))
+        ridges = np.append([SEPARATION_RIDGE] * len(contrasts), 0)
+        near = min(passed, key=lambda sums: sums.deviance + ridges @ sums.parameters**2)
+        end, converged = minimise(_Point(rows, near, np.eye(len(axes)), ridges, passed))
         if perfect:  # A weight whose sign is in doubt can grow either way.
             scores = contrasts @ end.sums.parameters / np.maximum(end.errors(contrasts), 1e-300)
             sides[separated & (scores**2 < CHI_SQUARED_95)] = True
@@ -122,6 +135,6 @@ def _start(population: Population) -> Floats:
         with_label[part] = excess @ means[cells, part] / size
     covariance = population.column_covariance + 0.01 * np.eye(design.width)
     slopes = np.linalg.solve(covariance, with_label)
-    slopes /= max(rate * (1 - rate) - slopes @ with_label, rate * (1 - rate) / 4)
+    slopes /= max(rate * (1 - rate) - float(slopes @ with_label), rate * (1 - rate) / 4)
     log_odds, weights = rows.design[:, :-1] @ slopes, rows.cells.weights
     return np.append(slopes, logit(rate) + calibration_shift(log_odds + logit(rate), weights, rate))
