@@ -84,8 +84,11 @@ class NoisyOracle(SamplingOracle):
 
     def hand_over_counts(self, size: int, partitions: Sequence[Partition]) -> list[Counted]:
         shares = {tuple(sorted(p.focus)): self._subsets.chance(len(p.focus)) for p in partitions}
-        self._give_up(batch := DrawnCounts(self._world, self._model, shares, size, self._rng))
+        self._give_up(batch := self._drawn_counts(shares, size))
         return batch.count(partitions)
+
+    def _drawn_counts(self, shares: dict[Focus, float], size: int) -> DrawnCounts:
+        return DrawnCounts(self._world, self._model, shares, size, self._subsets.visible, self._rng)
 
     def _chances(self, foci: Sequence[Focus]) -> Floats:
         return self._subsets.chances(foci)
@@ -110,8 +113,7 @@ class NoisyOracle(SamplingOracle):
         if (law := self._finite_law(request)) is not None:
             return DrawnAtoms(self._world, *law, size, self._rng)
         if (shares := self._allotment(request, size)) is not None:
-            visible = self._subsets.visible
-            return DrawnCounts(self._world, self._model, shares, size, visible, self._rng)
+            return self._drawn_counts(shares, size)
         if size > math.ceil(self._most_examples(request)):
             raise UnanswerableQuery(
                 f"This round would draw {size:.2g} examples, and a round may run functions on at "

@@ -36,7 +36,7 @@ def private_counts(
     labels, (reference, _) = dataset.classes(Labels.of), dataset.prepare()
     features, kinds = reference.features, options.kinds(reference.features)
     edges = [cell_edges(reference.inputs, i, kind) for i, kind in enumerate(kinds)]
-    rows = SourceRows(dataset, features, labels.classes, edges, [row[:0] for row in edges])
+    rows = SourceRows(dataset, features, labels.classes, edges)
     for block in itertools.islice(rows.blocks(()), 1):
         require_other_rows(reference.inputs, block)
     # The number of shared rows costs half as much as a table.
