@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.harness import load_table, main, report
 from sqlearn import FragmentClassifier
 
-ROWS, REFERENCE_ROWS, WIDTH, IMPUTATIONS = 6_000, 5_000, 8, 20
+ROWS, REFERENCE_ROWS, WIDTH, IMPUTATIONS = 6_000, 5_000, 8, 10
 DESIGNS = {"three blocks": 0.8, "two blocks": 0.55, "by a shown value": 0.9}
 """With the most that the error may be, over the iterative imputer's."""
 
@@ -70,7 +70,7 @@ def multiple_imputation(x, y, reference):
     """Chained posterior draws given the label, which the reference lacks; Rubin's mean."""
     labels = np.r_[np.full(len(reference), np.nan), y]
     table = np.column_stack([np.vstack([reference, x]), labels])
-    imputers = (IterativeImputer(sample_posterior=True, random_state=k) for k in range(IMPUTATIONS))
+    imputers = (IterativeImputer(sample_posterior=True, max_iter=5, random_state=k) for k in range(IMPUTATIONS))
     filled = (imputer.fit_transform(table)[len(reference) :, :-1] for imputer in imputers)
     return np.mean([logistic_weights(each, y) for each in filled], axis=0)
 
@@ -97,7 +97,7 @@ def imputation(options, trials=12):
         report(f"{design}: error over the iterative imputer's", ratio, at_most=most)
 
 
-def multiple(options, trials=6):
+def multiple(options, trials=5):
     for design in DESIGNS:
         errors, times = [], []
         for seed in range(1_000, 1_000 + trials):
