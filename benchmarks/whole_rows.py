@@ -70,7 +70,10 @@ def multiple_imputation(x, y, reference):
     """Chained posterior draws given the label, which the reference lacks; Rubin's mean."""
     labels = np.r_[np.full(len(reference), np.nan), y]
     table = np.column_stack([np.vstack([reference, x]), labels])
-    imputers = (IterativeImputer(sample_posterior=True, max_iter=5, random_state=k) for k in range(IMPUTATIONS))
+    imputers = (
+        IterativeImputer(sample_posterior=True, max_iter=5, random_state=k)
+        for k in range(IMPUTATIONS)
+    )
     filled = (imputer.fit_transform(table)[len(reference) :, :-1] for imputer in imputers)
     return np.mean([logistic_weights(each, y) for each in filled], axis=0)
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import attrs
-import numpy as np
-from numpy.typing import ArrayLike
 
+from oracles.arrays import Floats
 from oracles.distributions import Distribution
 from sqlearn.data.choice import Roles, among, choose_features, common_columns, text_columns, without
 from sqlearn.data.features import Feature
@@ -34,18 +33,11 @@ class Dataset:
     scheduler: str | None = None
     """The address of a Dask cluster that can read the files."""
 
-    def weighted(self, weights: ArrayLike) -> "Dataset":
+    def weighted(self, weights: Floats) -> "Dataset":
         """For one table in memory, each of whose rows stands for so many."""
-        [source], counts = self.rows, np.asarray(weights, dtype=np.float64)
+        [source], roles = self.rows, attrs.evolve(self.roles, frequency=WEIGHT)
         assert isinstance(source, ArraySource)
-        if counts.shape != (source.rows,) or not counts.sum() >= 1:
-            raise ValueError(
-                f"sample_weight has shape {counts.shape} and adds up to {counts.sum():g}. Give "
-                f"one number for each of the {source.rows:,} rows, not all zero: how many people "
-                "it stands for."
-            )
-        roles = attrs.evolve(self.roles, frequency=WEIGHT)
-        return attrs.evolve(self, rows=[attrs.evolve(source, weights=counts)], roles=roles)
+        return attrs.evolve(self, rows=[attrs.evolve(source, weights=weights)], roles=roles)
 
     def prepare(self, *, only_cells: bool = False) -> tuple[Reference, list[PublishedCounts]]:
         """The reference, which names the features, and each file's counts of those.

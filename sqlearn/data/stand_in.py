@@ -16,8 +16,8 @@ from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.reference import Reference, prepare_reference
 from sqlearn.data.source import Arrays, Chunk, DataSource, joined, read_all
 
-STAND_IN_CELLS = 10**7
-"""Of more complete rows than this allows, a random sample stands in for the reference."""
+STAND_IN_CELLS, STAND_IN_ROWS = 10**7, 2**17
+"""Of more complete rows than these allow, a random sample stands in for the reference."""
 LEAST_COMPLETE = 50
 COMPLETE_A_FEATURE = 5
 LEAST_COMPLETE_SHARE = 0.05  # With fewer, a sample of all the rows would be nearly all gaps.
@@ -38,7 +38,9 @@ def complete_rows(
     A feature that no row shows is held constant, so that it makes no row incomplete.
     """
     seen = np.zeros(len(names), dtype=bool)
-    sizes = (STAND_IN_CELLS // len(names), MOST_NEARLY_COMPLETE, MOST_NEARLY_COMPLETE)
+    # A level that the sample lacked would be refused, so only plain numbers make do with fewer.
+    most = min(STAND_IN_CELLS // len(names), STAND_IN_CELLS if texts else STAND_IN_ROWS)
+    sizes = (most, MOST_NEARLY_COMPLETE, MOST_NEARLY_COMPLETE)
     complete, nearly, every = map(_Reservoir, sizes)
     for columns, shown in _stream(sources, names, texts, roles, "Finding complete rows"):
         if (shown.any(axis=1) & ~seen).any():  # The rows kept so far lack this feature.
@@ -62,7 +64,9 @@ def complete_rows(
     chosen, kind = complete.rows(), "complete rows of the data"
     if nearly.offered > complete.offered and _complete_rows_are_unlike(nearly.rows(), texts):
         chosen, kind = nearly.rows(), "rows of the data that show most features"
-    sparse = total > nearly.offered and complete.offered >= LEAST_COMPLETE_SHARE * total
+    sparse = (
+        total - nearly.offered > 0.01 * total and complete.offered >= LEAST_COMPLETE_SHARE * total
+    )
     if sparse and _complete_rows_are_unlike(every.rows(), texts):
         chosen, kind = every.rows(), "rows of the data"
     weights = chosen.pop(WEIGHT, None)

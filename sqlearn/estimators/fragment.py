@@ -15,9 +15,10 @@ from oracles.arrays import Floats
 from sqlearn.data.codes import CodeOption, Declarations
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.frames import Selection, as_records, is_frame, is_named, select_names
+from sqlearn.data.memory import ArraySource
 from sqlearn.data.published.lines import CountLines
 from sqlearn.estimators.base import TableClassifier
-from sqlearn.estimators.inputs import as_source, reference_source
+from sqlearn.estimators.inputs import as_source, reference_source, relative_weights
 from sqlearn.fitting.analysis import Analysis, analyse
 from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.findings import Findings
@@ -133,13 +134,17 @@ class FragmentClassifier(TableClassifier):
         """Fit rows in which NaN, None or ``pd.NA`` marks a hidden value or an unknown label.
 
         A ``reference`` given here takes the place of the constructor's, so that a Pipeline can
-        transform it along with ``X``. ``sample_weight`` says how many people each row stands
-        for, so its sum sets the width of the intervals.
+        transform it along with ``X``. Whole numbers in ``sample_weight`` count people. Other
+        weights are relative, and are scaled to add up to Kish's effective number of rows.
         """
         survey = self.reference if reference is None else reference
         dataset = self._dataset(X, y, survey, self.reference_weight)
         if sample_weight is not None:
-            dataset = dataset.weighted(sample_weight)
+            [source], given = dataset.rows, np.asarray(sample_weight)
+            assert isinstance(source, ArraySource)
+            weights = relative_weights(sample_weight, source)
+            counts = given.dtype.kind in "biuf" and not (given % 1).any()
+            dataset = dataset.weighted(given.astype(np.float64) if counts else weights)
         names, advice = dataset.rows[0].names, "" if survey is reference else PIPELINE_ADVICE
         analysis = self._analyse(dataset, names, advice)
         return self._keep(analysis, names, named=is_named(X) or is_named(survey))

@@ -68,15 +68,12 @@ def _threads_for(features: int) -> contextlib.AbstractContextManager[object]:
 def _provenance(dataset: Dataset, data: OracleOfData) -> Provenance:
     names, total = (
         [feature.name for feature in data.reference.features],
-        sum(getattr(data, "outcomes", ())),
+        sum(data.outcomes),
     )
     return Provenance(
         files=wording.input_files(dataset),
-        outcomes=tuple(zip(data.labels.classes, getattr(data, "outcomes", ()), strict=False)),
-        gaps=tuple(
-            (name, total - rows)
-            for name, rows in zip(names, getattr(data, "shown", ()), strict=False)
-        ),
+        outcomes=tuple(zip(data.labels.classes, data.outcomes, strict=False)),
+        gaps=tuple((name, total - rows) for name, rows in zip(names, data.shown, strict=False)),
     )
 
 

@@ -161,7 +161,8 @@ def test_weights_count_as_rows():
     repeated = FragmentClassifier(REFERENCE).fit(x.loc[x.index.repeat(weights)], y.repeat(weights))
     np.testing.assert_allclose(estimates(weighted.fit_), estimates(repeated.fit_), rtol=1e-6)
     fractional = FragmentClassifier().fit(X[:900], y, sample_weight=weights / 4)
-    peer = sm.GLM(y, sm.add_constant(X[:900]), sm.families.Binomial(), freq_weights=weights / 4)
+    kish = weights * weights.sum() / (weights @ weights)
+    peer = sm.GLM(y, sm.add_constant(X[:900]), sm.families.Binomial(), freq_weights=kish)
     np.testing.assert_allclose(estimates(fractional.fit_)[1:].T, peer.fit().conf_int()[1:], 1e-4)
 
 

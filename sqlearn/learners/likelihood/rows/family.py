@@ -66,13 +66,12 @@ class RowFunction:
         weighted = chances.jacobian * (rates * (1 - rates))[:, None]
         if chosen == Sum.SKETCH and isinstance(self.model, RowsWithGaps):
             return Outer(weighted, self.model.sketched(chances))
-        size, start = sum(partition.size for _, partition in self.cells), 0
-        within = np.zeros((len(x), size + weighted.shape[1]))
-        within[:, size:] = chances.jacobian
-        for column, partition in self.cells:
-            rows = np.flatnonzero(~np.isnan(x[:, column]))
-            within[rows, start + partition.locate(x[rows, column, None])] = 1
-            start += partition.size
+        cells = [
+            (partition.locate(x[:, [c]])[:, None] == np.arange(partition.size))
+            & ~np.isnan(x[:, [c]])
+            for c, partition in self.cells
+        ]
+        within = np.column_stack([*cells, chances.jacobian])
         return Outer(np.column_stack([weighted, labels, rates, np.ones(len(x))]), within)
 
 
