@@ -27,6 +27,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
             "LikelihoodLearner",
             "OversampledCases",
         ],
+        "learners.massart": ["MassartLearner"],
         "learners.noise_blind": ["NoiseBlindLearner"],
         "learners.pairwise": ["PairwiseLearner"],
         "learners.robust": ["RobustFit", "RobustLearner"],

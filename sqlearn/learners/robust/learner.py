@@ -1,75 +1,86 @@
-"""The likelihood of noisy labels under a transition matrix."""
+"""A linear rule from whole examples, under noise of a stated or an unknown kind."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
-from oracles.arrays import Floats, Ints, Seed
+from oracles.arrays import Seed, probability
 from oracles.concepts import LinearClassifier
-from oracles.interface import Oracle, Outer, QueryFamily
+from oracles.interface import Oracle
+from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
+from sqlearn.learners.robust.evidence import transition_interval
 from sqlearn.learners.robust.result import RobustFit, as_hypothesis
+from sqlearn.learners.robust.rounds import Rounds
+from sqlearn.learners.whole import require_whole_examples
 
 NOISE_KINDS = ("unknown", "uniform", "class-conditional", "massart", "malicious")
+MOST_CLASSES = 100
+_DEFAULT_EPSILON = 0.01
+_NOTES = {
+    "none": "No sign of flipped labels was found, beyond classes that overlap.",
+    "uniform": "Labels were taken to flip at one rate.",
+    "class-conditional": "Labels were taken to flip at rates that depend on the true class alone.",
+    "massart": "Flip rates were taken to vary with the input, and to stay below one half.",
+    "malicious": "Some examples were taken to be arbitrary, in their inputs too.",
+}
 
 
 @attrs.frozen
 class RobustLearner:
-    """A linear rule from whole examples with noisy labels."""
+    """A linear rule for two or more classes, with the chance of each true class.
+
+    Method
+        For uniform and class-conditional flips it maximises the likelihood of the observed labels,
+        ``softmax(W x) T``. For Massart and malicious noise it minimises a sigmoid loss, which tends
+        to the error rate. Both run under a ridge that is relaxed in steps, and far rows count less.
+        With ``noise="unknown"`` it tests whether flip rates vary with the input, and otherwise
+        takes the fewest rates that the labels call for.
+
+    Guarantee
+        None: neither loss is convex, so `Fit.guaranteed` is never set. See `MassartLearner`.
+
+    Cost
+        About 20 to 100 rounds of one query family. ``epsilon`` sizes the rounds of an oracle that
+        draws examples without limit. Nothing is drawn at random, so ``rng`` changes no result.
+    """
 
     visibility: ClassVar[None] = None
 
-    noise: str = attrs.field(default="unknown", validator=attrs.validators.in_(NOISE_KINDS))
+    noise: str = "unknown"
     epsilon: float | None = None
     rng: Seed = None
 
+    def __attrs_post_init__(self) -> None:
+        if self.noise not in NOISE_KINDS:
+            raise ValueError(f"noise={self.noise!r} must be one of {', '.join(NOISE_KINDS)}.")
+        if self.epsilon is not None:
+            probability(self.epsilon, "epsilon")
+
     def learn(self, oracle: Oracle) -> RobustFit:
-        d, k = oracle.dimension, oracle.classes
-
-        def rows(w: Floats, x: Floats, y: Ints) -> Any:
-            z = np.column_stack([(x - w[:d]) / w[d : 2 * d], np.ones(len(x))])
-            p = softmax(z @ w[2 * d + k * k :].reshape(-1, k), axis=1)
-            joint = p * softmax(w[2 * d : 2 * d + k * k].reshape(k, k), axis=1).T[y] + 1e-300
-            seen = joint.sum(axis=1, keepdims=True)
-            left = np.column_stack([z, np.eye(k)[y]])
-            return Outer(left, np.column_stack([p, joint / seen, np.log(seen), z]))
-
-        family = QueryFamily(rows, 2 * d + k * (k + d + 1), bounds=(-1e60, 1e60), bits=64)
-        frame = np.r_[np.zeros(d), np.ones(d)]
-
-        def ask(theta: Floats) -> Any:
-            tolerance = 1e-3 if oracle.can_refine else None
-            most = 20_000 if oracle.can_refine else np.inf
-            query = family.at(np.r_[frame, theta], tolerance)
-            return oracle.ask([query], strict=False, most=most)[0]
-
-        theta = np.r_[2 * np.eye(k).ravel(), np.zeros(k * (d + 1))]
-        first = ask(theta)
-        moments, n = first.value[: d + 1, 2 * k + 1 :], min(first.effective_size, 1e6)
-        variances = np.maximum(moments.diagonal() - moments[d] ** 2, 0)[:d]
-        frame = np.r_[moments[d, :d], np.where(variances > 0, np.sqrt(variances), 1)]
-
-        def objective(theta: Floats) -> tuple[float, Floats]:
-            sums, w = ask(theta).value, theta[k * k :].reshape(-1, k)
-            counts = sums[d + 1 :, k : 2 * k].T
-            t = softmax(theta[: k * k].reshape(k, k), axis=1)
-            by_t = t * counts.sum(axis=1, keepdims=True) - counts
-            by_w = sums[: d + 1, :k] - sums[: d + 1, k : 2 * k] + w / n
-            return (w**2).sum() / (2 * n) - sums[d, 2 * k], np.r_[by_t.ravel(), by_w.ravel()]
-
-        theta = minimize(objective, theta, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
-        w, t = theta[k * k :].reshape(-1, k), softmax(theta[: k * k].reshape(k, k), axis=1)
-        weights = w[:d].T / frame[d:]
-        scores = LinearClassifier(weights, w[d] - weights @ frame[:d])
+        require_whole_examples(oracle, "RobustLearner")
+        if not 2 <= oracle.classes <= MOST_CLASSES:
+            raise ValueError(
+                f"RobustLearner takes labels of 2 to {MOST_CLASSES} classes, but this oracle has "
+                f"{oracle.classes}. Give it labels, or merge the rare classes."
+            )
+        rounds = Rounds(oracle, self.epsilon or _DEFAULT_EPSILON)
+        choice = on_all_rows(choose(rounds, self.noise))
+        rule, note = calibrated(choice), _NOTES[choice.assumed]
+        if rounds.frame.hole_size:
+            note += " A tight cluster that contradicts the other rows was left out."
+        scores = LinearClassifier(*rounds.frame.in_features(rule.class_weights))
+        flips = np.eye(oracle.classes) if choice.assumed == "none" else rule.transition
+        low, high = transition_interval(rounds, rule)
+        classes = np.maximum(np.linalg.lstsq(flips.T, rounds.shares, rcond=None)[0], 1e-9)
         return RobustFit(
             as_hypothesis(scores),
-            noise_rate=float(1 - t.diagonal().mean()),
-            note="Labels were taken to flip at rates that depend on the true class alone.",
+            noise_rate=float(np.average(1 - flips.diagonal(), weights=classes)),
+            status="converged" if choice.converged else "iteration limit",
+            note=note,
             scores=scores,
-            transition_matrix=t,
-            transition_low=np.zeros((k, k)),
-            transition_high=np.ones((k, k)),
-            assumed="class-conditional",
+            transition_matrix=flips,
+            transition_low=np.minimum(low, flips),
+            transition_high=np.maximum(high, flips),
+            assumed=choice.assumed,
         )

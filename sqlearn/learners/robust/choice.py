@@ -1,0 +1,151 @@
+"""Fitting the candidates for one kind of noise, or for an unknown one, and choosing among them."""
+
+import math
+
+import attrs
+import numpy as np
+from scipy.special import chdtri
+
+from sqlearn.learners.robust import evidence
+from sqlearn.learners.robust.curvature import Freedom
+from sqlearn.learners.robust.descent import Objective, Position, relaxed, settled
+from sqlearn.learners.robust.result import Assumed
+from sqlearn.learners.robust.rounds import Rounds
+from sqlearn.learners.robust.rule import Flipping, Rule
+
+_LEVEL = 0.01  # Of each likelihood-ratio test.
+_VARYING = 0.05  # Flip rates with a smaller standard deviation count as constant.
+_LEAST_KEPT = 0.53  # Unless told so, no class is taken to lose about half its labels.
+_LOPSIDED = 0.1
+_SHARP = 30.0  # Weights this long leave few rows in doubt.
+
+
+@attrs.frozen
+class Choice:
+    position: Position
+    converged: bool
+    assumed: Assumed
+
+    @property
+    def rule(self) -> Rule:
+        return self.position.rule
+
+
+def choose(rounds: Rounds, noise: str) -> Choice:
+    plain = _logistic(rounds)
+    if noise == "uniform":
+        return _with_flips(plain, "uniform")
+    full = _with_flips(plain, "class-conditional")
+    if noise == "class-conditional":
+        return full
+    if noise == "massart":
+        return _sharpened(plain, full, "massart")
+    best = _sharpened(plain, full, "malicious") if noise == "malicious" else _inferred(plain, full)
+    return _without_cluster(best) if rounds.blank.classes == 2 else best
+
+
+def on_all_rows(choice: Choice) -> Choice:
+    """The same candidate, continued on any rows that the choice did not use."""
+    old = choice.position.objective
+    before = old.rounds.rows
+    if not old.rounds.use_all_rows():
+        return choice
+    objective = attrs.evolve(old, ridge=old.ridge * old.rounds.rows / before)
+    return Choice(*relaxed(objective.at(choice.rule)), choice.assumed)
+
+
+def calibrated(choice: Choice) -> Rule:
+    """The sigmoid loss fits only a boundary. The likelihood then gives it a scale and flips."""
+    old = choice.position.objective
+    if not old.sigmoid:
+        return choice.rule
+    objective = Objective(old.rounds, Freedom("class-conditional", scale_only=True), old.ridge)
+    rule = settled(objective.at(choice.rule.flipping_at(0.1)), roughness=5)[0].rule
+    # Labels that say nothing could give the scale either sign.
+    return rule if np.sum(rule.weights * choice.rule.weights) > 0 else choice.rule.scaled(1e-6)
+
+
+def _logistic(rounds: Rounds) -> Choice:
+    start = Objective(rounds, Freedom("none"), rounds.blank.weights.shape[1]).at(rounds.blank)
+    return Choice(*relaxed(start), "none")
+
+
+def _with_flips(start: Choice, flipping: Flipping) -> Choice:
+    rule, loss, old = start.rule, max(start.position.found.value, 0), start.position.objective
+    rounds, ridge = old.rounds, old.ridge
+    if start.assumed == "none":
+        rate = min(max(loss, 1) / rounds.rows / 4, 0.15)
+        rule = rule.flipping_at(rate).scaled(1 + 3 * rate)
+        if rate > 0.01:  # Flips free the scores to sharpen, which they must do in steps.
+            ridge = max(ridge, 0.01 * loss / max(rule.size, 1e-3))
+    else:
+        rule = rule.flipping_at(min(rounds.shares @ (1 - rule.transition.diagonal()), 0.45))
+    return Choice(*relaxed(Objective(rounds, Freedom(flipping), ridge).at(rule)), flipping)
+
+
+def _sharpened(plain: Choice, full: Choice, assumed: Assumed) -> Choice:
+    """The sigmoid loss, from whichever of the two misses fewer labels."""
+    rounds = plain.position.objective.rounds
+    errors = evidence.contest(rounds, plain.rule, full.rule)
+    rule = (plain if errors.first < errors.second else full).rule.flipping_at(0)
+    length = math.sqrt(rule.size) or 1
+    rule = rule.scaled(float(np.clip(length, 4, 8)) / length)
+    here = Objective(rounds, Freedom("none"), 1.0, sigmoid=True).at(rule)
+    # The ridge that just holds the weights at their length.
+    pull = -here.found.gradient[: rule.weights.size] @ rule.weights.ravel()
+    return Choice(*relaxed(here.under(max(pull, here.determined) / (rule.size or 1))), assumed)
+
+
+def _inferred(plain: Choice, full: Choice) -> Choice:
+    """Observed error cannot choose: under one-sided flips it favours a boundary that has moved.
+    So the sigmoid loss is taken where flip rates vary with the input, and else the likelihood."""
+    rounds = plain.position.objective.rounds
+    trend, kept = evidence.flip_trend(rounds, full.rule), full.rule.transition.diagonal()
+    if max(trend.across, trend.outward) > _VARYING:
+        return _sharpened(plain, full, "malicious" if trend.outward > trend.across else "massart")
+    if full.rule.classes == 2 and np.ptp(kept) > _LOPSIDED and full.rule.size < _SHARP**2:
+        # A soft boundary may have moved to take in a noisy region, and so hidden the trend.
+        sharp = _sharpened(plain, full, "massart")
+        if kept.min() < _LEAST_KEPT:
+            return sharp
+        if evidence.flip_trend(rounds, calibrated(sharp)).across > _VARYING:
+            return sharp
+    return _simplest(plain, full)
+
+
+def _simplest(plain: Choice, full: Choice) -> Choice:
+    """Each further flip rate must be earned by a likelihood-ratio test."""
+    one, rest = chdtri([1, full.rule.odds.size - 1], _LEVEL) / 2
+    none, free = _costs(plain, full)
+    if none - free < one:
+        return plain
+    rates = 1 - full.rule.transition.diagonal()
+    if np.ptp(rates) > 2 * _LOPSIDED and none - free > 100 * rest:
+        return full
+    candidates = plain, _with_flips(full, "uniform"), full
+    return candidates[int(np.argmin(np.add(_costs(*candidates), [0, one, one + rest])))]
+
+
+def _costs(*choices: Choice) -> list[float]:
+    """Akaike's estimate of each one's loss on new rows, apart from the flip rates' part."""
+    objective, found = choices[0].position.objective, [each.position.found for each in choices]
+    if objective.rounds.fresh:
+        found = objective.measured(*(each.rule for each in choices), curved=False)
+    return [m.value + each.position.determined for m, each in zip(found, choices, strict=True)]
+
+
+def _without_cluster(best: Choice) -> Choice:
+    """A tight cluster with one label can tilt any loss. It is left out if it holds the boundary
+    in place, and the other rows then fit another rule with a quarter of the mistakes."""
+    rounds = best.position.objective.rounds
+    frame = rounds.frame
+    if (ball := evidence.pulling_cluster(rounds, best.rule)) is None:
+        return best
+    rounds.frame = attrs.evolve(frame, hole=ball[0], hole_size=ball[1])
+    plain = _logistic(rounds)
+    other = _sharpened(plain, _with_flips(plain, "class-conditional"), "malicious")
+    errors = evidence.contest(rounds, best.rule, other.rule)
+    if errors.counted > 0.8 and 4 * errors.second + 3 * errors.deviation < errors.first:
+        return other
+    rounds.frame = frame
+    return best

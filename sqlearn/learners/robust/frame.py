@@ -1,0 +1,75 @@
+"""The coordinates that the fit works in, and how much each row counts."""
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+
+TRIMMED_AT = 3.0
+_LEAST_VARIANCE = 1e-12  # Of a mean square: below this, a variance is rounding error.
+
+
+@attrs.frozen(eq=False)
+class Frame:
+    """Features less their ``centre``, over their ``scale``.
+
+    A row whose squared length there is above ``reach`` counts in inverse proportion to it, so no
+    row has more than a bounded pull. Rows within a ball, the hole, do not count at all.
+    """
+
+    centre: Floats
+    scale: Floats
+    hole: Floats
+    hole_size: float = 0.0
+    """The squared radius."""
+    reach: float = 1.0
+
+    @classmethod
+    def of_moments(cls, mean: Floats, variance: Floats) -> "Frame":
+        scale = np.sqrt(np.maximum(variance, _LEAST_VARIANCE * mean**2))
+        return cls(mean, np.where(scale > 0, scale, 1), np.zeros(len(mean)))
+
+    def packed(self) -> Floats:
+        return np.concatenate([self.centre, self.scale, self.hole, [self.hole_size, self.reach]])
+
+    @classmethod
+    def unpacked(cls, numbers: Floats) -> "Frame":
+        centre, scale, hole = numbers[:-2].reshape(3, -1)
+        return cls(centre, scale, hole, float(numbers[-2]), float(numbers[-1]))
+
+    def standardised(self, x: Floats) -> Floats:
+        return (x - self.centre) * (1 / self.scale)
+
+    def lengths(self, z: Floats) -> Floats:
+        """Squared, with the intercept's 1 included."""
+        return (z * z) @ np.ones(len(self.centre)) + 1
+
+    def distances(self, z: Floats, point: Floats) -> Floats:
+        """Squared."""
+        return self.lengths(z - point) - 1
+
+    def weights(self, z: Floats) -> Floats:
+        weights = np.minimum(self.reach / self.lengths(z), 1)
+        if self.hole_size:
+            return np.where(self.distances(z, self.hole) < self.hole_size, 0.0, weights)
+        return weights
+
+    def trimmed(self, share: Floats, first: Floats, second: Floats) -> "Frame | None":
+        """From each feature's moments over its values within `TRIMMED_AT`: a frame in which wild
+        values no longer set the scale, or None if they never did."""
+        mean, square = first / np.maximum(share, 1e-9), second / np.maximum(share, 1e-9)
+        variance = square - mean**2
+        narrow = variance < 1 / 16
+        resolved = narrow & (variance > _LEAST_VARIANCE * square)
+        # A rare 0/1 column has no spread left. Moving its centre once shows that it is one.
+        moved = resolved | (narrow & (square > 1e-16))
+        if not moved.any():
+            return None
+        centre = self.centre + np.where(moved, mean, 0) * self.scale
+        scale = self.scale * np.sqrt(np.where(resolved, variance, 1))
+        return attrs.evolve(self, centre=centre, scale=scale)
+
+    def in_features(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The slopes and intercepts, in the user's units, of rows of weights in this frame."""
+        slopes = weights[:, :-1] / self.scale
+        return slopes, weights[:, -1] - slopes @ self.centre
