@@ -110,6 +110,7 @@ def test_the_data_choose_the_learner(run):
     assert "likelihood learner" in out
     assert "labelled case" in out
     assert "labelled case" in page()
+    assert "Gaps feature rows without share a 1,500 75.0% b 0 0.0%" in page()
     assert isinstance(read_model(Path("model.json")), Model)
     assert "fragments" in run("fit", "rows.csv", *FIT, "--noise", "massart", status=2)
     given = ["rows.csv", *FIT, "--reference", reference]
