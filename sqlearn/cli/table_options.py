@@ -8,7 +8,7 @@ import typer
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA", help="CSV or Parquet files, or folders of them.", show_default=False
+        metavar="DATA", help="CSV, Parquet or .xlsx files, or folders of them.", show_default=False
     ),
 ]
 Positive = Annotated[
@@ -52,7 +52,7 @@ Scheduler = Annotated[
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Save an HTML report.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="Written by 'sqlearn fit'.")]
-RowsFile = Annotated[Path, typer.Argument(metavar="ROWS", help="CSV or Parquet; gaps are fine.")]
+RowsFile = Annotated[Path, typer.Argument(metavar="ROWS", help="CSV, Parquet or .xlsx.")]
 Threshold = Annotated[
     float | None,
     typer.Option(

@@ -54,7 +54,7 @@ def test_categories_in_rows_in_any_letter_case():
     only = COHORT.assign(age=np.nan, bmi=np.nan)
     expected = pd.Series(Y).groupby(COHORT["smoking"]).transform("mean")
     np.testing.assert_allclose(model.predict_proba(only)[:, 1], expected, atol=0.05)
-    with pytest.raises(ValueError, match="'smoking' has the level 'pipe'"):
+    with pytest.raises(ValueError, match="'smoking' has 'pipe', in 30,000 row"):
         model.predict(COHORT.assign(smoking="pipe"))
 
 
