@@ -3,10 +3,15 @@
 Every peer is given the reference. Run as ``python -m benchmarks.whole_rows --data FOLDER``.
 """
 
+import shutil
+import tempfile
 import time
 import warnings
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -17,8 +22,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import load_table, main, report
+from benchmarks.harness import load_table, main, peak_megabytes, report
 from sqlearn import FragmentClassifier
+from sqlearn.data.choice import Roles
+from sqlearn.data.files.opening import open_dataset
+from sqlearn.data.files.parquet_table import ParquetTable
+from sqlearn.fitting.analysis import analyse
+from sqlearn.fitting.options import Options
 
 ROWS, REFERENCE_ROWS, WIDTH, IMPUTATIONS = 6_000, 5_000, 8, 10
 DESIGNS = {"three blocks": 0.8, "two blocks": 0.55, "by a shown value": 0.9}
@@ -151,12 +161,45 @@ def complete(options):
     report("1e6 rows: time over scikit-learn's", own / peer, at_most=1)
 
 
+def stream(options, files=20, rows=10**6):
+    """The same file under many names, so that the weights must be those of one in memory."""
+    x, y = complete_table(rows, np.random.default_rng(5))
+    frame, reads = pd.DataFrame(x).add_prefix("x"), []
+    expected = FragmentClassifier().fit(frame, y).coef_[0]
+    chunks = ParquetTable.chunks
+
+    def counted(table, numbers=(), *others, **named):
+        reads.extend([table] * bool(numbers))
+        return chunks(table, numbers, *others, **named)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(ParquetTable, "chunks", counted),
+    ):
+        paths = [Path(folder) / f"{number}.parquet" for number in range(files)]
+        frame.assign(y=y).to_parquet(paths[0])
+        for path in paths[1:]:
+            shutil.copy(paths[0], path)
+        dataset = open_dataset(paths, None, Roles(label="y"))
+        before, (seconds, found) = peak_megabytes(), cpu_time(lambda: analyse(dataset, Options()))
+    weights = [term.weight.value for term in found.findings.terms]
+    report("2e7 rows: passes", len(reads) / files, at_most=10)
+    report("2e7 rows: seconds", seconds)
+    report(
+        "2e7 rows: peak memory beyond one file's fit in memory",
+        peak_megabytes() - before,
+        unit=" MB",
+    )
+    report("2e7 rows: largest change of a weight", np.abs(weights - expected).max(), at_most=1e-4)
+
+
 def heart(options):
     if not options.data:
         return
     _, x, y = load_table(options.data, "heart_gaps")
     models = {
         "ours": FragmentClassifier(),
+        "ours, told the four categories": FragmentClassifier(categorical=[2, 6, 10, 12]),
         "mean imputation": make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()),
         "iterative imputation": make_pipeline(
             StandardScaler(), IterativeImputer(), LogisticRegression()
@@ -173,9 +216,9 @@ def heart(options):
     own = means.pop("ours")
     for name, loss in means.items():
         report(f"heart_gaps: log loss of {name}", loss)
-    report("heart_gaps: log loss", own, at_most=min(means.values()))
+    report("heart_gaps: log loss", own, at_most=min(v for k, v in means.items() if "ours" not in k))
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")  # The imputers' rounds are limited.
-    main(complete, imputation, multiple, coverage, heart)
+    main(stream, complete, imputation, multiple, coverage, heart)
