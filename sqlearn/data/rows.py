@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ from sqlearn.data.source import Chunk, DataSource, read_all
 from sqlearn.data.tally import CodedChunk, Tally
 from sqlearn.progress import file_progress
 
-KEPT_VALUES = 2**24
+KEPT_VALUES = 2**22
 """Up to this many, the rows of files are kept for later passes."""
 
 
@@ -87,7 +88,9 @@ class SourceRows(Rows):
         edges: Sequence[Floats],
     ) -> None:
         self._dataset, self._edges = dataset, edges
+        self._chunks: list[CodedChunk] = []
         self._kept: list[Block] = []
+        self._room = KEPT_VALUES if any(source.path for source in dataset.rows) else math.inf
         self._coder = Coder(features, str(dataset.roles.label), classes, dataset.roles.frequency)
         names = [feature.name for feature in features]
         for source in dataset.rows:
@@ -97,7 +100,9 @@ class SourceRows(Rows):
                     f"{listed(source.names)}. Name them as the reference does, or leave the file "
                     "out."
                 )
-        found = self._pass(lambda chunk: [Tally.of(edges, chunk)], "Counting", sparse=True)
+        count = functools.partial(_tally, edges)
+        local = self._keeping(count) if dataset.scheduler is None else count
+        found = self._pass(local, "Counting", sparse=True)
         if not (found and found[0].rows):
             raise ValueError(
                 f"No labelled row shows any feature ({listed(names)}), so there is nothing to fit."
@@ -108,6 +113,18 @@ class SourceRows(Rows):
                 feature.refuse_codes(self.tally.ends[i], "the data")
         self.size, self.classes = round(self.tally.rows + self.tally.blank), len(classes)
         self._overlaps: dict[tuple[Focus, ...], Floats] = {}
+
+    def _keeping(
+        self, work: Callable[[CodedChunk], list[Any]]
+    ) -> Callable[[CodedChunk], list[Any]]:
+        """The same work, which also keeps the chunks unless they outgrow the room."""
+
+        def keeping(chunk: CodedChunk) -> list[Any]:
+            self._room -= len(chunk.y) * len(chunk.columns)
+            self._chunks = [*self._chunks, chunk] if self._room >= 0 else []
+            return work(chunk)
+
+        return keeping
 
     def views(self) -> list[View]:
         """Sets of three or more features are not all listed. Where they differ, each feature is a
@@ -171,10 +188,8 @@ class SourceRows(Rows):
                 yield self._coder.code(chunk).block()
 
     def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
-        sources, values = self._dataset.rows, self.size * len(self._edges)
-        small = values <= KEPT_VALUES or not any(source.path for source in sources)
-        if not self._kept and small and self._dataset.scheduler is None:
-            self._kept = list(self.blocks(foci))
+        while self._chunks:
+            self._kept.append(self._chunks.pop(0).block())
         if self._kept:
             return added(map(summarise, self._kept))
         return self._pass(lambda chunk: summarise(chunk.block()), "Reading", sparse=False)
@@ -186,6 +201,10 @@ class SourceRows(Rows):
             return added(filter(None, _on_cluster(each, sources, scheduler, task)))
         chunks = read_all(sources, functools.partial(coder.read, sparse=sparse), task)
         return added(work(coder.code(chunk)) for chunk in chunks)
+
+
+def _tally(edges: Sequence[Floats], chunk: CodedChunk) -> list[Tally]:
+    return [Tally.of(edges, chunk)]
 
 
 def _on_cluster(

@@ -118,7 +118,7 @@ class Chunk:
 def as_matrix(columns: Sequence[Sparse], rows: int) -> Floats:
     x = np.full((rows, len(columns)), np.nan, order="F")
     for dense, column in zip(x.T, columns, strict=True):
-        dense[column.rows] = column.values
+        dense[column.rows if len(column.rows) < rows else slice(None)] = column.values
     return x
 
 

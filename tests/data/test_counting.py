@@ -12,7 +12,7 @@ import pytest
 
 from oracles import CellQuery, Query, QueryFamily, TableOracle
 from oracles.backends import StreamOracle
-from sqlearn import progress
+from sqlearn import LikelihoodLearner, progress
 from sqlearn.data.choice import Roles
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import code_columns
@@ -169,6 +169,8 @@ def test_a_cluster_gives_the_same_counts_though_a_worker_is_killed(
     rows = rows_of(opened(*data_files([folder]), scheduler=cluster.address))
     assert_counts(rows, frame)
     np.testing.assert_allclose(answers(streamed(rows)), answers(streamed(rows_of(held(frame)))))
+    fits = (LikelihoodLearner().learn(streamed(each)) for each in (rows, rows_of(held(frame))))
+    np.testing.assert_allclose(*(fit.hypothesis.weights for fit in fits), rtol=1e-6)
 
     def kill_once_stalled():
         deadline = time.monotonic() + 120

@@ -40,7 +40,7 @@ def test_arrays_frames_files_counts_and_a_named_learner(tmp_path, monkeypatch, c
     files = [save(frame[:2500], tmp_path / "a.csv"), save(frame[2500:], tmp_path / "b.parquet")]
     survey = save(SURVEY, tmp_path / "survey.csv")
     from_files = analyse(open_dataset(files, survey, Roles(label="occupied")), Options()).findings
-    assert reads == files * (1 if shown == [1] else 2), "small files are kept after a second pass"
+    assert reads == files, "one pass"
     assert from_files.error_bound == pytest.approx(model.error_bound_)
     assert from_files.diagnostics == model.findings_.diagnostics
     for findings in (*found, from_files):

@@ -27,7 +27,7 @@ class Sum(enum.IntEnum):
     SKETCH = 4
 
 
-@attrs.define(eq=False)
+@attrs.define(slots=False, eq=False)  # With slots, an unset field cannot be sent to a cluster.
 class RowFunction:
     """After the choice of `Sum`, ``w`` holds the fewest features that a row must show to count, an
     affine map of the label, and the parameters of the ``model``.
