@@ -36,6 +36,10 @@ def _log_odds_of(number: Any, horizon: int = 1) -> Any:
     return np.log((horizon + number - 1.0) * (horizon + number) / horizon)
 
 
+def _is_alone(query: AnyQuery) -> bool:
+    return isinstance(query, CellQuery) and query.alone
+
+
 @attrs.define
 class Transcript:
     """All that the holdout has revealed: which guesses missed, and how each was repaired.
@@ -117,10 +121,14 @@ class ReusableOracle(OracleWrapper):
         return self._size - self.ledger.samples
 
     def can_answer(self, query: AnyQuery) -> bool:
-        return Oracle.can_answer(self, query)
+        return not _is_alone(query) and Oracle.can_answer(self, query)
 
     def answer_round(self, request: Request) -> Round[Answer]:
         queries = request.queries
+        if any(map(_is_alone, queries)):
+            raise UnanswerableQuery(
+                "ReusableOracle does not count rows by what else they show; leave out alone=True."
+            )
         guesses = self._means(self._training, queries)
         plans = [
             self._plan(query, guess, self._transcript.log_choices(ahead), request.strict)

@@ -30,7 +30,7 @@ from oracles.backends.private.statistics import statistics_of
 from oracles.noise import Correction
 
 INPUTS = Gaussian.correlated(2, 0.3)
-X, Y = World(INPUTS, Halfspace([1, -1])).sample(2000, rng=0)
+X, Y = World(INPUTS, Halfspace([1, -1])).sample(8000, rng=0)
 STRANGERS = [[1e300, -1e300], [np.nan, 77.0], [np.nan, np.nan], [77.0, 0.0]]
 WRAPPERS = {
     "central": lambda table, **more: PrivateOracle(table, privacy=(1, 1e-6), **more),
@@ -149,15 +149,16 @@ def test_the_budget_ends_and_cannot_be_had_again(name):
 
 def test_counts_get_their_noise_once():
     edges = [np.linspace(-2, 2, 20)]
-    exact = [CountTable((c,), edges, np.full((21, 2), 100)) for c in range(2)]
+    exact = [CountTable((0,), edges, np.full((21, 2), 100), source=site) for site in "ab"]
     oracle = PrivateOracle(CountsOracle(exact, reference=INPUTS), privacy=(1, 1e-6))
     first, second = (oracle.ask([CellQuery((0,), edges)])[0] for _ in range(2))
     assert np.array_equal(first.value, second.value)
     assert np.ptp(first.value) > 0
-    assert first.added_variance * first.effective_size**2 == pytest.approx(2 / 0.02436, rel=1e-3)
+    # A person may be at both sites, so each of the two tables that are added pays for two.
+    assert first.added_variance * first.effective_size**2 == pytest.approx(4 / 0.02436, rel=1e-3)
 
 
 def test_without_opendp_real_rows_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "opendp.mod", None)
-    with pytest.raises(ValueError, match=r"sqlearn\[private\]"):
+    with pytest.raises(ValueError, match="pip install opendp"):
         PrivateOracle(table(), privacy=(1, 1e-6))

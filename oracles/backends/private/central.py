@@ -64,12 +64,9 @@ class PrivateOracle(OracleWrapper):
 
 
 def _with_noise(oracle: CountsOracle, rho: float) -> CountsOracle:
-    """A row may be in every table, but for those of one focus from several sources."""
+    """Which rows the tables share is private, so a row is taken to be in all of them."""
     tables, randomness = oracle.tables, SecureRandomness()
-    repeats: dict[frozenset[int], int] = {}
-    for (focus, _), count in Counter((frozenset(t.focus), t.source) for t in tables).items():
-        repeats[focus] = max(count, repeats.get(focus, 0))
-    deviation = count_deviation(sum(repeats.values()), rho)
+    deviation = count_deviation(len(tables), rho)
     noisy = [
         attrs.evolve(
             table,

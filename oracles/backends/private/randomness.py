@@ -54,8 +54,7 @@ class SecureRandomness(Randomness):
             from opendp.mod import enable_features
         except ImportError:
             raise ValueError(
-                "Privacy for real rows needs OpenDP. Install it with: "
-                "pip install 'sqlearn[private]'"
+                "Privacy for real rows needs OpenDP. Install it with: pip install opendp"
             ) from None
         enable_features("contrib")
 

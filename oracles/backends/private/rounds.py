@@ -134,7 +134,7 @@ class PrivateRounds(Oracle):
 def _refusal(query: AnyQuery) -> str:
     if isinstance(query, CellQuery):
         alone = "A private oracle does not count rows by what else they show; leave out alone=True."
-        return alone if getattr(query, "alone", False) else ""
+        return alone if query.alone else ""
     if min(np.max(query.bounds[1] - query.bounds[0]), query.norm or np.inf) <= MAX_WIDTH:
         return ""
     return (

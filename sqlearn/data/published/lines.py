@@ -15,6 +15,7 @@ from sqlearn.output import from_spreadsheet_text
 
 REQUIRED = ("feature", "negatives", "positives")
 _OTHER_NAMES = {"controls": "negatives", "cases": "positives", "band": "level", "band2": "level2"}
+_OTHER_NAMES["noise sd"] = "noise_sd"
 COLUMNS = (
     *("feature", "low", "high", "level", "feature2", "low2", "high2", "level2"),
     *("negatives", "positives", "shared", "negative_label", "positive_label", "source"),
@@ -198,5 +199,7 @@ def _count(
         raise ValueError(
             f"{cells[column][:60]!r} in the column {column!r} is not a count. "
             f"Give a number of rows from 0 to {MAX_COUNT:g}"
+            + ", or for counts with privacy noise, its size in a column noise_sd"
+            * (count < 0)
         )
     return count

@@ -18,6 +18,7 @@ from sqlearn.learners.likelihood.checks import (
     check_labels,
 )
 from sqlearn.learners.likelihood.noise import FlipModel, FreeClassRates, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.private import has_whole_rows, private_fit
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows.family import RowQueries
 from sqlearn.learners.likelihood.rows.fit import fit_rows
@@ -130,6 +131,9 @@ class LikelihoodLearner:
     def learn(self, oracle: Oracle) -> LikelihoodFit:
         oracle.require_two_classes("LikelihoodLearner")
         kinds = self._kinds(oracle.dimension)
+        plain = not (self.categorical or self.banded or self.prevalence)
+        if oracle.privacy_noise and plain and has_whole_rows(oracle):
+            return private_fit(oracle, self._flip_model(oracle, None), self.rng)
         most_weights = (
             MAX_WEIGHTS if self.categorical or self.banded or self.matched else len(kinds)
         )
@@ -161,8 +165,8 @@ class LikelihoodLearner:
             steps[c] = cell_edges(oracle.inputs, c, kinds[c]) if published is None else published
         return steps
 
-    def _flip_model(self, oracle: Oracle, tables: CellTables) -> FlipModel:
-        if tables.disclosed_flips is not None:
+    def _flip_model(self, oracle: Oracle, tables: CellTables | None) -> FlipModel:
+        if tables and tables.disclosed_flips is not None:
             return KnownFlips(known=tables.disclosed_flips)
         if self.noise_rate is not None:
             return KnownFlips(known=flip_rate_pair(self.noise_rate, "noise_rate"))

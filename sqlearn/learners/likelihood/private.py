@@ -1,0 +1,56 @@
+"""The likelihood fit on whole rows, where every answer costs privacy."""
+
+import math
+
+import numpy as np
+
+from oracles.arrays import Seed
+from oracles.interface import Oracle, Query
+from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoid
+from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
+from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit
+
+_PILOT_SHARE = 0.02
+_FLIP_PATTERNS = np.array([[[-1, 1], [0, 0]], [[0, 0], [1, -1]]])
+
+
+def has_whole_rows(oracle: Oracle) -> bool:
+    """Whether a third of the rows are complete. Gaps are private, so finding out costs a little."""
+    anything = Query(lambda x, y: 0.5)
+    if not oracle.can_answer(anything) or oracle.remaining * _PILOT_SHARE < 1:
+        return False
+    [answer] = oracle.ask([anything], share=_PILOT_SHARE)
+    return answer.effective_size >= answer.samples / 3
+
+
+def private_fit(oracle: Oracle, noise: FlipModel, rng: Seed) -> LikelihoodFit:
+    known = np.eye(2) + np.tensordot(noise.known, _FLIP_PATTERNS, 1)
+    patterns = np.tensordot(noise.loadings.T, _FLIP_PATTERNS, 1)
+    found = fit_frugally(oracle, FlipRates(known, patterns, np.array(noise.bounds)), rng)
+    weights, intercepts = found.scores.weights, found.scores.intercepts
+    effects = tuple(
+        Effect("linear", (Estimate(weight, -math.inf, math.inf),))
+        for weight in (weights[1] - weights[0]).tolist()
+    )
+    score = RiskScore(float(intercepts[1] - intercepts[0]), effects)
+    rates = found.transition[0, 1], found.transition[1, 0]
+    ends = (
+        np.r_[np.mean(pair), pair].tolist() for pair in (rates, noise.known, noise.highest_flips)
+    )
+    mean, *flips = (Estimate(*each[: 3 if noise.size else 1]) for each in zip(*ends, strict=True))
+    nodes = oracle.inputs.nodes(rng=rng)
+    risks = sigmoid(score.log_odds(nodes.points))
+    return LikelihoodFit(
+        hypothesis=score.simplest(),
+        noise_rate=mean.value,
+        status="converged" if found.converged else "iteration limit",
+        note=NOTE,
+        score=score,
+        noise=mean,
+        flips=(flips[0], flips[1]),
+        tables=(),
+        goodness=GoodnessOfFit(0.0, 0.0, 1.0),
+        auc=implied_auc(risks, nodes.weights),
+        prevalence=float(risks @ nodes.weights),
+    )
