@@ -23,7 +23,7 @@ from oracles.distributions import Distribution, Nodes
 from oracles.interface import Answer, Oracle, Outer, Query, UnanswerableQuery
 from sqlearn.losses.many_class import flip_likelihood
 
-MAX_WEIGHTS = 400
+MOST_WEIGHTS, MOST_CLASSES = 400, 10
 NOTE = (
     "Every answer cost privacy, so the rule was fitted to a few noisy gradients. It has no "
     "intervals and no guarantee on its error."
@@ -247,10 +247,11 @@ def _public_points(inputs: Distribution, rng: np.random.Generator) -> tuple[Node
 def fit_frugally(oracle: Oracle, flips: FlipRates, rng: Seed = None) -> FrugalFit:
     """Spends all the privacy that is left, on the rows that show every feature."""
     model = _Model.on(oracle.inputs, oracle.classes, flips)
-    if model.size > MAX_WEIGHTS:
+    if model.size > MOST_WEIGHTS or oracle.classes > MOST_CLASSES:
         raise ValueError(
-            f"A private fit may have {MAX_WEIGHTS} weights, and these features and classes need "
-            f"{model.size:,}. Each takes its share of the privacy, so leave some features out."
+            f"A private fit may have {MOST_CLASSES} classes and {MOST_WEIGHTS} weights, and this "
+            f"has {oracle.classes} and {model.size:,}. Each weight takes its share of the privacy, "
+            "so merge some classes or leave some features out."
         )
     moments = _Moments(model, *_public_points(oracle.inputs, np.random.default_rng(rng)))
     ratio = oracle.privacy_noise * math.sqrt(oracle.all_examples * model.size)

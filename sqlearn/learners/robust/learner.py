@@ -10,6 +10,7 @@ from oracles.concepts import LinearClassifier
 from oracles.interface import Oracle
 from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
 from sqlearn.learners.robust.evidence import transition_interval
+from sqlearn.learners.robust.private import private_fit
 from sqlearn.learners.robust.result import RobustFit, as_hypothesis
 from sqlearn.learners.robust.rounds import Rounds
 from sqlearn.learners.whole import require_whole_examples
@@ -64,6 +65,8 @@ class RobustLearner:
                 f"RobustLearner takes labels of 2 to {MOST_CLASSES} classes, but this oracle has "
                 f"{oracle.classes}. Give it labels, or merge the rare classes."
             )
+        if oracle.privacy_noise:
+            return private_fit(oracle, self.noise, self.rng)
         rounds = Rounds(oracle, self.epsilon or _DEFAULT_EPSILON)
         choice = on_all_rows(choose(rounds, self.noise))
         rule, note = calibrated(choice), _NOTES[choice.assumed]

@@ -1,9 +1,10 @@
 """The robust fit, where every answer costs privacy."""
 
 import numpy as np
+from scipy.special import softmax
 
 from oracles.arrays import Seed
-from oracles.interface import Oracle, UnanswerableQuery
+from oracles.interface import Oracle
 from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
 from sqlearn.learners.robust.result import Assumed, RobustFit, as_hypothesis
 
@@ -11,15 +12,15 @@ from sqlearn.learners.robust.result import Assumed, RobustFit, as_hypothesis
 def private_fit(oracle: Oracle, noise: str, rng: Seed) -> RobustFit:
     """Privacy leaves no answers with which to test kinds of noise, so the fit is to flip rates.
     Each row's pull is bounded anyway, which limits what other noise can do."""
-    if not oracle.can_see(range(oracle.dimension)):
-        raise UnanswerableQuery("RobustLearner needs whole examples. Use LikelihoodLearner.")
     assumed: Assumed = (
         "class-conditional" if noise in ("unknown", "class-conditional") else "uniform"
     )
     found = fit_frugally(oracle, FlipRates.of(assumed, oracle.classes), rng)
+    nodes = oracle.inputs.nodes(rng=rng)
+    classes = nodes.weights @ softmax(found.scores.scores(nodes.points), axis=1)
     return RobustFit(
         as_hypothesis(found.scores),
-        noise_rate=float(1 - found.transition.diagonal().mean()),
+        noise_rate=float(1 - classes @ found.transition.diagonal()),
         status="converged" if found.converged else "iteration limit",
         note=f"{NOTE} The flips were taken to be {assumed}.",
         scores=found.scores,
