@@ -45,6 +45,8 @@ class CountTable:
     """The site or study that these rows come from."""
     added_variance: float = attrs.field(default=0.0, converter=float, kw_only=True)
     """Of Gaussian noise that was added to each count for privacy. Counts may then be negative."""
+    trend_only: bool = attrs.field(default=False, kw_only=True)
+    """As in `View`."""
     partition: Partition = attrs.field(init=False, repr=False)
 
     @partition.default
@@ -106,7 +108,7 @@ class CountsOracle(Oracle):
                 f"Some tables count {classes} classes and some {others[0]}. Give each a column "
                 "for every class."
             )
-        views = [View(table.focus, table.edges, table.source) for table in self._tables]
+        views = [View(t.focus, t.edges, t.source, t.trend_only) for t in self._tables]
         super().__init__(
             inputs, views=views, noise=declared_noise(bound, classes), classes=classes, delta=delta
         )

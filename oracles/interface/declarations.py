@@ -21,6 +21,9 @@ class View:
     edges: tuple[Floats, ...] | None = attrs.field(default=None, eq=edges_key)
     source: str = ""
     """The site or study that published the counts, if it is named."""
+    trend_only: bool = False
+    """Whether the counts were rebuilt from means or the like. Then each label's total and mean
+    are evidence, and the finer detail of the cells is not."""
 
 
 class Views(abc.ABC):

@@ -181,7 +181,7 @@ def _refuse_misspellings(
     spelled = {_letters(name): name for name in (*shared, *reference_only)}
     for name in data_only[:_MOST_COMPARED]:
         letters = _letters(name)
-        close = [letters] if letters in spelled else [o for o in unmatched if _alike(letters, o)]
+        close = [letters] if letters in spelled else [o for o in unmatched if alike(letters, o)]
         if close and not _IDENTIFIER.fullmatch(name):
             raise ValueError(
                 f"The data have {name!r}, which the reference lacks, but it has "
@@ -194,7 +194,7 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name_key(name))) or name
 
 
-def _alike(first: str, second: str) -> bool:
+def alike(first: str, second: str) -> bool:
     short, long = sorted((first[:60], second[:60]), key=len)
     abbreviated = len(short) >= 3 and long.startswith(short)
     return abbreviated or difflib.SequenceMatcher(None, short, long).ratio() >= 0.8

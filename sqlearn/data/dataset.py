@@ -47,7 +47,7 @@ class Dataset:
         given, roles = self.reference, self.roles
         if self.rows and roles.frequency is None:
             refuse_frequency_tables(self.rows, roles)
-        counted = without((s.feature for f in self.counts for x in f.lines for s in x.sides), ())
+        counted = without((name for file in self.counts for name in file.features), ())
         shown = counted
         for source in self.rows:
             shown = [*shown, *(without(source.names, shown) if shown else source.names)]
@@ -60,7 +60,7 @@ class Dataset:
             return stand_in(self.rows, names, texts, roles).noting(notes), []
         levelled = text_columns(given, among(counted, given.names), roles)
         parts = [assemble(file, [*roles.categorical, *levelled]) for file in self.counts]
-        levelled = [a.feature for part in parts for t in part.tables for a in t.axes if a.levels]
+        levelled = [axis.feature for part in parts for axis in part.axes if axis.levels]
         roles = attrs.evolve(roles, categorical=(*roles.categorical, *levelled))
         reference = _from_table(given, shown, roles)
         return reference, [restricted(p, (f.name for f in reference.features)) for p in parts]

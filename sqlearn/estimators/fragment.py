@@ -1,8 +1,6 @@
 """The scikit-learn front for fragments and published counts."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -14,9 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from oracles.arrays import Floats
 from sqlearn.data.codes import CodeOption, Declarations
 from sqlearn.data.dataset import Dataset
-from sqlearn.data.frames import Selection, as_records, is_frame, is_named, select_names
+from sqlearn.data.frames import Selection, is_frame, is_named, select_names
 from sqlearn.data.memory import ArraySource
-from sqlearn.data.published.lines import CountLines
 from sqlearn.estimators.base import TableClassifier
 from sqlearn.estimators.inputs import as_source, reference_source, relative_weights
 from sqlearn.fitting.analysis import Analysis, analyse
@@ -150,7 +147,7 @@ class FragmentClassifier(TableClassifier):
         return self._keep(analysis, names, named=is_named(X) or is_named(survey))
 
     def fit_counts(self, counts: Any) -> Self:
-        """Fit published tables: a counts file's path, or its lines as a frame or as mappings.
+        """Fit counts, or a Table 1 as printed: a file's path, a frame, or a mapping a line.
 
         The features are the reference's columns that the counts name, in the reference's order.
         A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
@@ -160,20 +157,13 @@ class FragmentClassifier(TableClassifier):
                 "Counts name their features, so they need a reference with column names: pass "
                 "reference= as a data frame, or as a dictionary of columns."
             )
-        if self.positive is not None:
-            raise ValueError(
-                "positive is for rows: counts have a column 'positives'. Leave it out."
-            )
-        codes = Declarations.of(self.missing, self.not_missing)
-        if isinstance(counts, str | os.PathLike):
-            from sqlearn.data.published.counts_file import read_lines
+        from sqlearn.data.published.given import read_published
 
-            lines = read_lines(Path(counts), codes)
-        else:
-            lines = CountLines.of(as_records(counts), codes)
+        codes = Declarations.of(self.missing, self.not_missing)
         names, weight = as_source(self.reference, codes).names, self.reference_weight
-        survey = reference_source(self.reference, weight, codes)
-        analysis = self._analyse(Dataset([], [lines], survey, self._roles(names, weight)), names)
+        survey, roles = reference_source(self.reference, weight, codes), self._roles(names, weight)
+        lines = read_published(counts, survey, attrs.evolve(roles, positive=self.positive))
+        analysis = self._analyse(Dataset([], [lines], survey, roles), names)
         return self._keep(analysis, [f.name for f in analysis.model.features], named=True)
 
     def predict(self, X: Any) -> NDArray[Any]:

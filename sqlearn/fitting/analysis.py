@@ -112,7 +112,9 @@ def _fit_and_describe(
     score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
     unlike = [] if options.case_control else _mismatched(found.tables, inputs)
     own = fit.unlike if isinstance(fit, LikelihoodFit) else None  # It allows for gaps.
-    bound = _bound(oracle, fit.hypothesis, found.tables, unlike, options)
+    bound = ErrorBound.none("some counts were rebuilt from rounded or summarised figures")
+    if data.counted:
+        bound = _bound(oracle, fit.hypothesis, found.tables, unlike, options)
     notes = [
         *_fit_notes(fit, found, reference, labels),
         *wording.reference_differs(unlike or bound.mismatched if own is None else own, features),
@@ -129,7 +131,9 @@ def _fit_and_describe(
         auc=found.auc,
         prevalence=found.prevalence,
         goodness=found.goodness,
-        rates=tuple(wording.rate_table(table, features) for table in found.tables),
+        rates=tuple(
+            wording.rate_table(table, features) for table in found.tables if not table.trend_only
+        ),
         diagnostics=(*reference.diagnostics, *notes),
         rows=data.rows,
         reference_rows=reference.rows,

@@ -23,6 +23,7 @@ from sqlearn.data.published.tables import (
     rows_in_common,
     same_subjects,
 )
+from sqlearn.data.published.tilting import with_summaries_counted
 from sqlearn.data.reference import Reference
 from sqlearn.data.rows import SourceRows
 from sqlearn.fitting.options import Options
@@ -44,6 +45,8 @@ class OracleOfData:
     """Those rows by class. Empty for counts, whose tables may overlap."""
     shown: tuple[float, ...] = ()
     """How many of them show each feature. Empty for counts."""
+    counted: bool = attrs.field(default=True, kw_only=True)
+    """False if some counts were rebuilt from rounded or summarised figures."""
 
 
 def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
@@ -56,6 +59,9 @@ def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
     reference, parts = dataset.prepare()
     if not parts:
         return _of_rows(dataset, reference, labels, options)
+    parts = [
+        with_summaries_counted(p, reference, options.prevalence, options.banded) for p in parts
+    ]
     if not dataset.rows:
         return _of_counts(pooled(parts), reference, options)
     rows = _of_rows(dataset, reference, labels, options, alone=False)
@@ -136,6 +142,8 @@ def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) 
             "No table counts more rows than its privacy noise could explain. Count more rows or "
             "fewer features, or publish at a larger epsilon."
         )
+    # A table of lower efficiency is like a random part of its rows.
+    shared = shared * np.outer(parts := [table.efficiency for table in tables], parts)
     oracle = CountsOracle(
         [code_table(tables[index], reference) for index in kept],
         reference=reference.inputs,
@@ -144,7 +152,9 @@ def _of_counts(counts: PublishedCounts, reference: Reference, options: Options) 
     )
     notes = (*counts.notes, *reference.diagnostics, *_published_notes(tables, groups, labels))
     noted = attrs.evolve(reference, diagnostics=notes)
-    return OracleOfData(oracle, noted, labels, int(oracle.all_examples))
+    rebuilt = [round(table.counts.sum()) for table in tables if not table.is_counted]
+    rows = max([int(oracle.all_examples), *rebuilt])
+    return OracleOfData(oracle, noted, labels, rows, counted=not rebuilt)
 
 
 def _outcomes(tables: Sequence[PublishedTable]) -> Floats:

@@ -39,12 +39,26 @@ class _Block:
 
 class CsvTable(Table):
     def __init__(self, path: Path, expected: Collection[str], codes: Declarations) -> None:
-        self._encoding = encoding_of(path)
-        head, _ = next(blocks(path, self._encoding, _HEAD_CHARACTERS), ("", 1.0))
+        self.path = path
+        head, _ = next(self.text(_HEAD_CHARACTERS), ("", 1.0))
         self._dialect = find_dialect(path, head, expected)
         self._width = len(self._dialect.header)
         self._row_cells = self._width + self._dialect.trailing
         super().__init__(path, self._dialect.header, codes)
+
+    @functools.cached_property
+    def _encoding(self) -> str:
+        return encoding_of(self.path)
+
+    def text(self, characters: int) -> Iterator[tuple[str, float]]:
+        """Runs of whole records, each with the share of the file read so far."""
+        return blocks(self.path, self._encoding, characters)
+
+    def typed_lines(self) -> Iterator[tuple[int, list[str]]]:
+        for text, _ in self.text(BLOCK_CHARACTERS):
+            found = records(text, self._dialect.delimiter)
+            return ((record.first_line, record.cells) for record in found)
+        return iter(())
 
     def _starts_with_text(self, name: str) -> bool | None:
         position = self.position(name)
@@ -89,7 +103,7 @@ class CsvTable(Table):
     def _blocks(self) -> Iterator[_Block]:
         """The lines below the header."""
         above, previous = self._dialect.header_line, None
-        for text, done in blocks(self.path, self._encoding, BLOCK_CHARACTERS):
+        for text, done in self.text(BLOCK_CHARACTERS):
             if previous is None:
                 text = "".join(text.split("\n", above)[above:])
             else:

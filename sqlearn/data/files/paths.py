@@ -7,22 +7,27 @@ from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.files.csv_table import CsvTable
 from sqlearn.data.files.parquet_table import ParquetTable
 from sqlearn.data.files.table import Table
+from sqlearn.data.files.workbook import WorkbookTable
 
-TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
+TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 _TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def open_table(path: Path, expected: Collection[str] = (), codes: Declarations = NO_CODES) -> Table:
-    """Open CSV or Parquet. ``expected`` names some columns, which helps to find the header."""
+    """Open CSV, Parquet or .xlsx. ``expected`` names some columns, to help find the header."""
     if not path.exists():
         raise ValueError(f"{path} does not exist. Check the name and the folder.")
     if not path.is_file():
-        raise ValueError(f"{path} is a folder or a pipe. Name a CSV or Parquet file.")
+        raise ValueError(f"{path} is a folder or a pipe. Name a CSV, Parquet or .xlsx file.")
     with path.open("rb") as file:
         magic = file.read(4)
-    if magic in _WORKBOOKS:
-        raise ValueError(f"{path} is a workbook or an archive. Save the table as CSV or Parquet.")
+    if magic == _ZIP:
+        return WorkbookTable(path, expected, codes)
+    if magic == _OLD_WORKBOOK:
+        raise ValueError(
+            f"{path} is an .xls workbook, or has a password. Save it as plain .xlsx or as CSV."
+        )
     is_parquet = path.suffix.lower() == ".parquet" or (
         magic == b"PAR1" and not path.name.lower().endswith(TABLE_ENDINGS)
     )
@@ -56,7 +61,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         return
     _refuse_versioned(folder)
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(("_", ".")):  # Spark and others keep their own records there.
+        if path.name.startswith(("_", ".", "~$")):  # Spark and Excel keep their records there.
             continue
         if path.is_dir():
             yield from _walk(path, above | {folder.resolve()})

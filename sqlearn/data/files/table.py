@@ -98,6 +98,10 @@ class Table(DataSource):
     def _first_notation(self) -> Notation:
         return self.notation()
 
+    def typed_lines(self) -> Iterator[tuple[int, list[str]]]:
+        """The numbered lines that the file starts with, title and all, if people can type it."""
+        return iter(())
+
     def refuse_units(self) -> None:
         """Raise ValueError if the first row gives the columns' units."""
         return

@@ -15,6 +15,7 @@ from sqlearn.data.names import listed, name_key, number_text, value_key
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.bands import Band, edges_of, typed_band
 from sqlearn.data.published.lines import CountLines, Line, Side
+from sqlearn.data.published.summaries import OddsRatios, Summary
 from sqlearn.data.published.tables import TOTALS_ROUNDING, Axis, PublishedTable
 
 MAX_TABLES = 5_000
@@ -30,6 +31,13 @@ class PublishedCounts:
     notes: tuple[Diagnostic, ...] = ()
     name: str = ""
     """Of the file. Among several files, it is the source of the tables that name none."""
+    summaries: tuple[Summary, ...] = ()
+    """Still to be made tables, which takes the reference."""
+
+    @property
+    def axes(self) -> list[Axis]:
+        of_ratios = (s.axis for s in self.summaries if isinstance(s, OddsRatios) and s.axis)
+        return [*(axis for table in self.tables for axis in table.axes), *of_ratios]
 
 
 def assemble(file: CountLines, categorical: Collection[str] = ()) -> PublishedCounts:
@@ -40,16 +48,22 @@ def assemble(file: CountLines, categorical: Collection[str] = ()) -> PublishedCo
         if line.shared is None:
             groups.setdefault(_table_key(line.source, line.sides), []).append(line)
     require_few_tables(len(groups))
-    notes: list[Diagnostic] = []
+    notes = list(file.notes)
     levelled = set(map(name_key, categorical))
     tables = {key: _table(group, levelled, notation, notes) for key, group in groups.items()}
     spellings = {key[0]: group[0].source for key, group in groups.items()}
     tables = {key: attrs.evolve(t, source=spellings[key[0]]) for key, t in tables.items()}
-    notes += _whole_percentages(list(tables.values()))
+    if not file.notes:  # A printed table says which of its figures are percentages.
+        notes += _whole_percentages(list(tables.values()))
     named = [Labels(*line.labels) for line in lines if any(line.labels)]
     shared = _shared_rows([line for line in lines if line.shared is not None], tables)
     return PublishedCounts(
-        tuple(tables.values()), shared, agreed_labels(named), tuple(notes), file.name
+        tuple(tables.values()),
+        shared,
+        agreed_labels(named),
+        tuple(notes),
+        file.name,
+        file.summaries,
     )
 
 
@@ -99,7 +113,7 @@ def _table(
     try:
         axes, positions = zip(
             *(
-                _axis(sides, name_key(sides[0].feature) in levelled, notation, notes)
+                axis_of(sides, name_key(sides[0].feature) in levelled, notation, notes)
                 for sides in zip(*(line.sides for line in known), strict=True)
             ),
             strict=True,
@@ -111,7 +125,7 @@ def _table(
         notes.append(Diagnostic("reading", features, message))
     counts = _filled(axes, zip(*positions, strict=True), known)
     noise = max(line.noise_sd for line in lines)
-    return PublishedTable(axes, counts, unknown, lines[0].source, noise**2)
+    return PublishedTable(axes, counts, unknown, lines[0].source, noise**2, lines[0].efficiency)
 
 
 def _are_shares(counts: Floats, unknown: tuple[float, float]) -> bool:
@@ -175,7 +189,7 @@ def _without_unknown(lines: list[Line]) -> tuple[list[Line], tuple[float, float]
     return known, (float(unknown[0]), float(unknown[1]))
 
 
-def _axis(
+def axis_of(
     sides: Sequence[Side], levelled: bool, notation: Notation, notes: list[Diagnostic]
 ) -> tuple[Axis, list[int]]:
     """One feature's bands or levels, and the position of each line among them."""

@@ -11,6 +11,8 @@ from sqlearn.data.codes import Declarations
 from sqlearn.data.files.spelling import Notation, looks_like_number, tidy
 from sqlearn.data.frequencies import MAX_COUNT
 from sqlearn.data.names import is_missing, listed, name_key
+from sqlearn.data.notes import Diagnostic
+from sqlearn.data.published.summaries import Summary
 from sqlearn.output import from_spreadsheet_text
 
 REQUIRED = ("feature", "negatives", "positives")
@@ -72,15 +74,17 @@ class Side:
 class Line:
     place: object
     """Prints as where the line is."""
-    source: str
     sides: tuple[Side, ...]
     counts: tuple[float, float]
-    has_blank_count: bool
-    shared: float | None
+    source: str = ""
+    has_blank_count: bool = False
+    shared: float | None = None
     """If given, the line is no cell: it says how many rows two one-way tables both count."""
-    labels: tuple[str, str]
+    labels: tuple[str, str] = ("", "")
     noise_sd: float = 0.0
     """Of the noise that was added to each of its counts for privacy."""
+    efficiency: float = 1.0
+    """As in `PublishedTable`."""
 
 
 @attrs.frozen
@@ -90,6 +94,14 @@ class CountLines:
     lines: list[Line]
     notation: Notation
     name: str = ""
+    summaries: tuple[Summary, ...] = ()
+    notes: tuple[Diagnostic, ...] = ()
+    """On how a printed table was read. Counts in their own format have none."""
+
+    @property
+    def features(self) -> list[str]:
+        counted = (side.feature for line in self.lines for side in line.sides)
+        return [*dict.fromkeys(counted), *(summary.feature for summary in self.summaries)]
 
     @classmethod
     def of(cls, records: Iterable[Mapping[str, object]], codes: Declarations) -> "CountLines":
@@ -153,9 +165,9 @@ def _line(place: object, cells: dict[str, str], notation: Notation, whole: bool)
     )
     return Line(
         place,
-        cells["source"],
         tuple(sides),
         (negatives, positives),
+        cells["source"],
         not (cells["negatives"] and cells["positives"]),
         shared,
         (cells["negative_label"], cells["positive_label"]),

@@ -68,5 +68,6 @@ def restricted(counts: PublishedCounts, features: Iterable[str]) -> PublishedCou
     return attrs.evolve(
         counts,
         tables=tuple(kept.values()),
+        summaries=tuple(s for s in counts.summaries if name_key(s.feature) in keys),
         shared_rows=None if shared is None else shared[np.ix_(list(kept), list(kept))],
     )

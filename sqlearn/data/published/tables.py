@@ -1,6 +1,7 @@
 """Tables of counts as a paper prints them: by feature name, with its own bands and levels."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import attrs
 import numpy as np
@@ -49,6 +50,14 @@ class PublishedTable:
     """The site or study, if it is named."""
     added_variance: float = 0.0
     """Of the noise that was added to each count for privacy."""
+    efficiency: float = 1.0
+    """Figures that were rounded or summarised are as precise as this share of the rows, counted."""
+    origin: Literal["counts", "odds ratios", "trend"] = "counts"
+    """A trend is all that a mean, quartiles or an odds ratio per unit give of the bands."""
+
+    @property
+    def is_counted(self) -> bool:
+        return self.origin == "counts" and self.efficiency == 1
 
     @property
     def name(self) -> str:
@@ -81,7 +90,14 @@ def code_table(table: PublishedTable, reference: Reference) -> CountTable:
     counts = counts.transpose(*order, -1)
     edges = tuple(edges[i] for i in order)
     noise = table.added_variance * max(table.counts.size / counts.size, 1)  # Levels may be merged.
-    return CountTable(sorted(focus), edges, counts, source=table.source, added_variance=noise)
+    return CountTable(
+        sorted(focus),
+        edges,
+        counts * table.efficiency,
+        source=table.source,
+        added_variance=noise,
+        trend_only=table.origin == "trend",
+    )
 
 
 def _code_axis(

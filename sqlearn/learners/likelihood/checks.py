@@ -155,7 +155,8 @@ def check_possible(population: Population, rate: float) -> None:
     allowed = _rate_allowances(population)
     tilts = np.exp(-log_odds_offsets(tables, rate))[table_of]
     lows, highs = (tilted(np.clip(tables.rates + gap, 0, 1), tilts) for gap in (-allowed, allowed))
-    cells = np.flatnonzero((allowed < 1) & ~one_label(tables)[table_of])
+    unseen = one_label(tables) | [p in tables.trend_only for p in tables.partitions]
+    cells = np.flatnonzero((allowed < 1) & ~unseen[table_of])
     if not len(cells):
         return
     means, ones = population.sample.cells.averaging()[cells], np.ones((len(cells), 1))

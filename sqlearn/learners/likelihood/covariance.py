@@ -193,9 +193,16 @@ def _combinations(population: Population, scales: Floats) -> Any:
     from scipy.sparse import block_diag, csr_array
 
     tables, masses, blocks = population.tables, population.averages.masses, []
-    for partition, cells in zip(tables.partitions, tables.slices, strict=True):
+    trends = [
+        p in tables.trend_only and population.design.bases[p.focus[0]].smooth
+        for p in tables.partitions
+    ]
+    totalled = {source for source, trend in zip(tables.sources, trends, strict=True) if not trend}
+    for partition, cells, source, trend in zip(
+        tables.partitions, tables.slices, tables.sources, trends, strict=True
+    ):
         used, limits = scales[cells] > 0, population.resolution(partition)
-        if all(limit >= size for limit, size in zip(limits, partition.shape, strict=True)):
+        if not trend and all(np.greater_equal(limits, partition.shape)):
             blocks.append(np.eye(partition.size)[used])
             continue
         shares, basis = masses[cells].reshape(partition.shape), np.ones((1, 1))
@@ -203,7 +210,15 @@ def _combinations(population: Population, scales: Floats) -> Any:
             margin = np.moveaxis(shares, axis, 0).reshape(shares.shape[axis], -1).sum(axis=1)
             basis = np.asarray(np.kron(basis, _polynomials(margin, limit)))
         # The score of a logistic regression weights each cell's residual by its rows.
-        weighted = basis * (tables.shares[cells] / np.where(used, scales[cells], np.inf))[:, None]
+        rows = tables.shares[cells] / np.where(used, scales[cells], np.inf)
+        if trend:
+            # Rebuilt tables' totals differ only by their invented cells, so one a source is fitted.
+            values = population.nodes.points[:, partition.focus[0]]
+            means = population.rows.cells.means(values / values.std())[cells]
+            basis = np.vander(means - np.average(means, weights=rows**2 + 1e-300), 2)
+            basis = basis[:, :1] if source in totalled else basis
+            totalled.add(source)
+        weighted = basis * rows[:, None]
         vectors, lengths, _ = np.linalg.svd(weighted, full_matrices=False)
         blocks.append(vectors[:, lengths > 1e-6 * lengths[0]].T)
     return csr_array(block_diag(blocks))

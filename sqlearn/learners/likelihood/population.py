@@ -270,7 +270,7 @@ def _basis(nodes: Nodes, few: Nodes, c: int, kind: Kind, edges: Floats | None) -
 
 def _plain_gaussian(inputs: Distribution, tables: CellTables) -> Gaussian | None:
     one_way = all(len(partition.focus) == 1 for partition in tables.partitions)
-    one_way &= not tables.several_sources
+    one_way &= not (tables.several_sources or tables.trend_only)
     if one_way and isinstance(inputs, Gaussian) and np.diag(inputs.covariance).all():
         return inputs
     return None

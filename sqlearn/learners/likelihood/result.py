@@ -37,6 +37,8 @@ class TableFit:
     """Empty unless there are several."""
     intercept: float = 0.0
     """How far this source's log odds are above the mean of the sources'."""
+    trend_only: bool = False
+    """Whether the cells were rebuilt from a summary, so that only their trend was fitted."""
 
 
 @attrs.frozen

@@ -205,6 +205,7 @@ def table_fits(
             offset=float(offset),
             masses=tuple(masses[cells].tolist()),
             source=source,
+            trend_only=partition in tables.trend_only,
             intercept=float(shift),
         )
         for partition, answer, cells, size, offset, source, shift in zip(

@@ -11,6 +11,7 @@ from scipy.special import chdtrc, logit
 
 from oracles.arrays import Bools, Floats, Ints
 from oracles.interface import CellAnswer, CellQuery, Oracle, Partition
+from sqlearn.cells.layout import MAX_CELLS
 from sqlearn.cells.score import Kind
 from sqlearn.learners.likelihood.result import SIGMAS, FeatureMismatch
 
@@ -39,6 +40,8 @@ class CellTables:
     """The name of each table's source."""
     masses: Floats | None = None
     """The share of the inputs in each cell, which steadies `shares` against added noise."""
+    trend_only: frozenset[Partition] = frozenset()
+    """The tables whose views declare that only their trend is evidence."""
 
     @functools.cached_property
     def frequencies(self) -> Floats:
@@ -203,7 +206,9 @@ def ask_tables(oracle: Oracle, kinds: Sequence[Kind], queries: Sequence[CellQuer
     flips = None if undone is None else (float(undone[0, 1]), float(undone[1, 0]))
     partitions, sources = zip(*((q.partition, q.source or "") for q in queries), strict=True)
     unguarded = tuple(map(_unguarded, queries, answers))
-    tables = CellTables(partitions, unguarded, overlap, exact, flips, sources)
+    views = itertools.islice(oracle.views, MAX_CELLS)  # No more published tables can be fitted.
+    trends = frozenset(Partition(v.focus, v.edges) for v in views if v.edges and v.trend_only)
+    tables = CellTables(partitions, unguarded, overlap, exact, flips, sources, trend_only=trends)
     return _without_recounted_pairs(tables, oracle)
 
 

@@ -1,0 +1,279 @@
+"""From means, quartiles and odds ratios to counts, by tilting the reference's margin.
+
+The margin is split between the outcomes by a logistic curve, and each part is reweighted until it
+matches what was printed. That invents the detail of a number's bands, so such a table is declared
+`trend_only`, and a learner fits just each outcome's mean. Means are the sufficient statistics of
+logistic regression, so little is lost. Rounding, and what quartiles or a published interval know
+less than a mean would, lower the table's `efficiency`.
+"""
+
+from collections.abc import Callable, Collection
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit, ndtri, softmax
+
+from oracles.arrays import Floats, Ints
+from oracles.distributions import Distribution
+from sqlearn.data.features import Feature
+from sqlearn.data.names import match_columns, name_key
+from sqlearn.data.published.assembly import PublishedCounts
+from sqlearn.data.published.summaries import Means, OddsRatios, Quantiles, Summary
+from sqlearn.data.published.tables import Axis, PublishedTable
+from sqlearn.data.reference import Reference
+
+_BANDS, _BANDS_IN_ALL, _POINTS = 32, 2_000, 1_024
+_RIDGE = 1e-5
+"""Keeps a tilt finite when no weighting of the reference can quite match."""
+_SPREAD_RIDGE = 1e-3
+"""The SD of a heavy tail rests on a few rows, so it is matched less strictly than the mean."""
+_MILD = 0.15
+_STEEPEST = 30.0
+_LEAST_EFFICIENCY = 1e-3
+
+
+@attrs.frozen(eq=False)
+class _Margin:
+    """A number's distribution in the reference, in standard units, with close values merged."""
+
+    values: Floats
+    weights: Floats
+    bands: Ints
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, inputs: Distribution, coordinate: int, edges: Floats) -> "_Margin":
+        nodes = inputs.nodes()
+        column = nodes.points[:, coordinate]
+        groups = np.digitize(column, np.union1d(edges, inputs.quantile_edges(coordinate, _POINTS)))
+        weights, sums = (np.bincount(groups, nodes.weights * x) for x in (1, column))
+        used, bands = weights > 0, np.zeros(len(weights), dtype=np.int64)
+        bands[groups] = np.digitize(column, edges)
+        centre = float(nodes.weights @ column)
+        scale = float(np.sqrt(nodes.weights @ (column - centre) ** 2)) or 1.0
+        values = (sums[used] / weights[used] - centre) / scale
+        return cls(values, np.asarray(weights[used], np.float64), bands[used], centre, scale)
+
+    def variances(self, parts: Floats) -> Floats:
+        return np.maximum(parts @ self.values**2 - (parts @ self.values) ** 2, 1e-12)
+
+    def slope_information(self, slope: float, rate: float, rows: Floats) -> float:
+        """What the trend of counts in these bands would know of the slope."""
+        sums, masses = (np.bincount(self.bands, self.weights * x) for x in (self.values, 1))
+        banded = attrs.evolve(self, values=sums[self.bands] / masses[self.bands])
+        near = [_split(self.weights, (slope + h) * self.values, rate) for h in (1e-3, -1e-3)]
+        change = np.diff((near[0] - near[1]) @ banded.values)[0] / 2e-3
+        return float(change**2 / (banded.variances(near[0]) @ (1 / rows))) + 1e-12
+
+    def misplaced(self, parts: Floats, rate: float) -> float:
+        """The share of the two outcomes together that would have to change band to match."""
+        gaps = np.array([1 - rate, rate]) @ parts - self.weights
+        return float(np.abs(np.bincount(self.bands, gaps)).sum() / 2)
+
+
+def with_summaries_counted(
+    counts: PublishedCounts, reference: Reference, prevalence: float | None, banded: Collection[str]
+) -> PublishedCounts:
+    """``prevalence`` is that of a case-control study's population."""
+    names, tables = [feature.name for feature in reference.features], list(counts.tables)
+    for summary in counts.summaries:
+        [coordinate] = match_columns([summary.feature], names)
+        feature, rate = reference.features[coordinate], summary.rows[1] / summary.rows.sum()
+        if isinstance(summary, OddsRatios) and summary.axis is not None:
+            shares = _shares(summary.axis, feature, reference.inputs, coordinate)
+            tables.append(_by_level(summary, summary.axis, shares, prevalence or rate))
+        elif feature.levels or name_key(feature.name) in map(name_key, banded):
+            raise ValueError(
+                f"{summary.place} gives one figure for {feature.name!r}, which cannot have a "
+                "weight for each band or level. Do not name it as banded or categorical."
+            )
+        else:
+            edges = _edges(summary, reference.inputs, coordinate)
+            margin = _Margin.of(reference.inputs, coordinate, edges)
+            tables.append(_by_band(summary, Axis.of(feature, edges), margin, prevalence or rate))
+    return attrs.evolve(counts, tables=tuple(tables), summaries=())
+
+
+def _edges(summary: Summary, inputs: Distribution, coordinate: int) -> Floats:
+    """Quantiles say nothing of the tails, so their bands are cut only where they lie."""
+    if not isinstance(summary, Quantiles):
+        bands = max(min(_BANDS, _BANDS_IN_ALL // inputs.dimension), 2)
+        return inputs.quantile_edges(coordinate, bands)
+    values = np.unique(inputs.nodes().points[:, coordinate])
+    above = np.searchsorted(values, summary.values.ravel()).clip(1, len(values) - 1)
+    return np.asarray(values[np.unique(above[above > 0])])
+
+
+def _split(weights: Floats, log_odds: Floats, rate: float) -> Floats:
+    """Each outcome's distribution, as ``[outcome, value]``, when ``rate`` of all are positive."""
+    from scipy.optimize import brentq
+
+    reach = np.abs(log_odds).max() + abs(logit(rate)) + 1
+    shift = brentq(lambda a: weights @ expit(a + log_odds) - rate * weights.sum(), -reach, reach)
+    parts = weights * expit(np.outer([-1, 1], shift + log_odds)) + 1e-300
+    return np.asarray(parts / parts.sum(axis=1, keepdims=True))
+
+
+def _table(
+    summary: Summary, axis: Axis, shares: Floats, efficiency: float, *, trend_only: bool
+) -> PublishedTable:
+    return PublishedTable(
+        [axis],
+        shares.T * summary.rows,
+        (float(summary.unknown[0]), float(summary.unknown[1])),
+        efficiency=float(np.clip(efficiency, _LEAST_EFFICIENCY, 1)),
+        origin="trend" if trend_only else "odds ratios",
+    )
+
+
+def _shares(axis: Axis, feature: Feature, inputs: Distribution, coordinate: int) -> Floats:
+    nodes = inputs.nodes()
+    column = nodes.points[:, coordinate]
+    if axis.levels:
+        return np.array([nodes.weights @ (column == code) for code in feature.code(axis.levels)])
+    return np.diff([nodes.weights @ (column < edge) for edge in axis.edges])
+
+
+def _by_level(ratios: OddsRatios, axis: Axis, shares: Floats, rate: float) -> PublishedTable:
+    if not shares.all():
+        raise ValueError(
+            f"{ratios.place}: a band of {ratios.feature!r} holds no row of the reference. Use the "
+            "same units in both, or delete that band."
+        )
+    parts = _split(shares, ratios.logs, rate)
+    woolf = (1 / (parts.T * ratios.rows)).sum(axis=1)
+    others = ratios.variances > 0
+    implied = woolf[others] + woolf[~others].sum()
+    efficiency = float(np.mean(implied / ratios.variances[others]))
+    return _table(ratios, axis, parts, efficiency, trend_only=False)
+
+
+def _by_band(summary: Summary, axis: Axis, margin: _Margin, rate: float) -> PublishedTable:
+    if len(axis) < 2:  # The reference has one value, and the fit will say so.
+        parts, efficiency = np.tile(margin.weights, (2, 1)), 1.0
+    elif isinstance(summary, Means):
+        parts, efficiency = _from_means(summary, margin, rate)
+    elif isinstance(summary, Quantiles):
+        parts, efficiency = _from_quantiles(summary, margin, rate)
+    else:
+        assert isinstance(summary, OddsRatios)
+        slope = float(summary.logs[0]) * margin.scale
+        if abs(slope) > _STEEPEST:
+            raise ValueError(
+                f"{summary.place}: this odds ratio is far too strong for one unit of "
+                f"{summary.feature!r}. Add its step to the label, like 'per 10'."
+            )
+        parts = _split(margin.weights, slope * margin.values, rate)
+        information = margin.slope_information(slope, rate, summary.rows)
+        efficiency = 1 / (information * summary.variances[0] * margin.scale**2)
+    shares = np.array([np.bincount(margin.bands, part, len(axis)) for part in parts], np.float64)
+    return _table(summary, axis, shares, efficiency, trend_only=True)
+
+
+def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, float]:
+    from scipy.optimize import brentq
+
+    def split(slope: float) -> Floats:
+        return _split(margin.weights, slope * margin.values, rate)
+
+    def gap(slope: float) -> float:
+        return float(np.diff(split(slope) @ margin.values - means)[0])
+
+    means = (printed.means - margin.centre) / margin.scale
+    end = _STEEPEST if means[1] > means[0] else -_STEEPEST
+    parts = split(brentq(gap, -end, end, xtol=1e-4) if gap(end) * gap(-end) < 0 else end)
+    variances, rounding = margin.variances(parts), printed.rounding / margin.scale**2
+    centred = margin.values - means[:, None]
+    matched = np.array(
+        [_tilted(part, x[:, None], [_RIDGE]) for part, x in zip(parts, centred, strict=True)]
+    )
+    if printed.deviations is not None and printed.deviations.all():
+        variances = (printed.deviations / margin.scale) ** 2
+        scaled = zip(parts, centred / np.sqrt(variances)[:, None], strict=True)
+        both = np.array(
+            [_tilted(part, np.c_[x, x**2 - 1], [_RIDGE, _SPREAD_RIDGE]) for part, x in scaled]
+        )
+        # An outlier that the reference lacks can raise an SD beyond what any mild tilt gives.
+        if margin.misplaced(both, rate) < _MILD or (variances < margin.variances(parts)).all():
+            drawn = margin.variances(both) @ (1 / printed.rows)
+            return both, drawn / (max(drawn, variances @ (1 / printed.rows)) + rounding.sum())
+    doubts = np.maximum(variances, margin.variances(parts)) / printed.rows + rounding
+    by_chance = (np.abs(parts @ margin.values - means) < 4 * np.sqrt(doubts)).all()
+    if margin.misplaced(matched, rate) < _MILD or not by_chance:
+        parts = matched
+    drawn = margin.variances(parts) @ (1 / printed.rows)
+    return parts, min(drawn / doubts.sum(), 1) * _without_spread(margin, parts, printed.rows)
+
+
+def _without_spread(margin: _Margin, parts: Floats, rows: Floats) -> float:
+    """The efficiency of means alone. Counts would also show how the study's values were spread,
+    which explains the part of each value's expected score that is not linear in it."""
+    weights = rows @ parts / rows.sum()
+    risks = rows[1] * parts[1] / (rows @ parts)
+    slopes = weights * risks * (1 - risks) + 1e-300
+    centred = margin.values - slopes @ margin.values / slopes.sum()
+    line = np.polyfit(centred, centred * risks, 1, w=np.sqrt(weights))
+    unseen = weights @ (centred * risks - np.polyval(line, centred)) ** 2
+    return float(slopes @ centred**2 / (slopes @ centred**2 + unseen))
+
+
+def _tilted(weights: Floats, columns: Floats, ridges: ArrayLike) -> Floats:
+    """The weights nearest to these, in relative entropy, under which each column has mean 0."""
+    from scipy.optimize import minimize
+
+    logs, ridge = np.log(weights), np.asarray(ridges, dtype=np.float64)
+
+    def dual(tilt: Floats) -> tuple[float, Floats]:
+        total = np.logaddexp.reduce(raised := logs + columns @ tilt)
+        return total + ridge @ tilt**2 / 2, np.exp(raised - total) @ columns + ridge * tilt
+
+    tilt = minimize(dual, 0 * ridge, jac=True, method="BFGS", tol=1e-7).x
+    return np.asarray(softmax(logs + columns @ tilt) + 1e-300)
+
+
+def _from_quantiles(printed: Quantiles, margin: _Margin, rate: float) -> tuple[Floats, float]:
+    """Least squares on the shares below each quantile, for the slope and a shift of both outcomes,
+    and then a tilt to those shares. Among the values that round to a quantile, the share may lie
+    anywhere.
+    """
+    from scipy.optimize import least_squares
+
+    scores = ndtri(np.clip(np.cumsum(margin.weights) - margin.weights / 2, 1e-6, 1 - 1e-6))
+    shares = np.array(printed.shares)
+    below, through = (
+        margin.values < ((printed.values + half - margin.centre) / margin.scale)[..., None]
+        for half in (-printed.steps / 2, printed.steps / 2)
+    )
+    middles, ties = (below.astype(float) + through) / 2, through & ~below
+    sampling = np.minimum.outer(shares, shares) - np.outer(shares, shares)
+
+    def parts_at(parameters: Floats) -> Floats:
+        slope, shift = parameters
+        return _split(margin.weights * np.exp(shift * scores), slope * margin.values, rate)
+
+    def misfit(start: Floats) -> Callable[[Floats], Floats]:
+        tied = np.einsum("cqv,cv->cq", ties, parts_at(start))
+        factors = np.linalg.cholesky(
+            [sampling / n + np.diag(t**2 / 12) for n, t in zip(printed.rows, tied, strict=True)]
+        )
+
+        def whitened(parameters: Floats) -> Floats:
+            gaps = np.einsum("cqv,cv->cq", middles, parts_at(parameters)) - shares
+            return np.append(np.linalg.solve(factors, gaps[..., None]), parameters / [10, 1])
+
+        return whitened
+
+    found, limits = np.zeros(2), np.array([_STEEPEST, 3])
+    for _ in range(2):  # The ties' share of each outcome depends on the fit.
+        fit = least_squares(misfit(found), found, bounds=(-limits, limits))
+        found = fit.x
+    # Where the curve fits badly, the shares between the quantiles are that much less sure.
+    dispersion = max(2 * fit.cost / printed.values.size, 1)
+    variance = np.linalg.inv(fit.jac.T @ fit.jac)[0, 0] * dispersion
+    parts = parts_at(found)
+    for outcome, rows in enumerate(printed.rows):
+        ridges = _RIDGE + rows * (ties[outcome] @ parts[outcome]) ** 2 / 12
+        parts[outcome] = _tilted(parts[outcome], middles[outcome].T - shares, ridges)
+    return parts, 1 / (variance * margin.slope_information(found[0], rate, printed.rows))
