@@ -132,7 +132,7 @@ def test_notes_say_how_each_line_was_read():
     said = " ".join(note.message for note in read(JOURNAL).notes)
     assert "'Cases' are the positives (1), and 'Controls' the negatives (0): 500 and 2,000" in said
     assert "Line 5, 'Age - yr', is 'age', as means and SDs" in said
-    assert "is 'sex', as counts of 'M', with the rest as 'F'" in said
+    assert "is 'sex', as counts for 'M', with the rest as 'F'" in said
     assert "since the reference lacks them: 'Gout' (line 15)" in said
 
 
@@ -158,6 +158,7 @@ STAGES = {"1": [1000, 100], "2": [600, 150], "3": [400, 250]}
         ("|Total|Cases\nStage\n1|1100|100\n2|750|150\n3|650|250", STAGES),
         ("|Cases/total\nStage|\n1|100/1100\n2|150/750\n3|250/650", STAGES),
         ("|All (n=2500)|Deaths (n=500)\nMale|1270 (50.8)|300 (23.6)", MALE),
+        ("Cases (n=500)|Controls (n=2000)|Note|Variable\n300|970|checked|<b>Male</b>", MALE),
         ("|With gout (n=500)|Without gout (n=2000)\nMale|300|970", MALE),
     ],
 )  # fmt: skip
@@ -238,6 +239,7 @@ def test_the_positive_outcome_can_be_named():
     "text",
     [
         "age|bmi|ill\n61|27.5|1\n54|22.1|0",
+        "feature|level|controls|cases\nsex|f||222\nsex|m|757|428",
         "feature|level|controls|cases\nage|<50|778|222\nage|50+|757|428",
     ],
 )

@@ -135,7 +135,7 @@ def level_counts(
     counts, rounding, wholes = map(np.array, zip(*columns, strict=True))
     counts, rounding, left = counts.T, rounding.T, np.maximum(wholes - counts.sum(axis=1), 0)
     counted = all(share.count is not None for row in shares for share in row)
-    reading = "counts" if counted else "percentages of each column"
+    reading = "counts" if counted else "column percentages"
     if len(rest) > 1 and (left > np.sqrt(12 * rounding).sum(axis=0)).any():
         raise block.levels[-1].fault(
             f"{block.label!r} does not say how the others divide among {listed(rest)}, which "
@@ -144,7 +144,7 @@ def level_counts(
         )
     if len(rest) == 1:
         counts, rounding = np.vstack([counts, left]), np.vstack([rounding, rounding.sum(axis=0)])
-        reading += f" of {listed(levels)}, with the rest as {rest[0]!r}"
+        reading += f" for {listed(levels)}, with the rest as {rest[0]!r}"
         levels += rest
     return LevelCounts(levels, np.rint(counts), rounding, reading)
 

@@ -16,6 +16,7 @@ Shape: TypeAlias = Literal["plain", "fraction", "plus-minus", "pair", "interval"
 LONGEST_CELL = 300
 _MARKS = re.compile(
     r"[*†‡§¶‖\u00ad\u200b\u00b9\u00b2\u00b3\u00aa\u02b0-\u02b8\u1d2c-\u1dbf\u2070-\u2079]"
+    r"|<sup>.*?</sup>|</?(b|i|em|strong)>|\x00"
     r"|\^\w\^?|\[[a-z]\]|(?<=[\d)\]%]) ?[a-f](,[a-f])*$|(?<=\S) [a-f]$|(?<=\w)__\b|\b__(?=\w)"
 )
 _SPELLINGS = {

@@ -40,6 +40,7 @@ _ROLES: dict[Role, str] = {
     r"|t|z|χ.?|chi.*|(\w+ )?difference|hr|rr|(hazard|risk) ratio|units?|notes?|comments?)"
     r"( ?\(.*)?$",
 }
+_LABEL_HEADINGS = {"characteristic", "characteristics", "variable", "variables"}
 _LEVEL_HEADINGS = {"", "level", "levels", "category", "categories", "value", "group", "statistic"}
 _NUMERIC = re.compile(r"[<>≤≥=]? ?[+-]?[.,]?\d[^a-z]*", re.IGNORECASE)
 _UNNAMED = re.compile(r"Unnamed: \d+(_level_\d)?|\.\.\.\d+")
@@ -94,9 +95,10 @@ class TableOne:
 def find_table_one(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> TableOne | None:
     """From numbered lines of cells. None if they are rows of data, or a counts file."""
     numbers, grid = _grid(rows)
+    grid = _labels_first(grid)
     body = next((i for i, cells in enumerate(grid) if i and _has_figures(cells)), 0)
     end = next((i + 1 for i in reversed(range(body)) if _has_words(grid[i])), 0)
-    if not end or _is_counts_header(grid[end - 1]):
+    if not end or any(map(_is_counts_header, grid[:body])):
         return None
     start = end - 1
     while start > max(end - _HEADER_LINES, 0) and _continues_header(grid, start):
@@ -113,10 +115,15 @@ def find_table_one(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> Tabl
     last = max((i for i, line in enumerate(lines) if _has_digits(line, levelled)), default=-1)
     remarks = [*grid[:start], headings[0], *(line.cells for line in lines[last + 1 :])]
     cells = [cell for row in grid[start : end + last + 1] for cell in row[1 + levelled :]]
+    columns = [  # Remarks are no outcome.
+        column
+        for column in _columns(headings, 1 + levelled)
+        if column.size is not None or any(re.match(r"\W*\d", x.cell(column)) for x in lines)
+    ]
     table = TableOne(
         name,
         numbers[end - 1],
-        tuple(_columns(headings, 1 + levelled)),
+        tuple(columns),
         tuple(lines[: last + 1]),
         " ".join(cell for row in remarks for cell in row if cell).lower(),
         decimal_mark(cells),
@@ -149,6 +156,13 @@ def _grid(rows: Iterable[tuple[int, Sequence[str]]]) -> tuple[list[int], list[li
     return list(found), grid
 
 
+def _labels_first(grid: list[list[str]]) -> list[list[str]]:
+    """A last column that is headed as the labels is moved to the front."""
+    if any(cells[-1].lower() in _LABEL_HEADINGS for cells in grid[:_HEADER_LINES]):
+        return [[cells[-1], *cells[:-1]] for cells in grid]
+    return grid
+
+
 def _is_empty(cell: str) -> bool:
     return not cell.strip() or bool(_UNNAMED.fullmatch(cell))
 
@@ -163,7 +177,7 @@ def _has_figures(cells: Sequence[str]) -> bool:
 def _names_zero_and_one(cells: Sequence[str]) -> bool:
     """A header whose outcomes are called 0 and 1, or 1 and 2."""
     numeric = sorted(cell for cell in cells[1:] if _NUMERIC.fullmatch(cell))
-    labelled = cells[0].lower().rstrip("s") not in ("", "characteristic", "variable")
+    labelled = cells[0] and cells[0].lower() not in _LABEL_HEADINGS
     return numeric in (["0", "1"], ["1", "2"]) and not labelled
 
 
@@ -187,8 +201,9 @@ def _continues_header(grid: Sequence[Sequence[str]], start: int) -> bool:
 
 def _is_counts_header(cells: Sequence[str]) -> bool:
     columns = set(map(column_of, cells))
-    named = {"feature", "level"} <= columns and bool(columns & {"negatives", "positives"})
-    return named or bool(columns & {"feature2"}) or {"low", "high"} <= columns
+    if "feature" in columns:
+        return bool(columns & {"level", "low", "high"} and columns & {"negatives", "positives"})
+    return {"low", "high", "negatives", "positives"} <= columns
 
 
 def _numbers_its_rows(labels: Sequence[str], heading: str) -> bool:
