@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.features import MOST_LEVELS, require_few_weights, words
-from sqlearn.data.names import is_missing, listed, name_key
+from sqlearn.data.names import as_number, is_missing, listed, name_key
 from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.source import DataSource
 
@@ -147,11 +147,19 @@ def _tells_rows_apart(name: str, values: NDArray[Any]) -> bool:
         return True
     texts = words(values)
     distinct = len(set(map(name_key, texts)))
+    if distinct >= _LEAST_TO_JUDGE and _holds_measurements(values):
+        return False
     return (
         distinct > MOST_LEVELS
         or (distinct > 0 and all(_MOMENT.fullmatch(str(text).strip()) for text in texts))
         or (distinct >= _LEAST_TO_JUDGE and distinct == sum(not is_missing(v) for v in values))
     )
+
+
+def _holds_measurements(values: NDArray[Any]) -> bool:
+    """Fractions among the words, as with "<0.3" or "0.27-", show a number that needs correcting."""
+    fractions = sum(bool((as_number(value) or 0) % 1) for value in values[:_MOST_COMPARED])
+    return 10 * fractions >= min(len(values), _MOST_COMPARED)
 
 
 def _number_rows(numbers: NDArray[Any]) -> bool:

@@ -190,6 +190,12 @@ def _levels(name: str, column: ArrayLike, weights: Floats | None) -> tuple[str, 
     values, rows = distinct_values(column)
     found = spellings(values, np.bincount(rows, weights))
     if len(found) > MOST_LEVELS:
+        slips = [key for key in found if as_number(key) is None]
+        if 0 < len(slips) < len(found):
+            raise ValueError(
+                f"{name!r} holds numbers, but also {listed(slips)}, and has too many values for "
+                "a category. Correct those, or leave unknown values empty."
+            )
         raise ValueError(
             f"{name!r} has {len(found):,} different values, and a category may have at most "
             f"{MOST_LEVELS}. Leave it out if it is an identifier or free text, or merge its levels."

@@ -240,3 +240,12 @@ def test_ctrl_c_while_parquet_is_read_is_still_ctrl_c(monkeypatch):
             values(path, "co2")
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+def test_a_number_with_many_slips_is_not_dropped_as_free_text(cli, tmp_path):
+    values = np.random.default_rng(0).normal(size=500)
+    lines = [f"{abs(v):.3f}{'-' * (v < 0)},{i % 7},{i % 2}" for i, v in enumerate(values.tolist())]
+    (path := tmp_path / "signs.csv").write_text("\n".join(["a,b,label", *lines]))
+    status, _, errors = cli("fit", path, "--label", "label")
+    assert status == 2
+    assert "'a' holds numbers, but also '0.132-'" in errors
