@@ -137,6 +137,7 @@ def test_notes_say_how_each_line_was_read():
 
 
 MALE = {"M": [970, 300], "F": [1030, 200]}
+DIABETES = {"1": [350, 150], "0": [1600, 340]}
 STAGES = {"1": [1000, 100], "2": [600, 150], "3": [400, 250]}
 
 
@@ -159,6 +160,12 @@ STAGES = {"1": [1000, 100], "2": [600, 150], "3": [400, 250]}
         ("|Cases/total\nStage|\n1|100/1100\n2|150/750\n3|250/650", STAGES),
         ("|All (n=2500)|Deaths (n=500)\nMale|1270 (50.8)|300 (23.6)", MALE),
         ("Cases (n=500)|Controls (n=2000)|Note|Variable\n300|970|checked|<b>Male</b>", MALE),
+        (HEADER + "Sex (M/F)|970/1030|300/200", MALE),
+        (HEADER + "Male/female, n (%)|970 (48.5)/1030 (51.5)|300 (60)/200 (40)", MALE),
+        (HEADER + "Diabetes (yes/no)|350/1600|150/340", DIABETES),
+        (HEADER + "Diabetes, n\nYes|350|150\nNo|1600|340", DIABETES),
+        (HEADER + "Diabetes, n\nN|1600|340\nY|350|150", DIABETES),
+        (HEADER + "Stage\nI|1000|100\nII|600|150\nStage III|400|250", STAGES),
         ("|With gout (n=500)|Without gout (n=2000)\nMale|300|970", MALE),
     ],
 )  # fmt: skip
@@ -219,6 +226,9 @@ ODDS = "500 cases, 2000 controls\n|Unadjusted OR (95% CI)\n"
         (HEADER + "Current smoker|20%|38%", "line 2: .*how the others divide"),
         (HEADER + "Smoking\nnever|50%|30%\never|50%|70%", "line 4: 'ever' is under 'Smoking'"),
         (HEADER + "Sex|970 (48.5)|300 (60.0)", "line 2: 'Sex' names no level"),
+        (HEADER + "Male|970|300\nNon-smoker|1000|150", "line 3: .*but 'smoking' is"),
+        (HEADER + "Family history\nDiabetes|350|150", "line 3: .*follows the heading"),
+        (HEADER + "BMI\n<25|30%|20%\n25-30|50%|50%", "line 4: .*Add the last band"),
         (HEADER + "Gout|970 (48.5)|300 (60.0)", "share no feature"),
         (ODDS.replace("Unadjusted ", "") + "Male|1.5 (1.2-1.9)", "line 2: only unadjusted"),
         (ODDS + "Male|2.5 (1.2-1.9)", "line 3: .*not an odds ratio amid"),

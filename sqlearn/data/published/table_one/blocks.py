@@ -4,6 +4,8 @@ Indentation is not used, since workbooks and frames lose it: a line is a level o
 above if the reference says so.
 """
 
+import re
+
 import attrs
 
 from sqlearn.data.names import is_missing, listed
@@ -18,6 +20,9 @@ from sqlearn.data.published.table_one.matching import Matcher, ReferenceColumn, 
 from sqlearn.data.published.table_one.outcomes import Outcomes
 
 _CENTRES = {"mean", "median"}
+_TWO_LEVELS = re.compile(r"(.*?)[ ,(]*(\w+) ?[/:] ?(\w+)\)?")
+_TWO_COUNTS = re.compile(r"([^/:]+?) ?[/:] ?([^/:(]+(?:\([^/:]*\))?)(?: ?\(.*\))?")
+_SOMEONE_ELSE = re.compile(r"(?i)famil|parent|[mp]aternal|mother|father|partner|spous|donor")
 
 
 @attrs.frozen
@@ -99,7 +104,7 @@ class BlockFinder:
                 self._heading(line, label)
             elif label and odds:  # The baseline of odds ratios may be blank.
                 self._continues(line, label, ())
-        elif not self._continues(line, label, tuple(cells)):
+        elif not (self._splits(line, label, cells) or self._continues(line, label, tuple(cells))):
             self._alone(line, label, tuple(cells))
 
     def _heading(self, line: TableLine, label: str) -> None:
@@ -107,6 +112,7 @@ class BlockFinder:
             self._open.hints = hints(label)
         elif column := self._matcher.named(label):
             self._start(Block(column, line, label, hints(label) or self._section))
+            self._section_label = ""
         else:
             self._open, self._section, self._section_label = None, hints(label), label
             self.unmatched.append((line, label))
@@ -121,12 +127,27 @@ class BlockFinder:
         said = hints(label) or (self._open.hints if self._open else frozenset())
         return Entry(line, self._table.place(line.number), level, said, cells, self._table.decimal)
 
+    def _splits(self, line: TableLine, label: str, cells: list[str]) -> bool:
+        """Read a line such as "Sex (M/F)", whose cells count both levels."""
+        named = _TWO_LEVELS.fullmatch(without_hints(label))
+        counts = [match for cell in cells if (match := _TWO_COUNTS.fullmatch(cell))]
+        if not named or len(counts) < 2:
+            return False
+        found = self._matcher.with_level(" ".join(named.group(1, 2)).strip())
+        if found is None or (other := found[0].level(named[3])) is None:
+            return False
+        self._start(block := Block(found[0], line, label, frozenset({"count"})))
+        for group, level in enumerate((found[1], other), start=1):
+            parts = tuple(match[group].strip() for match in counts)
+            block.levels.append(self._entry(line, label, level, parts))
+        return True
+
     def _continues(self, line: TableLine, label: str, cells: tuple[str, ...]) -> bool:
         """Add the line to the characteristic above, if it belongs there."""
         block, bare = self._open, without_hints(label)
         if block is None:
             return is_unknown(label) or not bare
-        level = block.column.level(label) if bare else None
+        level = block.column.level(label) if label else None
         # A band below a lone line, or a level that is given already, starts something else.
         if level is not None and level not in (entry.level for entry in block.levels):
             block.levels.append(self._entry(line, label, level, cells))
@@ -154,6 +175,11 @@ class BlockFinder:
             self.unmatched.append((line, label))
             return
         column, level = found
+        if _SOMEONE_ELSE.search(self._section_label) and not _SOMEONE_ELSE.search(column.name):
+            raise ValueError(
+                f"{label!r} follows the heading {self._section_label!r}, so it may not be the "
+                f"reference's {column.name!r}. If it is, delete the heading; if not, the line"
+            )
         if hints(label) & _CENTRES:
             level = None
         if above is None or above.column is not column or (level is None and above.summaries):

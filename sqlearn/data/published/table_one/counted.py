@@ -13,6 +13,7 @@ from sqlearn.data.published.bands import typed_band
 from sqlearn.data.published.table_one.blocks import Block, Entry
 from sqlearn.data.published.table_one.figures import Figure, Printed
 
+_FEW = 0.02
 _LEAST_KNOWN = 0.5
 """Of a group. A percentage that implies fewer known values is more likely a slip."""
 
@@ -136,7 +137,13 @@ def level_counts(
     counts, rounding, left = counts.T, rounding.T, np.maximum(wholes - counts.sum(axis=1), 0)
     counted = all(share.count is not None for row in shares for share in row)
     reading = "counts" if counted else "column percentages"
-    if len(rest) > 1 and (left > np.sqrt(12 * rounding).sum(axis=0)).any():
+    uncounted = (left > np.sqrt(12 * rounding).sum(axis=0)).any()
+    if uncounted and not rest and _share_outside(block) > _FEW:
+        raise block.levels[-1].fault(
+            f"the bands of {block.label!r} leave out some people, and some of the reference's "
+            "values. Add the last band, or a line 'Missing'"
+        )
+    if uncounted and len(rest) > 1:
         raise block.levels[-1].fault(
             f"{block.label!r} does not say how the others divide among {listed(rest)}, which "
             f"{block.column.name!r} has in the reference. Add their lines, or merge those levels "
@@ -157,6 +164,15 @@ def other_side(band_text: str) -> list[str]:
     if band is not None and band.low == -math.inf:
         return [f">{'=' * (band.high_end != 'included')}{number_text(band.high)}"]
     return []
+
+
+def _share_outside(block: Block) -> float:
+    """Of the reference, below or above all the bands."""
+    bands = [band for e in block.levels if (band := typed_band(str(e.level), Notation()))]
+    if (values := block.column.values) is None or not bands:
+        return 0.0
+    low, high = min(band.low for band in bands), max(band.high for band in bands)
+    return float(np.mean((values < low) | (values > high)))
 
 
 def _rest(block: Block) -> list[str]:

@@ -250,9 +250,11 @@ def _columns(headings: Sequence[Sequence[str]], first: int) -> list[TableColumn]
 def _with_sizes(table: TableOne) -> TableOne:
     """A line called "n" gives the sizes that the header does not."""
 
-    def gives_sizes(line: TableLine) -> bool:
+    def gives_sizes(index: int, line: TableLine) -> bool:
         label = without_hints(line.label) or line.label.lower().split(" ")[0]
-        return not line.level and bool(_SIZE_LINE.fullmatch(label))
+        near = [other.label.lower() for other in table.lines[max(index - 1, 0) : index + 2]]
+        is_level = line.level or (index and label == "no") or (label == "n" and "y" in near)
+        return not is_level and bool(_SIZE_LINE.fullmatch(label))
 
     def sized(column: TableColumn, line: TableLine) -> TableColumn:
         size = re.fullmatch(rf"({WHOLE_NUMBER})(?:\.0)?(?: ?[(\[].*)?", line.cell(column))
@@ -263,9 +265,9 @@ def _with_sizes(table: TableOne) -> TableOne:
     columns = table.columns
     # A "Total" further down may be that of one characteristic.
     for index, line in enumerate(table.lines):
-        if gives_sizes(line) and (index == 0 or line.label.lower() == "n"):
+        if gives_sizes(index, line) and (index == 0 or line.label.lower() == "n"):
             columns = tuple(sized(column, line) for column in columns)
-    lines = tuple(line for line in table.lines if not gives_sizes(line))
+    lines = tuple(line for i, line in enumerate(table.lines) if not gives_sizes(i, line))
     return attrs.evolve(table, columns=columns, lines=lines)
 
 

@@ -16,7 +16,7 @@ from sqlearn.data.published.bands import typed_band
 from sqlearn.data.published.table_one.figures import without_hints
 from sqlearn.data.source import DataSource
 
-_MOST_CODES = 20
+_MOST_CODES, _MOST_SPELLINGS = 20, 1_000
 _UNIT = (
     r"years?|yrs?|y|months?|mo|weeks?|wks?|days?|d|hours?|h|min|kg|g|mg|lbs?|cm|mm|m2?|ml|l|dl"
     r"|mm ?hg|bpm|[mµμun]mol|i?u|°?c|points?|score"
@@ -30,6 +30,7 @@ _SYNONYMS = {"gender": "sex", "men": "male", "man": "male", "males": "male", "ex
 _SYNONYMS |= {"women": "female", "woman": "female", "females": "female"}
 _YES, _NO = {"yes", "y", "true", "1", "present"}, {"no", "n", "false", "0", "absent"}
 _SAME_LEVEL = [_YES, _NO, {"male", "m"}, {"female", "f"}]
+_ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _SEXES = ("male", "female")
 _UNKNOWN = re.compile(r"\(?(missing|unknown|not (reported|available)|n-?miss|none$|no data)\b.*")
 
@@ -45,6 +46,11 @@ def _words(text: str) -> tuple[str, ...]:
 
 def _bare(label: str) -> str:
     return _UNITS.sub("", without_hints(label)).strip(" ,")
+
+
+def _same_stem(first: str, second: str) -> bool:
+    stem = max(len(first) - 3, len(second) - 3, 4)
+    return first[:stem] == second[:stem] or alike(first, second)
 
 
 def is_unknown(label: str) -> bool:
@@ -75,10 +81,13 @@ class ReferenceColumn:
             if same := [level for level in self.shares if value_key(level) == key]:
                 return same[0]
         if self.yes is None and self.values is not None:
+            code = text.removeprefix(self.name.lower()).strip()
+            if (code := _ROMAN.get(code, code)) in self.shares:  # As in "Stage III".
+                return code
             bands = (t for t in (text, re.sub(r" ?\(.*\)", "", text), _bare(label)))
             inside = re.findall(r"\((.*)\)", text)  # As in "Obese (≥30)".
             return next((t for t in (*bands, *inside) if typed_band(t, Notation())), None)
-        words, own = _words(_bare(label)), _words(self.name)
+        words, own = _words(_bare(label) or label), _words(self.name)
         if self.yes and len(own) == len(words) == 1 and {*own, *words} <= {*_SEXES}:
             words = ("yes",) if own == words else ("no",)
         # "Current smoker" is the level "current" of "smoking".
@@ -150,7 +159,7 @@ class Matcher:
         words += ("sex",) * bool({*words} & {*_SEXES})
         for name in self._roles.candidates(self._names):
             own = _words(_UNITS.sub("", name.lower()))
-            stems = own and all(any(alike(part, word) for word in words) for part in own)
+            stems = own and all(any(_same_stem(part, word) for word in words) for part in own)
             if name not in taken and words and (stems or alike("".join(own), "".join(words))):
                 yield name
 
@@ -171,7 +180,7 @@ class Matcher:
             if values is not None:
                 cells = values = values[~np.isnan(values)]
             distinct, rows = distinct_values(cells)
-            few = values is None or len(distinct) <= _MOST_CODES
+            few = len(distinct) <= (_MOST_SPELLINGS if values is None else _MOST_CODES)
             found = spellings(distinct, np.bincount(rows)) if few and distinct else {}
             total = sum(count for _, count in found.values())
             shares = {(v if isinstance(v, str) else k): n / total for k, (v, n) in found.items()}
