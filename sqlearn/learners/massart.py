@@ -14,6 +14,7 @@ from sqlearn.learners.fit import Fit, Status, shortfall_status
 from sqlearn.learners.whole import require_whole_examples
 
 _MOST_ROWS = 10**5  # For a step's direction. The certificate takes what it needs.
+_PRIVATE_STEPS = 50  # Among which an oracle's privacy is divided.
 
 
 def leaky_gradient(rate: float, margin: float, w: Floats, x: Floats, y: Ints) -> Floats:
@@ -75,13 +76,17 @@ class MassartLearner:
         gradients = QueryFamily(function, size, bounds=(-1, 1))
         w, best = np.zeros(size), (math.inf, math.inf, np.zeros(size))
         status: Status = "iteration limit"
-        for _ in range(self.max_steps):
+        steps = self.max_steps
+        if oracle.privacy_noise:
+            steps = max(int(min(steps, _PRIVATE_STEPS, oracle.remaining)), 1)
+            status = shortfall_status(oracle)
+        for left in range(steps, 0, -1):
             if oracle.can_refine:
                 fine = epsilon * self.margin / (8 * math.sqrt(size))
                 [error] = oracle.ask([asked := errors.at(w, epsilon / 4)], strict=False)
                 [slope] = oracle.ask([gradients.at(w, fine)], strict=False, most=_MOST_ROWS)
             else:
-                error, slope = oracle.ask([asked := errors.at(w), gradients.at(w)])
+                error, slope = oracle.ask([asked := errors.at(w), gradients.at(w)], rounds=left)
             if error.value < best[0]:
                 best = error.value, error.tolerance, asked.w
             if error.value <= self.rate + 3 * epsilon / 4:

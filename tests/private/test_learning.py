@@ -65,6 +65,13 @@ def test_flips_by_class_are_found(learner):
     assert np.allclose(fit.transition_matrix, flips.transition, atol=0.04)
 
 
+def test_a_learner_of_many_rounds_divides_the_privacy():
+    oracle = central(SampleOracle(INPUTS, WORLD.target, samples=20_000, rng=0))
+    fit = sqlearn.MassartLearner(rate=0.1).learn(oracle)
+    assert oracle.ledger.rounds > 2
+    assert WORLD.error(fit.hypothesis) < 0.2
+
+
 def test_three_classes():
     world = World(INPUTS, LinearClassifier(np.eye(3), [0, 0.3, -0.3]))
     oracle = central(SampleOracle(INPUTS, world.target, samples=20_000, rng=0))
