@@ -248,4 +248,4 @@ def test_a_number_with_many_slips_is_not_dropped_as_free_text(cli, tmp_path):
     (path := tmp_path / "signs.csv").write_text("\n".join(["a,b,label", *lines]))
     status, _, errors = cli("fit", path, "--label", "label")
     assert status == 2
-    assert "'a' holds numbers, but also '0.132-'" in errors
+    assert "column 'a': '0.132-' is not a number" in errors
