@@ -2,6 +2,7 @@
 
 from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
+from oracles.backends.database import DatabaseOracle
 from oracles.backends.exact import ExactOracle
 from oracles.backends.pooled import PooledOracle
 from oracles.backends.private import LocalPrivateOracle, PrivateOracle
@@ -15,6 +16,7 @@ __all__ = [
     "AdversarialOracle",
     "CountTable",
     "CountsOracle",
+    "DatabaseOracle",
     "ExactOracle",
     "LocalPrivateOracle",
     "NoisyOracle",

@@ -67,6 +67,17 @@ class Rows(Batch):
         """One pass: the blocks' summaries, `added`. Override it to spread the work."""
         return added(map(summarise, self.blocks(foci)))
 
+    def sums(
+        self, queries: Sequence[Sequence[Term]], weights: Sequence[Sequence[float]]
+    ) -> list[Sums]:
+        """Of each list of weighted terms. Override it to sum them where the rows are."""
+        foci = list(dict.fromkeys(term.focus for terms in queries for term in terms))
+        return self.total(functools.partial(_sum_block, queries, weights), foci)
+
+    def joined(self, later: "Rows") -> "Rows | None":
+        """Both batches as one, if that saves a pass."""
+        return None
+
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         return self._counted_by(count_block, partitions)
 
@@ -102,8 +113,10 @@ def sum_queries(pool: Sequence[Rows], queries: Sequence[Sequence[Term]]) -> list
     if unseen := [focus for focus in foci if not seen[focus]]:
         raise no_rows_show(unseen[0], size)
     weights = [[seen[terms[0].focus] / seen[term.focus] for term in terms] for terms in queries]
-    summarise = functools.partial(_sum_block, queries, weights)
-    totals = added(filter(None, (batch.total(summarise, foci) for batch in pool)))
+    passes = list(pool[:1])
+    for batch in pool[1:]:
+        passes[-1:] = [both] if (both := passes[-1].joined(batch)) else [passes[-1], batch]
+    totals = added(filter(None, (batch.sums(queries, weights) for batch in passes)))
     for terms, sums in zip(queries, totals or [Sums()] * len(queries), strict=True):
         if not sums.rows:
             raise no_rows_show(terms[0].focus, size)

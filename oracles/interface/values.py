@@ -1,7 +1,7 @@
 """What a query's function may return, and the checks that it is held to."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -28,14 +28,21 @@ def bounds_key(bounds: Bounds) -> tuple[tuple[int, ...], bytes]:
     return np.shape(bounds), np.array(bounds).tobytes()
 
 
+def widened(bounds: Bounds) -> Bounds:
+    """By as much as rounding is forgiven."""
+    slack = _SLACK * (bounds[1] - bounds[0])
+    return bounds[0] - slack, bounds[1] + slack
+
+
 def envelope(bounds: Bounds) -> tuple[float, float]:
     """One pair of numbers that holds every entry."""
     return float(np.min(bounds[0])), float(np.max(bounds[1]))
 
 
 def _rows_of_vectors(values: ArrayLike) -> Floats:
-    array = np.asarray(values, dtype=np.float64)
-    return array[:, None] if array.ndim == 1 else array
+    # A backend may call a function on symbols, to translate it.
+    array: Any = values if hasattr(values, "symbolic") else np.asarray(values, dtype=np.float64)
+    return cast(Floats, array[:, None] if array.ndim == 1 else array)
 
 
 @attrs.frozen(eq=False)
@@ -108,8 +115,8 @@ def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
     if 0 in values.shape:
         return
     least, most = _extremes(values, by_entry=by_entry)
-    slack = _SLACK * (high - low)
-    below, above = least < low - slack, most > high + slack
+    lowest, highest = widened((low, high))
+    below, above = least < lowest, most > highest
     if not (below | above).any():
         return
     if isinstance(values, Outer):  # The two factors need not be largest in the same row.

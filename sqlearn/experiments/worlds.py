@@ -1,14 +1,14 @@
 """A scenario's world, simulated or a real table, and the oracles and learners set in it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from oracles import Concept, Oracle, TableOracle, World
+from oracles import Concept, DatabaseOracle, Oracle, TableOracle, World
 from oracles.arrays import Floats, Ints, flip_rate, probability, whole_number
 from oracles.interface import DEFAULT_DELTA
 from oracles.interface.concept import predicted
@@ -52,9 +52,9 @@ def build_world(table: object, builder: Builder, where: str = "world") -> World 
 
 def build_oracle(table: object, world: World | Split, builder: Builder, where: str) -> Oracle:
     keys = as_table(table, where)
-    if keys.get("type") == "TableOracle":
-        del keys["type"]
-        return call(_table_oracle, keys, where, world=world, rng=builder.rng)
+    if keys.get("type") in ("TableOracle", "DatabaseOracle"):
+        holder = TableOracle if keys.pop("type") == "TableOracle" else _in_duckdb
+        return call(_table_oracle, keys, where, holder=holder, world=world, rng=builder.rng)
     offered: dict[str, Any] = {}
     if isinstance(inner := keys.get("oracle"), dict):  # A wrapper, such as PrivateOracle.
         keys["oracle"] = build_oracle(inner, world, builder, f"{where}.oracle")
@@ -138,6 +138,7 @@ def _file(
 
 def _table_oracle(
     *,
+    holder: Callable[..., Oracle],
     world: World | Split,
     rng: np.random.Generator,
     visible: int | None = None,
@@ -145,7 +146,7 @@ def _table_oracle(
     bound: float | None = None,
     samples: int | None = None,
     delta: float = DEFAULT_DELTA,
-) -> TableOracle:
+) -> Oracle:
     """Show ``visible`` features of each labelled row, and flip labels at ``rate``."""
     if isinstance(world, Split):
         count = (
@@ -162,4 +163,14 @@ def _table_oracle(
     y = y ^ (rng.random(len(y)) < flip_rate(rate, "rate"))
     if bound is not None and rate > flip_rate(bound, "bound"):
         raise ValueError(f"bound={bound} is below rate={rate}; raise the bound.")
-    return TableOracle(x, y, reference=reference, bound=bound, delta=delta, rng=rng)
+    return holder(x, y, reference=reference, bound=bound, delta=delta, rng=rng)
+
+
+def _in_duckdb(x: Floats, y: Ints, **options: Any) -> DatabaseOracle:
+    """The rows go into a new database in memory, so a scenario reaches no server or file."""
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 1})
+    connection.register("rows", {f"x{i}": c.copy() for i, c in enumerate(x.T)} | {"y": y})
+    connection.execute("CREATE TABLE examples AS FROM rows; DROP VIEW rows")
+    return DatabaseOracle(connection, "examples", label="y", **options)

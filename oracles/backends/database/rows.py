@@ -1,0 +1,208 @@
+"""A part of a table, which answers in SQL what it can and streams the rest."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracles.arrays import Floats
+from oracles.backends.batches import Counted, Rows
+from oracles.backends.blocks import Block, shared_columns
+from oracles.backends.database.aggregates import Aggregates, Totals, Traced, trace
+from oracles.backends.database.graph import Graph, Node, NotSql, Scalar
+from oracles.backends.database.relation import Gaps, Part, Relation
+from oracles.backends.database.statements import MOST_COLUMNS, Layers
+from oracles.backends.sums import Sums, sum_terms
+from oracles.interface import Focus, Partition, Term
+
+_MOST_KEYS = 100
+_NOT_SHOWN = -1.0
+_AGREEMENT = 1e-7
+"""Between SQL and NumPy. Their exp and tanh differ in the last bit, which a root can magnify."""
+
+
+@attrs.frozen(eq=False, slots=False)
+class DatabaseRows(Rows):
+    relation: Relation
+    part: Part
+    probe: Block
+    """A few complete points, on which SQL must agree with NumPy before it is trusted."""
+    reason: str = "a wrapper reads the rows itself"
+    """What to record of a stream."""
+    size: int = attrs.field(init=False)
+    classes: int = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        vars(self).update(size=self.part.size, classes=self.relation.classes)
+
+    @functools.cached_property
+    def _gaps(self) -> Gaps:
+        return self.relation.gaps_of(self.part)
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        return shared_columns(self._gaps.visible, foci, self._gaps.rows)
+
+    def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
+        return self.relation.blocks(self.part, self.reason)
+
+    def joined(self, later: Rows) -> Rows | None:
+        if isinstance(later, DatabaseRows) and later.part.low == self.part.high:
+            return DatabaseRows(self.relation, self.part + later.part, self.probe)
+        return None
+
+    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return self._counted(partitions, alone=False)
+
+    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
+        return self._counted(partitions, alone=True)
+
+    def sums(
+        self, queries: Sequence[Sequence[Term]], weights: Sequence[Sequence[float]]
+    ) -> list[Sums]:
+        found: dict[int, Sums | str] = {}
+        by_focus: dict[Focus, dict[int, Term]] = {}
+        for index, (term, *others) in enumerate(queries):
+            if others or (term.gaps and self.relation.has_gaps.any()):
+                found[index] = "it averages over several foci" if others else "it reads gaps"
+            else:
+                by_focus.setdefault(term.focus, {})[index] = term
+        for focus, terms in by_focus.items():
+            found |= self._sums_in_sql(focus, terms)
+        if reasons := {index: why for index, why in found.items() if isinstance(why, str)}:
+            streamed = attrs.evolve(self, reason="; ".join(dict.fromkeys(reasons.values())))
+            rest = [queries[i] for i in reasons], [weights[i] for i in reasons]
+            found.update(zip(reasons, Rows.sums(streamed, *rest), strict=True))
+        return [sums for _, sums in sorted(found.items()) if isinstance(sums, Sums)]
+
+    def _counted(self, partitions: Sequence[Partition], *, alone: bool) -> list[Counted]:
+        graph = Graph()
+        try:
+            keys = [self._cell_and_label(graph, partition, alone) for partition in partitions]
+            totals = self._totals("cells", keys, [1.0])
+        except NotSql as why:
+            streamed = attrs.evolve(self, reason=str(why))
+            return (Rows.count_alone if alone else Rows.count)(streamed, partitions)
+        tables = [np.zeros((*partition.shape, self.classes)) for partition in partitions]
+        for table, key in zip(tables, keys, strict=True):
+            for slot, sums in totals[key].items():
+                if slot != _NOT_SHOWN:
+                    table.flat[slot] = sums[1.0]
+        return list(map(Counted, tables))
+
+    def _cell_and_label(self, graph: Graph, partition: Partition, alone: bool) -> Scalar:
+        columns = self._columns(graph, partition.focus)
+        digits = [*map(graph.bucket, partition.edges, columns), graph.node("column", detail="y")]
+        key: Scalar = 0.0
+        for digit, base in zip(digits, (*partition.shape, self.classes), strict=True):
+            key = graph.total([graph.apply("multiply", key, base), digit])
+        counts = self._shows(graph, partition.focus)
+        if alone:
+            shown = graph.total(self._shows(graph, (c,)) for c in range(len(self.relation.names)))
+            counts = graph.all([counts, graph.apply("equal", shown, 1.0)])
+        return graph.where(counts, key, _NOT_SHOWN)
+
+    def _columns(self, graph: Graph, focus: Sequence[int]) -> list[Node]:
+        return [graph.node("column", detail=self.relation.names[c]) for c in focus]
+
+    def _shows(self, graph: Graph, focus: Focus) -> Scalar:
+        doubtful = self._columns(graph, [c for c in focus if self.relation.has_gaps[c]])
+        return graph.all(graph.node("shown", column) for column in doubtful)
+
+    def _sums_in_sql(self, focus: Focus, terms: dict[int, Term]) -> dict[int, Sums | str]:
+        """For each term its sums, or why it must be streamed."""
+        found: dict[int, Sums | str] = {}
+        traced: dict[int, tuple[Traced, Sums]] = {}
+        aggregates = Aggregates(Graph(), self.relation.dialect.least_factor)
+        for index, term in terms.items():
+            seen = range(len(self.relation.names)) if term.gaps else focus
+            try:
+                columns, probed = self._columns(aggregates.graph, seen), self._probed(term)
+                traced[index] = trace(term, columns, aggregates, probed, self.size), probed
+            except NotSql as why:
+                found[index] = str(why)
+        if not traced:
+            return found
+        try:
+            on_probe = self._aggregated("probe", aggregates, focus)
+            for each, probed in traced.values():
+                _require_agreement(attrs.evolve(each, checked=True).sums(on_probe), probed)
+            on_rows = self._aggregated("sums", aggregates, focus)
+            return found | {index: each.sums(on_rows) for index, (each, _) in traced.items()}
+        except NotSql as why:
+            return found | dict.fromkeys(traced, str(why))
+
+    def _probed(self, term: Term) -> Sums:
+        try:
+            return sum_terms([term], [1.0], self.probe)
+        except ValueError as error:  # If the table's rows do the same, the stream will say so.
+            raise NotSql(f"it fails on points of the reference: {error}") from None
+
+    def _aggregated(self, kind: str, aggregates: Aggregates, focus: Focus) -> Floats:
+        """One statement for the plain sums, and one for those by cell."""
+        graph, totals, shows = aggregates.graph, {}, self._shows(aggregates.graph, focus)
+        for by_cell in (False, True):
+            wanted = [each for each in aggregates.wanted if isinstance(each.key, Node) == by_cell]
+            keys = {each.key: graph.where(shows, each.key, _NOT_SHOWN) for each in wanted}
+            found = self._totals(kind, list(keys.values()), [each.summand for each in wanted])
+            totals.update({key: found[asked] for key, asked in keys.items()})
+        return aggregates.read(totals)
+
+    def _totals(self, kind: str, keys: Sequence[Scalar], summands: Sequence[Scalar]) -> Totals:
+        """Each summand's sum at each value of each key, in as few statements as fit."""
+        totals: Totals = {key: {} for key in keys}
+        varying = [key for key in totals if isinstance(key, Node)]
+        groups = [*_chunks(varying, _MOST_KEYS), *[[]] * (len(varying) < len(totals))]
+        chunks = _chunks(list(dict.fromkeys(summands)), MOST_COLUMNS - _MOST_KEYS)
+        for group, chunk in itertools.product(groups, chunks):
+            for key, level, sums in self._statement(kind, group, chunk):
+                # A constant key has one value, at which the sums run over every row.
+                for each in [key] if key else totals.keys() - set(varying):
+                    at = totals[each].setdefault(int(level if key else each), {})  # type: ignore[arg-type]
+                    at.update(zip(chunk, sums, strict=True))
+        return totals
+
+    def _statement(
+        self, kind: str, keys: Sequence[Node], summands: Sequence[Scalar]
+    ) -> list[tuple[Node | None, float, Floats]]:
+        relation, layers = self.relation, Layers(self.relation.dialect, summands, keys)
+        names = [layers.sql(key) for key in keys]
+        sums = ("COUNT(*)" if each == 1.0 else f"SUM({layers.sql(each)})" for each in summands)
+        columns = enumerate(["COUNT(*)", "SUM(mark)", *names, *sums])
+        source = self._probe_rows() if kind == "probe" else relation.select(self.part)
+        sql = f"SELECT {', '.join(f'{each} AS c{index}' for index, each in columns)} "
+        sql += f"FROM {layers.over(source, 'mark')}"
+        sql += f" GROUP BY GROUPING SETS ({', '.join(names)})" * bool(keys)
+        found = relation.fetch(None if kind == "probe" else kind, sql)
+        if kind != "probe":  # Each key divides all the rows, so each adds up to them.
+            size, marks = (sum(int(row[c] or 0) for row in found) for c in (0, 1))
+            relation.require_unchanged(
+                self.part, size / (len(keys) or 1), marks // (len(keys) or 1)
+            )
+        table = np.array([row[2:] for row in found], dtype=np.float64)
+        if not keys:
+            return [(None, 0.0, table[0])]
+        rows, places = np.nonzero(~np.isnan(table[:, : len(keys)]))
+        return [
+            (keys[k], table[r, k], table[r, len(keys) :]) for r, k in zip(rows, places, strict=True)
+        ]
+
+    def _probe_rows(self) -> str:
+        points = np.column_stack([self.probe.x, self.probe.y]).tolist()
+        lines = ", ".join(f"({', '.join(map(self.relation.dialect.literal, p))})" for p in points)
+        return (
+            f"SELECT *, 0 AS mark FROM (VALUES {lines}) AS t({', '.join(self.relation.names)}, y)"
+        )
+
+
+def _chunks(items: list[Any], most: int) -> list[list[Any]]:
+    return [items[start : start + most] for start in range(0, len(items), most)]
+
+
+def _require_agreement(in_sql: Sums, in_numpy: Sums) -> None:
+    scale = np.sqrt(in_numpy.rows * np.asarray(in_numpy.squares))
+    allowed = _AGREEMENT * (scale + min(scale.max(), 1)) + 1e-12
+    if not np.all(np.abs(in_sql.total - in_numpy.total) <= allowed):
+        raise NotSql("its SQL disagrees with NumPy on points of the reference")
