@@ -43,12 +43,12 @@ def write_rows(path, rows, *, visible, seed):
     return path
 
 
-def measured(*arguments):
+def measured(*arguments, python=sys.executable):
     """Seconds and peak megabytes of one Python process."""
     start = time.perf_counter()
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors
+            [python, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors
         )
         _, status, usage = os.wait4(process.pid, 0)
         errors.seek(0)

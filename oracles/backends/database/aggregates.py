@@ -74,7 +74,7 @@ class Aggregates:
     def _factors(self, value: Scalar) -> tuple[Scalar, ...]:
         """Only so far down, since repeated squaring doubles them."""
         if value not in self._factored:
-            factors, waiting = [], [value]
+            factors, waiting = list[Scalar](), [value]
             while waiting:
                 each, room = waiting.pop(), len(factors) + len(waiting) < _MOST_FACTORS
                 if isinstance(each, Node) and each.operation == "multiply" and room:

@@ -97,7 +97,7 @@ class Relation:
         except ValueError as error:
             raise ValueError(f"Column {self._label!r} is the label y. {error}") from None
         self.gaps = self._gaps([(*row[1:-3], row[-2]) for row in labelled])
-        self.has_gaps = ~self.gaps.visible.all(axis=1)
+        self.has_gaps = np.asarray(~self.gaps.visible.all(axis=1))
         self.whole = Part(-1, _KEYS, int(self.gaps.rows.sum()), sum(int(r[-3]) for r in labelled))
 
     def fetch(self, kind: Any, sql: str) -> list[tuple[Any, ...]]:

@@ -186,7 +186,8 @@ class DatabaseRows(Rows):
             return [(None, 0.0, table[0])]
         rows, places = np.nonzero(~np.isnan(table[:, : len(keys)]))
         return [
-            (keys[k], table[r, k], table[r, len(keys) :]) for r, k in zip(rows, places, strict=True)
+            (keys[int(k)], table[r, k], table[r, len(keys) :])
+            for r, k in zip(rows, places, strict=True)
         ]
 
     def _probe_rows(self) -> str:

@@ -123,7 +123,7 @@ class Layers:
         for layer in range(self._top.layer, 0, -1):
             if len(needed) >= MOST_COLUMNS:
                 raise NotSql(f"it needs over {MOST_COLUMNS:,} values of a row at once")
-            columns, below = [carried], set()
+            columns, below = [carried], set[Node]()
             for node in sorted(needed, key=lambda node: node.index):
                 use = self._uses[node]
                 here = self._definitions[node] if use.layer == layer else use

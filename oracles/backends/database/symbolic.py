@@ -122,7 +122,7 @@ def _each(function: Callable[..., Scalar], *operands: Entries) -> Entries:
 
 
 def _all_logical(entries: Entries) -> bool:
-    return all(map(is_logical, entries.flat))
+    return all(map(is_logical, entries.ravel().tolist()))
 
 
 def _graph_of(operands: Sequence[Any]) -> Graph:
@@ -171,7 +171,7 @@ def _ufunc(graph: Graph, name: str, *operands: Scalar) -> Scalar:
         case "power" if b == 0.5:
             return of("sqrt", a)
         case "power" if isinstance(b, float) and b in range(_HIGHEST_POWER + 1):
-            return functools.reduce(functools.partial(of, "multiply"), [a] * int(b), 1.0)
+            return _folding("multiply")(graph, [1.0, *[a] * int(b)])
         case "log1p":
             return of("log", graph.total([a, 1.0]))
         case "logaddexp":
