@@ -1,4 +1,4 @@
-from sqlearn import run_scenario
+from sqlearn.experiments import run_scenario
 
 SCENARIO = """
 trials = 1
