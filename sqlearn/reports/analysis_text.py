@@ -89,7 +89,11 @@ def key_figures(findings: Findings) -> list[Figure]:
         ("AUC", f"{findings.auc:.3f}", "if the model is right"),
         ("Prevalence", f"{findings.prevalence:.2%}", "if the model is right"),
     ]
-    if (fit := findings.goodness) is not None:
+    if (fit := findings.goodness) is not None and not fit.degrees_of_freedom:
+        figures.append(
+            ("Goodness of fit", "untested", "the data give no more figures than weights")
+        )
+    elif fit is not None:
         remark = f"{fit.statistic:.1f} on {fit.degrees_of_freedom:.0f} degrees of freedom"
         figures.append(("Goodness of fit", f"p = {fit.p_value:.2g}", remark))
     return figures

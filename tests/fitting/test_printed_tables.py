@@ -1,5 +1,7 @@
 """From a Table 1 to a fit."""
 
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -92,6 +94,30 @@ def test_only_the_trend_of_a_rebuilt_table_is_fitted():
     assert jagged.goodness.poor
     assert trend.goodness.degrees_of_freedom == 0
     assert trend.score.effects[0].weights[0].value == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("style", ["mean (SD)", "median (IQR)"])
+def test_a_reference_that_differs_is_still_noticed(style):
+    def kinds(reference):
+        model = FragmentClassifier(reference).fit_counts(ideal_table(style))
+        return [note.kind for note in model.findings_.diagnostics]
+
+    assert "reference differs" not in kinds(PEOPLE)
+    assert "reference differs" in kinds(PEOPLE.assign(age=60 + 1.5 * (PEOPLE.age - 60)))
+    with pytest.raises(ValueError, match="oversampled"):
+        FragmentClassifier(PEOPLE).fit_counts(ideal_table(style, sizes=(2000, 8000)))
+
+
+def test_two_papers_know_more_than_one(tmp_path, cli):
+    def width(*names):
+        text = cli("fit", *names, "--reference", tmp_path / "survey.csv")[1]
+        low, high = re.search(r"^age +\S+ +(\S+) to (\S+)", text, re.MULTILINE).groups()
+        return float(high) - float(low)
+
+    PEOPLE.to_csv(tmp_path / "survey.csv", index=False)
+    ideal_table("mean (SD)", 1000).to_csv(first := tmp_path / "first.csv", index=False)
+    ideal_table("mean (SD)", 1500).to_csv(second := tmp_path / "second.csv", index=False)
+    assert width(first, second) == pytest.approx(width(first) / 2.5**0.5, rel=0.1)
 
 
 def test_a_mean_cannot_give_a_weight_for_each_band():

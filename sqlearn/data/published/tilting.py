@@ -29,6 +29,10 @@ _RIDGE = 1e-5
 _SPREAD_RIDGE = 1e-3
 """The SD of a heavy tail rests on a few rows, so it is matched less strictly than the mean."""
 _MILD = 0.15
+_SIGMAS = 2.5
+_HEAVY_TAILS = 10.0
+"""Beyond this kurtosis, two samples' variances are too erratic to compare."""
+_RAKING_SWEEPS = 50
 _STEEPEST = 30.0
 _LEAST_EFFICIENCY = 1e-3
 
@@ -42,6 +46,8 @@ class _Margin:
     bands: Ints
     centre: float
     scale: float
+    rows: float
+    """The reference's effective size."""
 
     @classmethod
     def of(cls, inputs: Distribution, coordinate: int, edges: Floats) -> "_Margin":
@@ -54,7 +60,14 @@ class _Margin:
         centre = float(nodes.weights @ column)
         scale = float(np.sqrt(nodes.weights @ (column - centre) ** 2)) or 1.0
         values = (sums[used] / weights[used] - centre) / scale
-        return cls(values, np.asarray(weights[used], np.float64), bands[used], centre, scale)
+        return cls(
+            values,
+            np.asarray(weights[used], np.float64),
+            bands[used],
+            centre,
+            scale,
+            inputs.effective_size,
+        )
 
     def variances(self, parts: Floats) -> Floats:
         return np.maximum(parts @ self.values**2 - (parts @ self.values) ** 2, 1e-12)
@@ -169,7 +182,26 @@ def _by_band(summary: Summary, axis: Axis, margin: _Margin, rate: float) -> Publ
         information = margin.slope_information(slope, rate, summary.rows)
         efficiency = 1 / (information * summary.variances[0] * margin.scale**2)
     shares = np.array([np.bincount(margin.bands, part, len(axis)) for part in parts], np.float64)
+    if isinstance(summary, Means) and not _means_differ(summary, margin, rate):
+        # Invented bands must not pass for a study that differs from the reference. So they get
+        # the reference's totals, and keep their odds ratios.
+        masses = np.bincount(margin.bands, margin.weights, len(axis))
+        for _ in range(_RAKING_SWEEPS):
+            shares *= masses / np.maximum(np.array([1 - rate, rate]) @ shares, 1e-300)
+            shares /= shares.sum(axis=1, keepdims=True)
     return _table(summary, axis, shares, efficiency, trend_only=True)
+
+
+def _means_differ(printed: Means, margin: _Margin, rate: float) -> bool:
+    """Whether the two outcomes together have another mean or variance than the reference."""
+    mix, means = np.array([1 - rate, rate]), (printed.means - margin.centre) / margin.scale
+    chance, variance = mix**2 @ (1 / printed.rows) + 1 / margin.rows, 1.0
+    if printed.deviations is not None:
+        variance = mix @ ((printed.deviations / margin.scale) ** 2 + (means - mix @ means) ** 2)
+    doubt = chance * max(variance, 1) + mix**2 @ printed.rounding / margin.scale**2
+    kurtosis = margin.weights @ margin.values**4
+    spread = kurtosis < _HEAVY_TAILS and (variance - 1) ** 2 > _SIGMAS**2 * chance * kurtosis
+    return bool(spread or (mix @ means) ** 2 > _SIGMAS**2 * doubt)
 
 
 def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, float]:

@@ -197,10 +197,10 @@ def _combinations(population: Population, scales: Floats) -> Any:
         p in tables.trend_only and population.design.bases[p.focus[0]].smooth
         for p in tables.partitions
     ]
-    totalled = {source for source, trend in zip(tables.sources, trends, strict=True) if not trend}
-    for partition, cells, source, trend in zip(
-        tables.partitions, tables.slices, tables.sources, trends, strict=True
-    ):
+    # Rebuilt tables' totals differ only by their invented cells, so just one total is fitted,
+    # unless each table has an intercept of its own to take up the difference.
+    totalled = not all(trends)
+    for partition, cells, trend in zip(tables.partitions, tables.slices, trends, strict=True):
         used, limits = scales[cells] > 0, population.resolution(partition)
         if not trend and all(np.greater_equal(limits, partition.shape)):
             blocks.append(np.eye(partition.size)[used])
@@ -212,12 +212,11 @@ def _combinations(population: Population, scales: Floats) -> Any:
         # The score of a logistic regression weights each cell's residual by its rows.
         rows = tables.shares[cells] / np.where(used, scales[cells], np.inf)
         if trend:
-            # Rebuilt tables' totals differ only by their invented cells, so one a source is fitted.
             values = population.nodes.points[:, partition.focus[0]]
             means = population.rows.cells.means(values / values.std())[cells]
             basis = np.vander(means - np.average(means, weights=rows**2 + 1e-300), 2)
-            basis = basis[:, :1] if source in totalled else basis
-            totalled.add(source)
+            basis = basis[:, :1] if totalled and not tables.several_sources else basis
+            totalled = True
         weighted = basis * rows[:, None]
         vectors, lengths, _ = np.linalg.svd(weighted, full_matrices=False)
         blocks.append(vectors[:, lengths > 1e-6 * lengths[0]].T)
