@@ -16,7 +16,7 @@ from sqlearn import FragmentClassifier
 REAL = ("occupancy", "htru2", "shuttle", "dry_bean", "magic", "rice", "banknote", "heart_gaps")
 HEART_CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "thal"]
 STYLES = ("means", "means alone", "medians", "odds ratios")
-SEED, SPLITS, STUDIES = 2027, 5, 200
+SEED, SPLITS, STUDIES = 2028, 5, 150
 
 
 def printed(value, spread):

@@ -98,12 +98,12 @@ def test_only_the_trend_of_a_rebuilt_table_is_fitted():
 
 @pytest.mark.parametrize("style", ["mean (SD)", "median (IQR)"])
 def test_a_reference_that_differs_is_still_noticed(style):
-    def kinds(reference):
+    def doubts(reference):
         model = FragmentClassifier(reference).fit_counts(ideal_table(style))
-        return [note.kind for note in model.findings_.diagnostics]
+        return {n.features for n in model.findings_.diagnostics if "one population" in n.message}
 
-    assert "reference differs" not in kinds(PEOPLE)
-    assert "reference differs" in kinds(PEOPLE.assign(age=60 + 1.5 * (PEOPLE.age - 60)))
+    assert not doubts(PEOPLE)
+    assert doubts(PEOPLE.assign(age=60 + 1.5 * (PEOPLE.age - 60))) == {("age",)}
     with pytest.raises(ValueError, match="oversampled"):
         FragmentClassifier(PEOPLE).fit_counts(ideal_table(style, sizes=(2000, 8000)))
 

@@ -7,7 +7,7 @@ logistic regression, so little is lost. Rounding, and what quartiles or a publis
 less than a mean would, lower the table's `efficiency`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import attrs
 import numpy as np
@@ -18,6 +18,7 @@ from oracles.arrays import Floats, Ints
 from oracles.distributions import Distribution
 from sqlearn.data.features import Feature
 from sqlearn.data.names import match_columns, name_key
+from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.assembly import PublishedCounts
 from sqlearn.data.published.summaries import Means, OddsRatios, Quantiles, Summary
 from sqlearn.data.published.tables import Axis, PublishedTable
@@ -34,7 +35,7 @@ _HEAVY_TAILS = 10.0
 """Beyond this kurtosis, two samples' variances are too erratic to compare."""
 _RAKING_SWEEPS = 50
 _STEEPEST = 30.0
-_LEAST_EFFICIENCY = 1e-3
+_LEAST_EFFICIENCY, _NOTED_EFFICIENCY = 1e-3, 0.25
 
 
 @attrs.frozen(eq=False)
@@ -106,7 +107,19 @@ def with_summaries_counted(
             edges = _edges(summary, reference.inputs, coordinate)
             margin = _Margin.of(reference.inputs, coordinate, edges)
             tables.append(_by_band(summary, Axis.of(feature, edges), margin, prevalence or rate))
-    return attrs.evolve(counts, tables=tuple(tables), summaries=())
+    notes = (*counts.notes, *_discounts(tables))
+    return attrs.evolve(counts, tables=tuple(tables), notes=notes, summaries=())
+
+
+def _discounts(tables: Iterable[PublishedTable]) -> Iterator[Diagnostic]:
+    if weak := [table for table in tables if table.efficiency < _NOTED_EFFICIENCY]:
+        each = (f"{table.name} as {table.efficiency:.1%}" for table in weak)
+        message = (
+            f"Some printed figures count as only part of their rows: {', '.join(each)}. They are "
+            "coarsely rounded, have wide intervals, or do not fit the reference's spread. Check "
+            "that both describe one population."
+        )
+        yield Diagnostic("reading", tuple(table.axes[0].feature for table in weak), message)
 
 
 def _edges(summary: Summary, inputs: Distribution, coordinate: int) -> Floats:
