@@ -144,7 +144,9 @@ def _fit_and_describe(
         donors = choose_donors(summary_nodes(inputs), options.seed)
         return Analysis(RuleModel(labels, features, fit.hypothesis, rate, donors), findings, fit)
     summary = summarise_inputs(score, reference.repeated or inputs)
-    return Analysis(Model(labels, features, score, transitions.matrix, summary), findings, fit)
+    gaps = fit.gap_offsets if isinstance(fit, LikelihoodFit) else None
+    model = Model(labels, features, score, transitions.matrix, summary, gaps)
+    return Analysis(model, findings, fit)
 
 
 def _fit_notes(
@@ -159,7 +161,10 @@ def _fit_notes(
         yield from wording.open_ends(found, features)
         yield from wording.sources(found)
     yield from wording.one_class(found.tables, features, labels)
-    yield from wording.offsets(found.tables, features)
+    if isinstance(found, LikelihoodFit) and found.gap_offsets:
+        yield wording.telling_gaps(found.gap_offsets, features)
+    else:
+        yield from wording.offsets(found.tables, features)
     if found.goodness is not None:
         noisy = found.noise.value > 0 or found.noise.high is not None
         yield from wording.poor_fit(found.goodness, found.tables, features, noisy=noisy)

@@ -10,6 +10,7 @@ from oracles.arrays import Floats, frozen_floats
 from oracles.distributions import Distribution
 from oracles.interface.inputs.nodes import Nodes
 from sqlearn.cells.conditioning import conditional_risks
+from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.mixture import Component, fit_mixture
 from sqlearn.cells.score import Effect, RiskScore, sigmoid
 from sqlearn.cells.thinning import thinned
@@ -73,6 +74,7 @@ class Model:
     score: RiskScore
     transition_matrix: Matrix
     inputs: InputSummary
+    gap_offsets: GapOffsets | None = None
 
     def __attrs_post_init__(self) -> None:
         check_transitions(self.transition_matrix, 2)
@@ -86,6 +88,8 @@ class Model:
             )
         for feature, effect in zip(self.features, self.score.effects, strict=True):
             _check_effect(feature, effect)
+        if self.gap_offsets and len(self.gap_offsets.hidden) != len(self.features):
+            raise ValueError("The gap offsets need one number for each feature.")
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -119,6 +123,8 @@ class Model:
         log_odds: Floats = self.score.intercept + used @ slopes[weighted]
         if (partial := np.isnan(log_odds)).any():
             log_odds[partial] = logit(self._partial_risks(measures[partial], slopes))
+        if self.gap_offsets:
+            log_odds += self.gap_offsets.of(np.isnan(measures[:, : len(self.features)]))
         return log_odds
 
     def _partial_risks(self, measures: Floats, slopes: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.concepts import Concept
+from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.score import RiskScore
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
@@ -179,6 +180,18 @@ def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator
         )
         names = dict.fromkeys(name for table in shifted for name in _names(table, features))
         yield Diagnostic("offset", tuple(names), message)
+
+
+def telling_gaps(offsets: GapOffsets, features: Sequence[Feature]) -> Diagnostic:
+    pairs = [(f.name, offset) for f, offset in zip(features, offsets.hidden, strict=True) if offset]
+    pairs.sort(key=lambda pair: -abs(pair[1]))
+    each = [f"{name!r} {offset:+.2f}" for name, offset in pairs[:MOST_SOURCES]]
+    message = (
+        "Which values are missing predicts the label, so predictions use that too. In log odds, a "
+        f"gap adds: {', '.join(each)}{' and smaller ones' * (len(pairs) > len(each))}. A complete "
+        f"row gets {offsets.complete:+.2f}. This holds only where gaps arise as in these rows."
+    )
+    return Diagnostic("offset", tuple(name for name, _ in pairs), message)
 
 
 def poor_fit(

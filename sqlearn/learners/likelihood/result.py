@@ -5,6 +5,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
+from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
 
@@ -75,6 +76,8 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """The features with a level, band or side that lacks a label, and so an open interval."""
     dependent: tuple[tuple[int, ...], ...] = ()
     """Groups of features that determine one another in the inputs."""
+    gap_offsets: GapOffsets | None = None
+    """For whole rows whose gaps predict the label beyond chance."""
     unlike: tuple[int, ...] | None = None
     """For whole rows, the features that differ from the inputs by more than gaps explain."""
     left_out: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from oracles.arrays import Floats
 from oracles.distributions import Empirical, Nodes
 from oracles.interface import CellQuery
 from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.layout import MAX_LISTED_VIEWS
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
 from sqlearn.learners.likelihood.cell_fit import Specification, estimate_cells, fit_cells
@@ -19,7 +20,7 @@ from sqlearn.learners.likelihood.model import CellModel, Space
 from sqlearn.learners.likelihood.population import NODES, Population, design_of
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows import diagnostics
-from sqlearn.learners.likelihood.rows.family import RowQueries
+from sqlearn.learners.likelihood.rows.family import RowQueries, Sum
 from sqlearn.learners.likelihood.rows.logistic import MANY_ROWS, fit_logistic
 from sqlearn.learners.likelihood.rows.model import CompleteRows, RowsWithGaps
 from sqlearn.learners.likelihood.rows.term import RowTerm
@@ -160,7 +161,18 @@ class _RowFit:
             if estimate
             else summarise(population, population.tables, estimation, self.label_rate, rate)
         )
+        # Beside cells or in a case-control study, offsets tell how the rows were sampled.
+        if term.shrinkage and cells is None and model.prevalence is None:
+            fit = attrs.evolve(fit, gap_offsets=self._for_predictions(term.sums(at).parameters))
         return self._described(fit, term, estimation, has_cells=estimate is not None)
+
+    def _for_predictions(self, parameters: Floats) -> GapOffsets:
+        """Where no row is complete, a sum of offsets would only guess at such a row's level."""
+        overall = self.population.design.width + 3
+        complete = attrs.evolve(self.rows, narrowest=len(self.population.tables.partitions))
+        seen = complete.sums(Sum.NEWTON, parameters).information[overall, overall]
+        base, *hidden = parameters[overall:].tolist()
+        return GapOffsets(tuple(hidden), base, float(base * seen / (seen + 1)))
 
     def _described(
         self, fit: LikelihoodFit, term: RowTerm, estimation: Estimation, *, has_cells: bool

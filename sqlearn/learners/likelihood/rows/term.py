@@ -16,6 +16,7 @@ _LONGEST_MOVE, _LARGEST_ERROR = 0.05, 0.05
 """How far a quadratic may stand in for the rows: in log odds, and in the cubic term it omits."""
 _OFFSET_STEPS = 12
 _OFFSET_RIDGE = 0.01
+_OFFSET_VARIANCES = np.logspace(-3, 1.5, 91)
 
 
 @attrs.define(eq=False)
@@ -25,6 +26,8 @@ class RowTerm:
     rows: RowQueries
     offsets: Floats
     free: Floats
+    shrinkage: float = 0.0
+    """The precision of a normal prior on the offset for hiding each feature."""
     _expansions: list[RowSums] = attrs.field(factory=list)
     _reference_variance: Floats | None = attrs.field(default=None, init=False)
 
@@ -52,7 +55,7 @@ class RowTerm:
         wanted = np.r_[at.coefficients, at.flips]
         if not self._expansions:
             self._expand(np.r_[wanted, self.offsets])
-        moves = [(near, self._move(near, wanted)) for near in self._expansions]
+        moves = [(near, self._move(near, wanted)) for near in map(self._shrunk, self._expansions)]
         near, move = min(moves, key=lambda pair: self._distance(*pair))
         for _ in range(_OFFSET_STEPS):
             if self._distance(near, move) <= 1:
@@ -64,7 +67,10 @@ class RowTerm:
         return RowSums(near.parameters + move, deviance, score, near.information)
 
     def with_offsets_needed(self, at: Prediction, directions: Floats) -> "RowTerm | None":
-        """The term with these offsets free, if a score test shows that the labels need them."""
+        """The term with these offsets free, if a score test shows that the labels need them.
+
+        Their prior is the one under which the scores are most likely.
+        """
         sums, fitted = self.sums(at), len(at.coefficients)
         others = np.column_stack([np.eye(len(sums.score), fitted), self._padded(self.free)])
         offsets, information = self._padded(directions), sums.information
@@ -72,10 +78,13 @@ class RowTerm:
         offsets -= others @ absorbed[0] @ offsets
         variances, axes = np.linalg.eigh(offsets.T @ information @ offsets)
         tested = variances > 1  # With less, the statistic is far from chi-squared.
-        statistic = np.sum((sums.score @ offsets @ axes[:, tested]) ** 2 / variances[tested])
-        if not tested.any() or chdtrc(tested.sum(), statistic) >= OFFSET_LEVEL:
+        squares = (sums.score @ offsets @ axes[:, tested]) ** 2 / variances[tested]
+        if not tested.any() or chdtrc(tested.sum(), squares.sum()) >= OFFSET_LEVEL:
             return None
-        return attrs.evolve(self, free=np.column_stack([self.free, directions]))
+        spreads = 1 + np.outer(_OFFSET_VARIANCES, variances[tested])
+        variance = _OFFSET_VARIANCES[(np.log(spreads) + squares / spreads).sum(axis=1).argmin()]
+        free = np.column_stack([self.free, directions])
+        return attrs.evolve(self, free=free, shrinkage=1 / variance)
 
     def directions(self, space: Space) -> Floats:
         """Columns that span the model's free parameters."""
@@ -85,7 +94,13 @@ class RowTerm:
 
     def _expand(self, parameters: Floats) -> RowSums:
         self._expansions.append(self.rows.sums(Sum.NEWTON, parameters))
-        return self._expansions[-1]
+        return self._shrunk(self._expansions[-1])
+
+    def _shrunk(self, sums: RowSums) -> RowSums:
+        at = sums.parameters
+        ridges = self.shrinkage * (np.arange(len(at)) > len(at) - len(self.offsets))
+        deviance, information = sums.deviance + ridges @ at**2, sums.information + np.diag(ridges)
+        return RowSums(at, float(deviance), sums.score - ridges * at, information)
 
     def _padded(self, directions: Floats) -> Floats:
         return np.pad(directions, ((self.rows.model.design.width + 3, 0), (0, 0)))
