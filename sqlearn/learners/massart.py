@@ -62,10 +62,16 @@ class MassartLearner:
 
     visibility: ClassVar[None] = None
 
-    rate: float = attrs.field(default=0.2, converter=lambda value: flip_rate(value, "rate"))
-    margin: float = attrs.field(default=0.1, converter=lambda value: probability(value, "margin"))
-    epsilon: float = attrs.field(default=0.05, converter=lambda v: probability(v, "epsilon"))
-    max_steps: int = attrs.field(default=500, converter=lambda v: whole_number(v, "max_steps"))
+    rate: float = 0.2
+    margin: float = 0.1
+    epsilon: float = 0.05
+    max_steps: int = 500
+
+    def __attrs_post_init__(self) -> None:
+        flip_rate(self.rate, "rate")
+        probability(self.margin, "margin")
+        probability(self.epsilon, "epsilon")
+        whole_number(self.max_steps, "max_steps")
 
     def learn(self, oracle: Oracle) -> Fit[Halfspace]:
         oracle.require_two_classes("MassartLearner")

@@ -15,9 +15,10 @@ from sqlearn.learners.robust.rule import Flipping, Rule
 
 _LEVEL = 0.01  # Of each likelihood-ratio test.
 _VARYING = 0.05  # Flip rates with a smaller standard deviation count as constant.
-_LEAST_KEPT = 0.53  # Unless told so, no class is taken to lose about half its labels.
+_UNTOUCHED = 0.985  # A class that keeps more of its labels is as good as clean.
+_HINT = 0.02  # Of a trend: enough where the likelihood may be hiding one.
 _LOPSIDED = 0.1
-_SHARP = 30.0  # Weights this long leave few rows in doubt.
+_FLAT = 0.01  # A rule of this size has given up, as where a class loses most of its labels.
 
 
 @attrs.frozen
@@ -71,15 +72,15 @@ def _logistic(rounds: Rounds) -> Choice:
 
 
 def _with_flips(start: Choice, flipping: Flipping) -> Choice:
-    rule, loss, old = start.rule, max(start.position.found.value, 0), start.position.objective
+    rule, loss, old = start.rule, max(start.position.found.value, 0.0), start.position.objective
     rounds, ridge = old.rounds, old.ridge
     if start.assumed == "none":
-        rate = min(max(loss, 1) / rounds.rows / 4, 0.15)
+        rate = min(max(loss, 1.0) / rounds.rows / 4, 0.15)
         rule = rule.flipping_at(rate).scaled(1 + 3 * rate)
         if rate > 0.01:  # Flips free the scores to sharpen, which they must do in steps.
             ridge = max(ridge, 0.01 * loss / max(rule.size, 1e-3))
     else:
-        rule = rule.flipping_at(min(rounds.shares @ (1 - rule.transition.diagonal()), 0.45))
+        rule = rule.flipping_at(min(float(rounds.shares @ (1 - rule.transition.diagonal())), 0.45))
     return Choice(*relaxed(Objective(rounds, Freedom(flipping), ridge).at(rule)), flipping)
 
 
@@ -92,7 +93,7 @@ def _sharpened(plain: Choice, full: Choice, assumed: Assumed) -> Choice:
     rule = rule.scaled(float(np.clip(length, 4, 8)) / length)
     here = Objective(rounds, Freedom("none"), 1.0, sigmoid=True).at(rule)
     # The ridge that just holds the weights at their length.
-    pull = -here.found.gradient[: rule.weights.size] @ rule.weights.ravel()
+    pull = -float(here.found.gradient[: rule.weights.size] @ rule.weights.ravel())
     return Choice(*relaxed(here.under(max(pull, here.determined) / (rule.size or 1))), assumed)
 
 
@@ -103,12 +104,11 @@ def _inferred(plain: Choice, full: Choice) -> Choice:
     trend, kept = evidence.flip_trend(rounds, full.rule), full.rule.transition.diagonal()
     if max(trend.across, trend.outward) > _VARYING:
         return _sharpened(plain, full, "malicious" if trend.outward > trend.across else "massart")
-    if full.rule.classes == 2 and np.ptp(kept) > _LOPSIDED and full.rule.size < _SHARP**2:
-        # A soft boundary may have moved to take in a noisy region, and so hidden the trend.
+    if kept.max() > _UNTOUCHED and (np.ptp(kept) > _LOPSIDED or trend.across > _HINT):
+        # The likelihood may have cut off a clean region as one class, and so hidden the trend.
         sharp = _sharpened(plain, full, "massart")
-        if kept.min() < _LEAST_KEPT:
-            return sharp
-        if evidence.flip_trend(rounds, calibrated(sharp)).across > _VARYING:
+        rule = calibrated(sharp)
+        if rule.size > _FLAT and evidence.flip_trend(rounds, rule).across > _HINT:
             return sharp
     return _simplest(plain, full)
 

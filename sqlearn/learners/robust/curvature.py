@@ -100,8 +100,8 @@ class FactoredCurvature:
     def solver(self, prior: Floats, freedom: Freedom, rule: Rule) -> Solver:
         count, w = rule.weights.size, rule.weights
         values = self._values + prior[:count].reshape(w.shape) + 1e-6 * self._values.max()
-        along = np.sum(self._classes @ w @ self._features * w) / self._total
-        along += prior[:count] @ np.square(w).ravel()
+        along = float(np.sum(self._classes @ w @ self._features * w)) / self._total
+        along += float(prior[:count] @ np.square(w).ravel())
         odds = self._odds + prior[count:]
 
         def of_weights(gradient: Floats) -> Floats:

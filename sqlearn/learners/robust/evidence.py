@@ -14,6 +14,7 @@ from sqlearn.learners.robust.rule import Rule
 FALSE_ALARM = 1e-3
 _SOFTENING = 0.5
 _CLUSTER_STEPS = 5
+_BEYOND = 1.6
 _TIGHT = 0.015  # Of the reach: a quarter of a typical row's length.
 
 
@@ -78,7 +79,7 @@ def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
     dimension, reach = len(rounds.frame.centre), rounds.frame.reach
     balls = dict.fromkeys((0, 1), np.append(np.zeros(dimension), 4 * reach))
     whole: dict[int, float] = {}
-    for _ in range(_CLUSTER_STEPS):
+    for step in range(_CLUSTER_STEPS):
         queries = [
             rounds.member(statistics.pull, rule, label, Rule(ball[None], rule.odds))
             for label, ball in balls.items()
@@ -92,7 +93,8 @@ def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
             spread = max(means[-2] / mass - np.sum(np.square(centre - ball[:-1])), 1e-6)
             if spread < _TIGHT * reach:
                 return centre, 6 * spread
-            balls[label] = np.append(centre, spread)
+            # A cluster draws the first mean away from the frame's centre, and lies beyond it.
+            balls[label] = np.append(centre if step else _BEYOND * centre, spread)
         if not balls:
             break
     return None

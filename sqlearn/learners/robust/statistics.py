@@ -133,7 +133,7 @@ def feature_curvature(at: Setting, z: Floats, y: Ints) -> Outer:
     return _gram([z * root[:, None], root])
 
 
-def comparison(at: Setting, z: Floats, y: Ints) -> Floats:
+def comparison(at: Setting, z: Floats, y: Ints) -> Any:
     """Whether each of two rules misses the label, and whether the row is outside the hole."""
     labels, counted = _labels(at.rule.classes, y), np.where(at.frame.weights(z) > 0, 1.0, 0.0)
     first, second = (1 - _dot(_ranked(rule, z)[0], labels) for rule in (at.rule, at.other))
@@ -201,4 +201,6 @@ def evaluated(blank: Rule, w: Floats, x: Floats, y: Ints) -> Any:
     size = blank.weights.size + blank.odds.size
     frame = Frame.unpacked(w[2 + 2 * size :])
     at = Setting(frame, blank.at(w[2:]), blank.at(w[2 + size :]), float(w[1]))
+    if isinstance(x, np.ndarray):  # Arithmetic on few columns is faster along them.
+        x = np.asfortranarray(x)
     return _STATISTICS[int(w[0])](at, frame.standardised(x), y)
