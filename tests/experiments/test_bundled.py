@@ -14,7 +14,8 @@ from sqlearn.experiments.bundled import bundled
 from sqlearn.reports import write_report
 
 ROOT = Path(__file__).parents[2]
-FEWER_TRIALS = {"noise-robustness": 2, "swap-oracles": 2}  # Their full runs are benchmarks.
+# Their full runs are benchmarks.
+FEWER_TRIALS = {"noise-robustness": 2, "swap-oracles": 2, "every-noise": 1}
 
 
 @pytest.mark.parametrize("name", bundled())
