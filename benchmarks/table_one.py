@@ -60,7 +60,8 @@ def table_one(x, y, style):
             lines += [[name], *([v, *(f"{(g == v).mean():.1%}" for g in groups)] for v in levels)]
         if column.isna().any():
             lines.append(["Missing", *(str(column[y == label].isna().sum()) for label in (0, 1))])
-    return pd.DataFrame(lines, columns=header + ["Unadjusted OR"] * (style == "odds ratios"))
+    header += ["Unadjusted OR"] * (style == "odds ratios")
+    return pd.DataFrame([line + [""] * (len(header) - len(line)) for line in lines], columns=header)
 
 
 def full_counts(x, y, reference):
