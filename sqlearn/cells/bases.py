@@ -16,7 +16,7 @@ from sqlearn.cells.score import Effect, EffectStatus, Estimate, Kind, RiskScore
 
 TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""
-_FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
+FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
 _BLOCK = 2**13  # Few enough rows at a time for their columns to stay in cache.
 _LARGEST = float(np.finfo(np.float64).max)
 _ZERO = Estimate(0.0)
@@ -43,6 +43,11 @@ class Basis(abc.ABC):
     def discrete(self) -> bool:
         """Whether one weight can grow without moving the rows at the feature's other values."""
         return not self.smooth
+
+    @property
+    def roughness(self) -> Floats:
+        """The penalty on each column's squared coefficient, up to a factor that the data choose."""
+        return np.zeros(self.width)
 
     @abc.abstractmethod
     def columns(self, values: Floats) -> Floats:
@@ -85,7 +90,7 @@ class LinearBasis(Basis):
         return self.two_valued
 
     def columns(self, values: Floats) -> Floats:
-        reach = _FARTHEST * self.scale
+        reach = FARTHEST * self.scale
         return np.clip(values[:, None] - self.centres, -reach, reach) / self.scale
 
     def effect(self, weights: Sequence[Estimate]) -> Effect:
@@ -176,6 +181,15 @@ class Design:
     @property
     def width(self) -> int:
         return int(self.parts[-1][1].stop)
+
+    @functools.cached_property
+    def curves(self) -> tuple[Floats, ...]:
+        """For each basis with a penalty, its `roughness` among zeros for the other columns."""
+        return tuple(
+            np.pad(basis.roughness, (part.start, self.width - part.stop))
+            for basis, part in self.parts
+            if basis.roughness.any()
+        )
 
     def matrix(self, points: Floats) -> Floats:
         """The columns, then a column of ones."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from oracles.arrays import Floats, Ints
 from oracles.concepts import Halfspace
 
-Kind: TypeAlias = Literal["linear", "categorical", "banded"]
+Kind: TypeAlias = Literal["linear", "categorical", "banded", "smooth"]
 EffectStatus: TypeAlias = Literal["fitted", "unobserved", "constant", "matched"]
 
 
@@ -31,9 +31,12 @@ class Effect:
 
     kind: Kind
     weights: tuple[Estimate, ...]
-    """One slope if linear. Otherwise one for each level or band, with 0 at the baseline."""
+    """One slope if linear. Otherwise one for each level, band or knot, with 0 at the baseline."""
     edges: tuple[float, ...] = ()
-    """Where one level or band ends and the next begins. Bands are [low, high)."""
+    """Where one level or band ends and the next begins. Bands are [low, high).
+
+    For a smooth effect they are its knots. It is straight between them, and beyond the outer two
+    it keeps its last slope."""
     baseline: int | None = None
     status: EffectStatus = "fitted"
     """Unless "fitted", the data say nothing about this feature and its weights are 0."""
@@ -43,6 +46,11 @@ class Effect:
         weights = np.array([weight.value for weight in self.weights])
         if self.kind == "linear":
             return values * float(weights[0])
+        if self.kind == "smooth":
+            knots = np.array(self.edges)
+            spans = np.searchsorted(knots[1:-1], values)
+            slopes = np.diff(weights) / np.diff(knots)
+            return np.asarray(weights[spans] + slopes[spans] * (values - knots[spans]))
         steps = weights[np.searchsorted(self.edges, values, side="right")]
         return np.where(np.isnan(values), np.nan, steps)
 

@@ -28,6 +28,10 @@ def command(
     reference_weight: shared.ReferenceWeight = None,
     categorical: shared.Categorical = None,
     banded: shared.Banded = None,
+    smooth: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FEATURE", help="Let this feature's effect curve. Repeatable."),
+    ] = None,
     ignore: shared.Ignore = None,
     weight: shared.Weight = None,
     missing: shared.Missing = None,
@@ -73,6 +77,7 @@ def command(
 
     options = Options(
         banded=banded or (),
+        smooth=smooth or (),
         matched=matched or (),
         case_control=case_control,
         prevalence=prevalence,
@@ -85,7 +90,7 @@ def command(
         positive=positive,
         weight=reference_weight,
         categorical=tuple(categorical or ()),
-        modelled=(*options.banded, *options.matched),
+        modelled=options.modelled,
         ignored=tuple(ignore or ()),
         frequency=weight,
         codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),

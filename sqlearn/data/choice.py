@@ -44,7 +44,7 @@ class Roles:
     typed: tuple[str, ...] = ()
     """Categorical by their type in a frame, which identifiers may have too."""
     modelled: tuple[str, ...] = ()
-    """Named as banded or matched."""
+    """Named as banded, smooth or matched."""
     ignored: tuple[str, ...] = ()
     codes: Declarations = NO_CODES
 

@@ -45,6 +45,8 @@ class FragmentClassifier(TableClassifier):
     categorical, banded, matched : column names or positions, default None
         Features with one weight a level; with one weight a band; and matched by design. Text
         and pandas categories are categorical without being named.
+    smooth : column names or positions, default None
+        Features whose effect is a curve: a spline that bends as far as the data call for.
     missing : values, or a mapping from column names to values, default None
         Codes, such as -999, that stand for a gap in ``X`` and in the reference.
     not_missing : as ``missing``, default None
@@ -69,7 +71,8 @@ class FragmentClassifier(TableClassifier):
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
     coef_, intercept_, coef_names_
-        The log odds of ``classes_[1]``: one weight for each number, level and band.
+        The log odds of ``classes_[1]``: one weight for each number, level and band, and
+        for a few points of each curve. ``findings_.curves`` has the whole curves.
     noise_rate_ : float
         The flip rate, or the mean of the two.
     transition_matrix_, transition_low_, transition_high_
@@ -93,6 +96,7 @@ class FragmentClassifier(TableClassifier):
         learner: Learner | None = None,
         categorical: Selection = None,
         banded: Selection = None,
+        smooth: Selection = None,
         matched: Selection = None,
         missing: CodeOption = None,
         not_missing: CodeOption = None,
@@ -109,6 +113,7 @@ class FragmentClassifier(TableClassifier):
         self.learner = learner
         self.categorical = categorical
         self.banded = banded
+        self.smooth = smooth
         self.matched = matched
         self.missing = missing
         self.not_missing = not_missing
@@ -150,7 +155,7 @@ class FragmentClassifier(TableClassifier):
         """Fit counts, or a Table 1 as printed: a file's path, a frame, or a mapping a line.
 
         The features are the reference's columns that the counts name, in the reference's order.
-        A position in ``categorical``, ``banded`` or ``matched`` is that of a reference column.
+        A position in ``categorical``, ``banded`` and the like is that of a reference column.
         """
         if not is_frame(self.reference):
             raise ValueError(
@@ -185,6 +190,7 @@ class FragmentClassifier(TableClassifier):
         """Positions in the parameters count along ``names``."""
         options = Options(
             banded=select_names(self.banded, names),
+            smooth=select_names(self.smooth, names),
             matched=select_names(self.matched, names),
             case_control=self.case_control,
             prevalence=self.prevalence,
@@ -194,8 +200,7 @@ class FragmentClassifier(TableClassifier):
             bound_error=self.bound_error,
             seed=self._seed(),
         )
-        modelled = (*options.banded, *options.matched)
-        roles = attrs.evolve(dataset.roles, positive=self.positive, modelled=modelled)
+        roles = attrs.evolve(dataset.roles, positive=self.positive, modelled=options.modelled)
         return analyse(attrs.evolve(dataset, roles=roles), options, advice=advice)
 
     def _keep(self, analysis: Analysis, given: Sequence[str], *, named: bool) -> Self:

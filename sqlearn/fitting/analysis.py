@@ -139,6 +139,7 @@ def _fit_and_describe(
         reference_rows=reference.rows,
         reference_size=inputs.effective_size,
         provenance=provenance,
+        curves=() if score is None else tuple(wording.curves(score, features)),
     )
     if score is None:
         donors = choose_donors(summary_nodes(inputs), options.seed)

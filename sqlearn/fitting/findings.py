@@ -25,7 +25,7 @@ class Coefficient:
 
     feature: str
     level: str
-    """The level or band, compared with the feature's baseline. Empty for a plain number."""
+    """The level, band or knot, compared with the feature's baseline. Empty for a plain number."""
     weight: Estimate
     status: TermStatus = "fitted"
     spread: float = 1.0
@@ -57,6 +57,16 @@ class Coefficient:
         if low is None or high is None:
             return Estimate(ratio(value))
         return Estimate(ratio(value), ratio(low), ratio(high))
+
+
+@attrs.frozen
+class EffectCurve:
+    """A smooth feature's log odds, against those at the knot nearest its median."""
+
+    feature: str
+    knots: tuple[float, ...]
+    weights: tuple[Estimate, ...]
+    """At each knot. The curve is straight between knots, and keeps its last slope beyond them."""
 
 
 @attrs.frozen
@@ -116,6 +126,8 @@ class Findings(Displayed):
     reference_size: float
     """The reference's effective size, after weights and gaps."""
     provenance: Provenance = Provenance()
+    curves: tuple[EffectCurve, ...] = ()
+    """Of the smooth features. ``terms`` holds a few of their knots."""
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """A row for each term, with odds ratios for one unit. Also "polars" or "pyarrow"."""

@@ -62,7 +62,7 @@ class InputSummary:
     prevalence: float
     marginals: tuple[Marginal, ...]
     components: tuple[Component, ...]
-    """A mixture over the standardised features."""
+    """A mixture over the standardised measures: the features, then each smooth one's log odds."""
 
 
 @attrs.frozen
@@ -79,8 +79,9 @@ class Model:
     def __attrs_post_init__(self) -> None:
         check_transitions(self.transition_matrix, 2)
         frozen_floats(self.score.intercept, "The intercept", ndim=0)
-        widths = {len(self.features), len(self.score.effects), len(self.inputs.marginals)}
-        widths.update(len(component.mean) for component in self.inputs.components)
+        curves = sum(effect.kind == "smooth" for effect in self.score.effects)
+        widths = {len(self.features), len(self.score.effects), len(self.inputs.marginals) - curves}
+        widths.update(len(component.mean) - curves for component in self.inputs.components)
         if len(widths) > 1 or not self.inputs.components or not 0 <= self.inputs.prevalence <= 1:
             raise ValueError(
                 "The model's features, effects and summary of the inputs must be equally wide, "
@@ -128,10 +129,10 @@ class Model:
         return log_odds
 
     def _partial_risks(self, measures: Floats, slopes: Floats) -> Floats:
-        hidden = np.isnan(measures)
-        shown = len(slopes) - hidden.sum(axis=1)
+        hidden = np.isnan(measures[:, : (width := len(self.features))])
+        shown = width - hidden.sum(axis=1)
         risks = np.where(shown == 0, self.inputs.prevalence, np.nan)
-        for column, marginal in enumerate(self.inputs.marginals):
+        for column, marginal in enumerate(self.inputs.marginals[:width]):
             if marginal.knots:
                 alone = np.flatnonzero((shown == 1) & ~hidden[:, column])
                 risks[alone] = np.interp(measures[alone, column], marginal.knots, marginal.risks)
@@ -151,25 +152,39 @@ def _check_effect(feature: Feature, effect: Effect) -> None:
     frozen_floats(values, f"The effect of {feature.name!r}", ndim=1)
     if feature.levels:
         fits = effect.kind == "categorical" and np.array_equal(effect.edges, feature.level_edges)
+    elif effect.kind == "smooth":
+        fits = len(effect.edges) > 1
     else:
         fits = effect.kind == "banded" or (effect.kind == "linear" and not effect.edges)
     ascending = (np.diff(effect.edges) > 0).all()
-    if not (fits and ascending and len(effect.weights) == len(effect.edges) + 1):
-        raise ValueError(f"The effect of {feature.name!r} needs one weight a level or band.")
+    if not (
+        fits and ascending and len(effect.weights) == len(effect.edges) + (effect.kind != "smooth")
+    ):
+        raise ValueError(f"The effect of {feature.name!r} needs one weight a level, band or knot.")
 
 
 def _measure(score: RiskScore, x: Floats) -> tuple[Floats, Floats]:
-    """One number for each feature, and the slopes that make the log odds linear in them."""
+    """One number for each feature, and the slopes that make the log odds linear in them.
+
+    A smooth feature has two. Its value, which has no slope, tells of the hidden features even
+    where its curve is flat or doubles back. Its log odds follow all the features.
+    """
     if x.ndim != 2 or x.shape[1] != len(score.effects):
         raise ValueError(f"x has shape {x.shape}, but needs {len(score.effects)} columns.")
     linear = all(effect.kind == "linear" for effect in score.effects)
     measures, slopes = x if linear else np.array(x, order="F"), np.empty(x.shape[1])
+    curves = []
     for column, effect in enumerate(score.effects):
         if effect.kind == "linear":
             slopes[column] = effect.weights[0].value
+        elif effect.kind == "smooth":
+            curves.append(effect.log_odds(x[:, column]))
+            slopes[column] = 0
         else:
             measures[:, column] = effect.log_odds(x[:, column])
             slopes[column] = any(weight.value for weight in effect.weights)
+    if curves:
+        return np.column_stack([measures, *curves]), np.append(slopes, np.ones(len(curves)))
     return measures, slopes
 
 

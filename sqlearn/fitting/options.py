@@ -35,6 +35,8 @@ def _noise_rate(value: Any) -> float | tuple[float, float] | None:
 class Options:
     banded: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     """Features that get one weight a band."""
+    smooth: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    """Features whose effect is a curve."""
     matched: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     """Features on which controls were matched to cases."""
     case_control: bool = False
@@ -89,21 +91,33 @@ class Options:
             return self.noise == "class-conditional"
         return isinstance(self.noise_rate, tuple)
 
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The features that are named, and so are no identifiers."""
+        return (*self.banded, *self.smooth, *self.matched)
+
     def kinds(self, features: Sequence[Feature]) -> list[Kind]:
-        banded = _coordinates(self.banded, features)
-        return [
-            "categorical" if feature.levels else "banded" if coordinate in banded else "linear"
-            for coordinate, feature in enumerate(features)
-        ]
+        kinds: list[Kind] = ["categorical" if feature.levels else "linear" for feature in features]
+        for c in _coordinates(self.banded, features):
+            kinds[c] = "categorical" if features[c].levels else "banded"
+        matched = _coordinates(self.matched, features)
+        for c in set(_coordinates(self.smooth, features)):
+            if kinds[c] != "linear" or c in matched:
+                raise ValueError(
+                    f"{features[c].name!r} is {'matched' if c in matched else kinds[c]}, so it "
+                    "cannot be smooth too. Leave it out of --smooth (smooth= in Python)."
+                )
+            kinds[c] = "smooth"
+        return kinds
 
     def learner_for(self, features: Sequence[Feature]) -> Learner:
         learner, kinds = self.learner or LikelihoodLearner(rng=self.seed), self.kinds(features)
         if not isinstance(learner, LikelihoodLearner):
             name = type(learner).__name__
-            if self.banded or self.case_control or self.by_class:
+            if self.banded or self.smooth or self.case_control or self.by_class:
                 raise ValueError(
-                    f"{name} cannot fit banded features, a case-control study or a flip rate for "
-                    "each class. Use the default learner."
+                    f"{name} cannot fit banded or smooth features, a case-control study or a flip "
+                    "rate for each class. Use the default learner."
                 )
             if wide := [feature.name for feature in features if len(feature.levels) > 2]:
                 raise ValueError(
@@ -111,15 +125,17 @@ class Options:
                     "learner, or give each level a 0/1 column of its own."
                 )
             return learner
-        if learner.categorical or learner.banded or learner.matched or learner.prevalence:
+        named = learner.categorical or learner.banded or learner.smooth or learner.matched
+        if named or learner.prevalence:
             raise ValueError(
-                "Give categorical, banded, matched and prevalence to the estimator and not to its "
-                "learner, so that they are matched to the features' names and levels."
+                "Give categorical, banded, smooth, matched and prevalence to the estimator and not "
+                "to its learner, so that they are matched to the features' names and levels."
             )
         return attrs.evolve(
             learner,
             categorical=tuple(i for i, kind in enumerate(kinds) if kind == "categorical"),
             banded=tuple(i for i, kind in enumerate(kinds) if kind == "banded"),
+            smooth=tuple(i for i, kind in enumerate(kinds) if kind == "smooth"),
             matched=_coordinates(self.matched, features),
             prevalence=self.prevalence,
             noise=self.noise or learner.noise,

@@ -8,17 +8,18 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Concept
 from sqlearn.cells.gap_offsets import GapOffsets
-from sqlearn.cells.score import RiskScore
+from sqlearn.cells.score import Effect, RiskScore
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
-from sqlearn.fitting.findings import Coefficient, RateTable, TermStatus
+from sqlearn.fitting.findings import Coefficient, EffectCurve, RateTable, TermStatus
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
 
 MOST_SOURCES = 12
+FEW_KNOTS = 7
 UNNAMED = "(unnamed)"
 
 _UNFITTED = {
@@ -50,11 +51,28 @@ def terms(score: RiskScore, features: Sequence[Feature], spreads: Floats) -> Ite
         if effect.kind == "linear":
             yield Coefficient(feature.name, "", effect.weights[0], effect.status, spread)
             continue
-        levels = feature.describe_cells(effect.edges)
+        if effect.kind == "smooth":
+            levels = [f"at {knot:.10g}" for knot in effect.edges]
+        else:
+            levels = feature.describe_cells(effect.edges)
         for index, (level, weight) in enumerate(zip(levels, effect.weights, strict=True)):
+            if effect.kind == "smooth" and not _is_listed(index, effect):
+                continue
             is_baseline = index == effect.baseline and effect.status == "fitted"
             status: TermStatus = "baseline" if is_baseline else effect.status
             yield Coefficient(feature.name, level, weight, status)
+
+
+def _is_listed(knot: int, effect: Effect) -> bool:
+    """Of many knots, every other inner one: about the 5th, 20th, 50th, 80th and 95th centiles."""
+    away, count = knot - (effect.baseline or 0), len(effect.edges)
+    return count <= FEW_KNOTS or not away or (0 < knot < count - 1 and away % 2 == 0)
+
+
+def curves(score: RiskScore, features: Sequence[Feature]) -> Iterator[EffectCurve]:
+    for feature, effect in zip(features, score.effects, strict=True):
+        if effect.kind == "smooth":
+            yield EffectCurve(feature.name, effect.edges, effect.weights)
 
 
 def rate_table(table: TableFit, features: Sequence[Feature]) -> RateTable:
@@ -199,7 +217,7 @@ def poor_fit(
 ) -> Iterator[Diagnostic]:
     if goodness.poor:
         worst = max(tables, key=_misfit)
-        causes = ["a curved effect (try --banded, or banded= in Python)"]
+        causes = ["a curved effect (try --smooth FEATURE, or smooth= in Python)"]
         if not noisy:
             causes.append("flipped labels (--noise uniform, or noise='uniform')")
         if worst.source:

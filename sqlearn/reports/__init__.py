@@ -8,6 +8,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "analysis_page": ["write_analysis_report"],
         "breakdowns": ["plot_breakdowns"],
         "curves": ["plot_curves"],
+        "effects": ["plot_effect"],
         "forest": ["plot_forest"],
         "rates": ["plot_rates"],
         "results_page": ["write_report"],

@@ -9,6 +9,7 @@ from sqlearn.data.notes import Diagnostic
 from sqlearn.fitting.findings import ClassFindings, Findings, Provenance, RateTable
 from sqlearn.output import write_text
 from sqlearn.reports import analysis_text as words
+from sqlearn.reports.effects import plot_effect
 from sqlearn.reports.figures import Drawing
 from sqlearn.reports.forest import plot_forest
 from sqlearn.reports.page import Note, PageTable, Section, render
@@ -33,11 +34,11 @@ def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) 
         title, heading = "Fitted risk score", words.heading(findings)
         weights = Section(
             heading="Weights",
-            text="For one unit of a number, or for a level or band against its baseline.",
+            text="For one unit of a number, or for a level, band or point of a curve against its baseline.",
             table=page_table(words.weight_rows(findings)),
         )
         figures = words.key_figures(findings)
-        details = [_forest(findings), *_rates(findings), weights]
+        details = [_forest(findings), *_curves(findings), *_rates(findings), weights]
     sections = [
         Section(heading="Summary", text=words.learner_text(findings), facts=figures),
         diagnostics_section(findings.diagnostics),
@@ -119,13 +120,28 @@ def _forest(findings: Findings) -> Section:
     return Section(heading="Odds ratios", text=text, pictures=pictures)
 
 
+def _curves(findings: Findings) -> Iterator[Section]:
+    plots = [partial(plot_effect, findings=findings, feature=c.feature) for c in findings.curves]
+    if plots:
+        yield Section(
+            heading="Curved effects",
+            text="Odds ratios against a value near the median, adjusted for the other features, "
+            "with the 95% interval at each dot. The dots span 99% of the reference; beyond them a "
+            "curve keeps its last slope.",
+            pictures=[
+                Drawing(f"curve {index}", "", plot, (2.75, 1.9)).picture()
+                for index, plot in enumerate(plots)
+            ],
+        )
+
+
 def _rates(findings: Findings) -> Iterator[Section]:
     tables: Sequence[RateTable] = findings.rates
     if not tables:
         return
     text = (
         f"The share of rows labelled {findings.labels.positive!r} in each cell: observed (blue, "
-        "with 95% intervals) and fitted (orange). A curve that the fit misses calls for --banded."
+        "with 95% intervals) and fitted (orange). A curve that the fit misses calls for --smooth."
     )
     drawings = []
     if len(tables) <= MAX_DETAILED_TABLES:

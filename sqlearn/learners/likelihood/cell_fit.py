@@ -33,7 +33,7 @@ class Specification:
     inputs: Distribution
     kinds: Sequence[Kind]
     steps: dict[int, Floats]
-    """The edges of each feature that has a weight for each level, band or matched stratum."""
+    """The edges of each feature that has a weight for each level, band, knot or stratum."""
     matched: tuple[int, ...]
     prevalence: float | None
     noise: FlipModel
@@ -104,7 +104,9 @@ def _estimate(
         offsets *= lacking  # The others' shifts are fitted.
         case_control = model.prevalence is not None
         sources = SourceIntercepts.of(tables, tilt=case_control).over(population.rows)
-    space = Space(population.column_covariance, population.sharpest, model.noise)
+    space = Space(
+        population.column_covariance, population.sharpest, model.noise, population.design.curves
+    )
     cells = CellModel(population.averages, space, np.exp(offsets)[tables.table_of_cell], sources)
     completed = attrs.evolve(population, tables=tables)
     return TwoStepEstimator(completed, cells, label_rate, terms).estimate()

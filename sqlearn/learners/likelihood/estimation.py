@@ -87,8 +87,9 @@ class TwoStepEstimator:
         # Any root of the information serves as the Jacobian of whitened residuals.
         variances, axes = np.linalg.eigh(information)
         roots = np.sqrt(np.maximum(variances, 1e-12 * variances[-1]))
-        covariance = self.population.column_covariance
-        shape = likely_shape(covariance, (axes * roots).T, score @ axes / roots, rough.parameters)
+        shape = likely_shape(
+            self.model.space, (axes * roots).T, score @ axes / roots, rough.parameters
+        )
         objective = attrs.evolve(rough.objective, settled=SETTLED / 10)
         free = objective.minimum(rough.prediction, rough.prior.ridge, shape)
         return self._conclude(free, None, GoodnessOfFit(0.0, 0.0, 1.0))
@@ -190,9 +191,7 @@ class TwoStepEstimator:
                 cautious = min(cautious, _MOST_SHARED_NOISE * population.least_noise)
             loss = working_loss(population, model, at, variances, correlations, cautious)
             columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-            shape = likely_shape(
-                population.column_covariance, columns[:, :-1], columns[:, -1], at.parameters
-            )
+            shape = likely_shape(model.space, columns[:, :-1], columns[:, -1], at.parameters)
             free = Objective(model, loss, self.terms, settled).minimum(at, ridge, shape, jacobian)
             at, jacobian, ridge = free.prediction, free.rate_jacobian, free.prior.ridge
         return free, variances, correlations, share

@@ -132,6 +132,7 @@ def sandwich(
     noise = loss.noise and attrs.evolve(loss.noise, share=noise_share)
     ridge, shape = solution.prior.ridge / discount, cautious_shape(space.covariance)
     prior = attrs.evolve(solution.prior, ridge=ridge, favours_noise=False, shape=shape)
+    prior = attrs.evolve(prior, bends=prior.bends / PRIOR_DISCOUNT)
     correction = noise.descent(at, space) if noise else solution.correction
     solution = attrs.evolve(solution, prior=prior, correction=correction)
     # The gradient of strength / (1 - 2 rate), up to a factor.
@@ -220,6 +221,8 @@ def _separated(margins: Floats, basis: Basis, flips: Floats) -> Bools:
         # Some threshold has every negative on one side and every positive on the other.
         unbounded[0, 0] = lows[positive].max() < highs[negative].min()
         unbounded[0, 1] = lows[negative].max() < highs[positive].min()
+    if basis.roughness.any():  # A straight line costs nothing, and moves every knot.
+        unbounded[:] = unbounded.any()
     return unbounded
 
 

@@ -13,6 +13,7 @@ from oracles.interface.declarations import flip_rate_pair
 from sqlearn.cells.flips import highest_rate
 from sqlearn.cells.layout import MAX_WEIGHTS, cell_edges, standard_queries
 from sqlearn.cells.score import Kind
+from sqlearn.cells.splines import spline_knots
 from sqlearn.learners.likelihood.cell_fit import Specification, fit_cells
 from sqlearn.learners.likelihood.checks import (
     check_labels,
@@ -103,6 +104,8 @@ class LikelihoodLearner:
     """Coordinates that hold level codes 0, 1, 2 and so on. Level 0 is the baseline."""
     banded: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates that get one weight for each published band, or else each quintile."""
+    smooth: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
+    """Coordinates whose effect is a penalised spline. The data choose how far it bends."""
     prevalence: float | None = _optional(probability, "prevalence")
     """The population's share of positives. Giving it declares a case-control study."""
     matched: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
@@ -113,6 +116,11 @@ class LikelihoodLearner:
     def __attrs_post_init__(self) -> None:
         if both := set(self.categorical) & set(self.banded):
             raise ValueError(f"Feature {min(both)} is both categorical and banded; choose one.")
+        if both := set(self.smooth) & {*self.categorical, *self.banded, *self.matched}:
+            raise ValueError(
+                f"Feature {min(both)} is smooth, and also categorical, banded or matched; "
+                "choose one."
+            )
         if self.matched and self.prevalence is None:
             raise ValueError("matched describes a case-control study, so give prevalence too.")
         if self.noise and self.noise_rate is None and self.prevalence is not None:
@@ -131,12 +139,10 @@ class LikelihoodLearner:
     def learn(self, oracle: Oracle) -> LikelihoodFit:
         oracle.require_two_classes("LikelihoodLearner")
         kinds = self._kinds(oracle.dimension)
-        plain = not (self.categorical or self.banded or self.prevalence)
+        plain = not (self.categorical or self.banded or self.smooth or self.prevalence)
         if oracle.privacy_noise and plain and has_whole_rows(oracle):
             return private_fit(oracle, self._flip_model(oracle, None), self.rng)
-        most_weights = (
-            MAX_WEIGHTS if self.categorical or self.banded or self.matched else len(kinds)
-        )
+        most_weights = MAX_WEIGHTS if self.matched or set(kinds) != {"linear"} else len(kinds)
         # Matching changes how the hidden features are spread, which only cells allow for.
         rows = RowQueries.bind(oracle, most_weights, gaps=not self.matched)
         # Errors in d tables add up, and noise and correlation magnify them.
@@ -151,15 +157,15 @@ class LikelihoodLearner:
         return fit_rows(model, rows, tables) if rows else fit_cells(model, tables)
 
     def _kinds(self, dimension: int) -> list[Kind]:
-        if (last := max((*self.categorical, *self.banded, *self.matched), default=0)) >= dimension:
+        named: dict[int, Kind] = dict.fromkeys(self.categorical, "categorical")
+        named |= dict.fromkeys(self.banded, "banded")
+        named |= dict.fromkeys(self.smooth, "smooth")
+        if (last := max((*named, *self.matched), default=0)) >= dimension:
             raise ValueError(f"There is no feature {last}: coordinates are 0 to {dimension - 1}.")
-        return [
-            "categorical" if c in self.categorical else "banded" if c in self.banded else "linear"
-            for c in range(dimension)
-        ]
+        return [named.get(c, "linear") for c in range(dimension)]
 
     def _steps(self, oracle: Oracle, kinds: list[Kind]) -> dict[int, Floats]:
-        steps = {}
+        steps = {c: spline_knots(oracle.inputs.nodes(), c) for c in self.smooth}
         for c in {*self.categorical, *self.banded, *self.matched}:
             published = None if kinds[c] == "categorical" else oracle.edges(c)
             steps[c] = cell_edges(oracle.inputs, c, kinds[c]) if published is None else published

@@ -37,6 +37,8 @@ class Space:
     sharpest: float
     """The largest standard deviation of the log odds."""
     noise: FlipModel
+    curves: tuple[Floats, ...] = ()
+    """As `Design.curves`."""
 
     @property
     def width(self) -> int:

@@ -12,6 +12,7 @@ from oracles.arrays import Floats
 from sqlearn.learners.likelihood.model import CellModel, Prediction, Space, flipped
 from sqlearn.learners.likelihood.population import DesignRows
 from sqlearn.learners.likelihood.prior import Prior
+from sqlearn.learners.likelihood.smoothing import smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
 
 SETTLED = 0.02
@@ -158,6 +159,8 @@ class Objective:
             else np.zeros(len(at.parameters)),
             others=tuple(term.quadratic(at, space) for term in self.terms),
         )
+        if space.curves:
+            here = here.smoothed()
         # The ridge is judged from where the next step would lead if the noise were held.
         (precision, descent), rule = here.quadratic(), slice(space.width + 1)
         covariance = np.asarray(np.linalg.inv(precision[rule, rule]), dtype=np.float64)
@@ -215,6 +218,14 @@ class Solution:
         # This keeps exactly collinear columns solvable when the counts are exact.
         np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13))
         return precision, descent + self.residuals @ self.jacobian + self.correction
+
+    def smoothed(self) -> "Solution":
+        """With the penalty on bends that the counts favour, if the noise is held."""
+        free = attrs.evolve(self, prior=attrs.evolve(self.prior, bends=0.0))
+        (precision, descent), rule = free.quadratic(), slice(self.space.width + 1)
+        pull = descent[rule] + precision[rule, rule] @ self.parameters[rule]
+        bends = smoothing_penalties(self.space.curves, precision[rule, rule], pull)
+        return attrs.evolve(self, prior=attrs.evolve(self.prior, bends=bends[:-1]))
 
     def constraints(self) -> tuple[Floats, Floats]:
         return self._nearby.constraints(self.parameters)

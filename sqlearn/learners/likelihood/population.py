@@ -16,6 +16,7 @@ from oracles.interface import Partition
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.bases import BandBasis, Basis, Design, LevelBasis, LinearBasis, StratumBasis
 from sqlearn.cells.score import Kind, sigmoid
+from sqlearn.cells.splines import SplineBasis
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
 from sqlearn.learners.likelihood.tables import CellTables, with_matched_table
 
@@ -24,6 +25,8 @@ NODES = 2**16
 SOFTEST_LIMIT, SHARPEST_LIMIT, EXACT_LIMIT = 5.0, 30.0, 300.0
 _SHARPNESS_PER_DETAIL = 0.45
 _REPEATS = 20
+_BENDS = 4
+"""The further functions of a table's axis that a curved effect needs."""
 _COLLINEAR = 0.05  # Of a principal component's variance; two features reach it at correlation 0.95.
 _RAKING_SWEEPS = 20
 _NEGLIGIBLE_SLOPE = 1e-4
@@ -186,7 +189,7 @@ class Population:
     @functools.cached_property
     def collinear(self) -> bool:
         """Whether some of the numeric features nearly determine another."""
-        slopes = [p.start for b, p in self.design.parts if b.width and isinstance(b, LinearBasis)]
+        slopes = [p.start for b, p in self.design.parts if b.width and b.smooth]
         variances = np.linalg.eigvalsh(self.column_covariance[np.ix_(slopes, slopes)])
         return bool((variances < _COLLINEAR).any())
 
@@ -198,9 +201,10 @@ class Population:
     def resolution(self, partition: Partition) -> list[int]:
         """How many smooth functions of each axis of this table to fit."""
         smooth = max(1 + 0.8 * math.sqrt(self._detail), 2)
+        bases = [self.design.bases[c] for c in partition.focus]
         return [
-            round(min(smooth, cells)) if self.design.bases[c].smooth else cells
-            for c, cells in zip(partition.focus, partition.shape, strict=True)
+            round(min(smooth + basis.roughness.any() * _BENDS, cells)) if basis.smooth else cells
+            for basis, cells in zip(bases, partition.shape, strict=True)
         ]
 
 
@@ -213,7 +217,7 @@ def lay_out(
     rng: Seed,
     design: Design | None = None,
 ) -> Population:
-    """``steps`` holds the edges of each feature that has a weight for each level or band."""
+    """``steps`` holds the edges of each feature that has a weight for each level, band or knot."""
     gaussian = None if steps else _plain_gaussian(inputs, tables)
     nodes = inputs.nodes(SAMPLE_ROWS if gaussian else NODES, rng=rng)
     chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
@@ -261,7 +265,10 @@ def design_of(
 
 def _basis(nodes: Nodes, few: Nodes, c: int, kind: Kind, edges: Floats | None) -> Basis:
     """``few`` is a thinned copy of ``nodes``."""
-    if edges is not None:
+    if edges is not None and kind == "smooth":
+        if len(edges) > 2:  # Otherwise there is nothing to bend.
+            return SplineBasis.of(few.points[:, c], few.weights, edges)
+    elif edges is not None:
         stepped = {"categorical": LevelBasis, "banded": BandBasis, "linear": StratumBasis}[kind]
         return stepped.of(nodes.points[:, c], nodes.weights, edges)
     basis = LinearBasis.of(few.points[:, c], few.weights)

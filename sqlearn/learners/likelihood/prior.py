@@ -34,6 +34,8 @@ class Prior:
     shape: Floats
     """The precision of the slopes, over ``ridge``."""
     favours_noise: bool = False
+    bends: Floats | float = 0.0
+    """The penalty on each slope's square, for curves."""
 
     def penalty(self, parameters: Floats) -> float:
         slopes, others = parameters[: self.space.width], parameters[self.space.width :]
@@ -41,6 +43,7 @@ class Prior:
         square = (
             self.ridge * math.exp(-2 * self._steepening() * rise) * slopes @ self.shape @ slopes
         )
+        square += (self.bends * slopes) @ slopes
         favour = DECLARED_NOISE * self.favours_noise * rise
         return float(square + FAINT_RIDGE * others @ others - favour)
 
@@ -51,15 +54,20 @@ class Prior:
         jacobian = np.eye(width, len(self.at)) - self._steepening() * slopes[:, None] * by_rate
         weighted = self.ridge * self.shape @ jacobian
         precision, descent = jacobian.T @ weighted, -slopes @ weighted
+        precision[np.diag_indices(width)] += self.bends
+        descent[:width] -= self.bends * slopes
         precision[width:, width:] += FAINT_RIDGE * np.eye(len(self.at) - width)
         descent[width:] -= FAINT_RIDGE * self.at[width:]
         return precision, descent + DECLARED_NOISE * self.favours_noise / 2 * by_rate
 
     def updated(self, slopes: Floats, covariance: Floats) -> "Prior":
         """One step of MacKay's rule toward the ridge under which the counts are most likely."""
-        determined = max(len(slopes) - self.ridge * np.sum(covariance * self.shape), 0)
+        held = self.ridge * np.sum(covariance * self.shape)
+        determined = max(len(slopes) - held - np.sum(self.bends * covariance.diagonal()), 0)
         # As if a few more weights of typical size had been seen, to steady it on weak counts.
-        imagined = _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(len(slopes), 1)
+        imagined = (
+            _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(len(slopes) - np.count_nonzero(self.bends), 1)
+        )
         ridge = (determined + _IMAGINED_WEIGHTS) / (slopes @ self.shape @ slopes + imagined)
         return attrs.evolve(self, ridge=float(ridge))
 
@@ -71,15 +79,17 @@ class Prior:
         return float(score * math.erf(score / math.sqrt(2)) / (signal * density))
 
 
-def likely_shape(covariance: Floats, jacobian: Floats, residuals: Floats, at: Floats) -> Floats:
+def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) -> Floats:
     """How far the ridge should favour the main principal components of the columns.
 
     In real tables the label often follows what the features share, and a few fragments can tell
     little else. So each component's prior variance is a power of its own variance: the posterior
     mean of ``_POWERS``, given the whitened ``jacobian`` and ``residuals`` at the parameters ``at``.
+    Bends would crowd those components, so with curves the ridge treats all slopes alike.
     """
+    covariance = space.covariance
     width, scales = len(covariance), np.sqrt(np.diag(covariance))
-    if width < 2:
+    if width < 2 or space.curves:
         return np.eye(width)
     variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
 

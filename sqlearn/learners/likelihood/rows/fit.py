@@ -201,7 +201,9 @@ class _RowFit:
 
     def _without_cells(self, term: RowTerm) -> Estimation:
         population = self.population
-        space = Space(population.column_covariance, SHARPEST, self.model.noise)
+        space = Space(
+            population.column_covariance, SHARPEST, self.model.noise, population.design.curves
+        )
         cells = CellModel(population.sample, space, np.ones(len(population.tables.totals)))
         return TwoStepEstimator(population, cells, self.label_rate, (term,)).of_terms_alone()
 

@@ -2,16 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
+from sqlearn.learners.likelihood.intervals import PRIOR_DISCOUNT
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.region import CHI_SQUARED_95
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
+from sqlearn.learners.likelihood.smoothing import smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
 from sqlearn.learners.likelihood.summary import calibration_shift
 
@@ -22,6 +24,7 @@ MANY_ROWS = 2**16
 _SHORT_STEP = 2e-3
 """In log odds. What is left after such a step is of the order of its square."""
 _LEAST_GAIN = 1e-8
+_SMOOTHING_ROUNDS = 6
 _RUNAWAY_STEP, _RUNAWAY_ERROR = 0.05, 30.0
 
 
@@ -45,10 +48,16 @@ class _Point:
     ridges: Floats
     passed: list[RowSums]
     """Every pass so far, shared among the points."""
+    bends: Floats | float = 0.0
+    """The penalty on curves, which adds to the ``ridges``."""
+
+    @property
+    def penalties(self) -> Floats:
+        return self.ridges + self.bends
 
     @property
     def value(self) -> float:
-        return self.sums.deviance + float(self.ridges @ self.sums.parameters**2)
+        return self.sums.deviance + float(self.penalties @ self.sums.parameters**2)
 
     @property
     def resolution(self) -> float:
@@ -62,9 +71,9 @@ class _Point:
         return self.sums.deviance < 0.1 and not self.ridges.any()
 
     def quadratic(self) -> tuple[Floats, Floats]:
-        precision = self.axes.T @ (self.sums.information + np.diag(self.ridges)) @ self.axes
+        precision = self.axes.T @ (self.sums.information + np.diag(self.penalties)) @ self.axes
         precision += 1e-15 * np.eye(len(precision))  # Far from the boundary, rows weigh nothing.
-        return precision, (self.sums.score - self.ridges * self.sums.parameters) @ self.axes
+        return precision, (self.sums.score - self.penalties * self.sums.parameters) @ self.axes
 
     def constraints(self) -> tuple[Floats, Floats]:
         return np.empty((0, self.axes.shape[1])), np.empty(0)
@@ -85,6 +94,24 @@ class _Point:
         return np.asarray(np.sqrt(np.abs(variances)))
 
 
+def _minimum(point: _Point, curves: Sequence[Floats]) -> tuple[_Point, bool]:
+    """With curves, fitting alternates with choosing their penalties until those stay put."""
+    if not curves:
+        return minimise(point)
+    for rounds in range(_SMOOTHING_ROUNDS):
+        sums, last = point.sums, point.bends
+        # The floor keeps collinear columns solvable.
+        precision = sums.information + np.diag(
+            point.ridges + 1e-9 * sums.information[-1, -1] + 1e-9
+        )
+        pull = sums.score + sums.information @ sums.parameters
+        bends = smoothing_penalties(curves, precision, pull)
+        point, converged = minimise(attrs.evolve(point, bends=bends))
+        if rounds and np.allclose(bends, last, rtol=0.3):
+            break
+    return point, converged
+
+
 def fit_logistic(rows: RowQueries, population: Population) -> Logistic:
     """Newton's method takes about three passes from the start that the cells give.
 
@@ -96,20 +123,24 @@ def fit_logistic(rows: RowQueries, population: Population) -> Logistic:
         first = rows.sums(Sum.LOGISTIC, 0 * first.parameters)
     axes, undetermined = _varying(first.information, contrasts)
     passed = [first]
-    end, converged = minimise(_Point(rows, first, axes, np.zeros(len(axes)), passed))
+    curves = population.design.curves
+    end, converged = _minimum(_Point(rows, first, axes, np.zeros(len(axes)), passed), curves)
     separated, sides = np.zeros(len(contrasts), dtype=bool), np.zeros((len(contrasts), 2), bool)
     if (perfect := end.separates) or np.abs(end.step).max() > _RUNAWAY_STEP:
         separated = (perfect | (end.errors(contrasts) > _RUNAWAY_ERROR)) & ~undetermined
         sides = separated[:, None] & (np.outer(contrasts @ end.sums.parameters, [-1, 1]) > 0)
         ridges = np.append([SEPARATION_RIDGE] * len(contrasts), 0)
         near = min(passed, key=lambda sums: sums.deviance + ridges @ sums.parameters**2)
-        end, converged = minimise(_Point(rows, near, np.eye(len(axes)), ridges, passed))
+        end, converged = _minimum(_Point(rows, near, np.eye(len(axes)), ridges, passed), curves)
         if perfect:  # A weight whose sign is in doubt can grow either way.
             scores = contrasts @ end.sums.parameters / np.maximum(end.errors(contrasts), 1e-300)
             sides[separated & (scores**2 < CHI_SQUARED_95)] = True
     coefficients = end.sums.parameters + end.step * converged
+    # As in a fit to cells, intervals lean on a wider prior for the bends.
+    end = attrs.evolve(end, bends=end.bends / PRIOR_DISCOUNT)
+    centre = end.sums.parameters + end.step * converged
     radii = math.sqrt(CHI_SQUARED_95) * np.outer(end.errors(contrasts), [-1, 1])
-    limits = (contrasts @ coefficients)[:, None] + radii
+    limits = (contrasts @ centre)[:, None] + radii
     limits = np.where(sides | undetermined[:, None], [-math.inf, math.inf], limits)
     return Logistic(coefficients, limits, separated, converged)
 
