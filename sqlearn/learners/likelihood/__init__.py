@@ -2,6 +2,8 @@
 
 from sqlearn.learners.likelihood.learner import LikelihoodLearner
 from sqlearn.learners.likelihood.result import (
+    Balance,
+    Disagreement,
     FeatureMismatch,
     GoodnessOfFit,
     ImpossibleCounts,
@@ -11,6 +13,8 @@ from sqlearn.learners.likelihood.result import (
 )
 
 __all__ = [
+    "Balance",
+    "Disagreement",
     "FeatureMismatch",
     "GoodnessOfFit",
     "ImpossibleCounts",

@@ -1,6 +1,7 @@
 """From tables to a fit: lay them out against the inputs, check them, and estimate."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -9,6 +10,7 @@ from oracles.arrays import Floats, Seed
 from oracles.distributions import Distribution
 from sqlearn.cells.bases import Design
 from sqlearn.cells.score import Kind
+from sqlearn.learners.likelihood.balancing import Imbalance
 from sqlearn.learners.likelihood.checks import check_cohort, check_features, check_possible, is_far
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
 from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
@@ -22,6 +24,7 @@ from sqlearn.learners.likelihood.tables import (
     anchor_rate,
     informative_tables,
     log_odds_offsets,
+    rates_differ,
     with_both_labels,
 )
 
@@ -38,8 +41,18 @@ class Specification:
     prevalence: float | None
     noise: FlipModel
     rng: Seed
+    balance: bool
     design: Design | None = None
     """By default, that of the features which the tables show."""
+
+    def on(self, adjusted: Distribution) -> "Specification":
+        return attrs.evolve(self, inputs=adjusted, balance=False, design=None)
+
+    def imbalance(self, whole: Population, unfair: Collection[int] = ()) -> Imbalance | None:
+        """Matched controls are a fair sample of nothing."""
+        if not self.balance or self.matched:
+            return None
+        return Imbalance.find(self.inputs, whole, self.kinds, self.prevalence, unfair)
 
     def laid_out(self, tables: CellTables) -> Population:
         return lay_out(
@@ -71,20 +84,48 @@ def fit_cells(model: Specification, answered: CellTables) -> LikelihoodFit:
     if (tables := informative_tables(answered)).only_label is not None:
         return constant_fit(model.laid_out(tables), tables, model.noise)
     rate = anchor_rate(answered.pooled()) if answered.several_sources else None
-    return estimate_cells(model, answered).fit(model.prevalence or rate)
+    laid_out = _checked(model, answered)
+    # Where a cohort's tables differ in their label rates, they did not sample the same people.
+    fair = model.prevalence is not None or not rates_differ(laid_out.whole.tables)
+    if fair and (imbalance := model.imbalance(laid_out.whole)):
+        return imbalance.fit(lambda inputs: fit_cells(model.on(inputs), answered))
+    return _estimated(model, answered, laid_out, ()).fit(model.prevalence or rate)
 
 
 def estimate_cells(
     model: Specification, answered: CellTables, terms: tuple[LikelihoodTerm, ...] = ()
 ) -> CellEstimate:
+    return _estimated(model, answered, _checked(model, answered), terms)
+
+
+class _LaidOut(NamedTuple):
+    tables: CellTables
+    """Those that say something about the weights."""
+    population: Population
+    whole: Population
+    """Against all the tables, as if from one source."""
+    overall_rate: float
+
+
+def _checked(model: Specification, answered: CellTables) -> _LaidOut:
     population = model.laid_out(tables := informative_tables(answered))
     # Each source may have its own mix of people. Together they must match the reference.
     whole = model.laid_out(answered.pooled()) if answered.several_sources else population
     overall_rate = model.prevalence or anchor_rate(answered.pooled())
-    label_rate = overall_rate if tables.several_sources else model.prevalence or anchor_rate(tables)
     if model.prevalence is None:
         check_cohort(whole)
     check_features(whole, overall_rate)
+    return _LaidOut(tables, population, whole, overall_rate)
+
+
+def _estimated(
+    model: Specification,
+    answered: CellTables,
+    laid_out: _LaidOut,
+    terms: tuple[LikelihoodTerm, ...],
+) -> CellEstimate:
+    tables, population, whole, overall_rate = laid_out
+    label_rate = overall_rate if tables.several_sources else model.prevalence or anchor_rate(tables)
     estimation = _estimate(model, population, label_rate, terms)
     if not tables.exact and is_far(population, estimation.solution.prediction.rates):
         check_possible(whole, overall_rate)

@@ -18,6 +18,7 @@ from sqlearn.learners.likelihood.cell_fit import Specification, fit_cells
 from sqlearn.learners.likelihood.checks import (
     check_labels,
 )
+from sqlearn.learners.likelihood.disagreement import disagreements
 from sqlearn.learners.likelihood.noise import FlipModel, FreeClassRates, FreeFlipRate, KnownFlips
 from sqlearn.learners.likelihood.private import has_whole_rows, private_fit
 from sqlearn.learners.likelihood.result import LikelihoodFit
@@ -110,6 +111,8 @@ class LikelihoodLearner:
     """The population's share of positives. Giving it declares a case-control study."""
     matched: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     """Coordinates on which controls were matched to cases. They get no weight."""
+    balance: bool = True
+    """Whether to adjust a reference table to the rows' margins, where they differ beyond chance."""
     rng: Seed = None
     """Places the points that stand for a formula. A fit on a reference table does not use it."""
 
@@ -152,9 +155,20 @@ class LikelihoodLearner:
         check_labels(tables, case_control=self.prevalence is not None)
         steps, noise = self._steps(oracle, kinds), self._flip_model(oracle, tables)
         model = Specification(
-            oracle.inputs, kinds, steps, self.matched, self.prevalence, noise, self.rng
+            oracle.inputs,
+            kinds,
+            steps,
+            self.matched,
+            self.prevalence,
+            noise,
+            self.rng,
+            self.balance,
         )
-        return fit_rows(model, rows, tables) if rows else fit_cells(model, tables)
+        fit = fit_rows(model, rows, tables) if rows else fit_cells(model, tables)
+        if not tables.several_sources or tables.exact:
+            return fit
+        inputs = fit.balance.inputs if fit.balance else oracle.inputs
+        return attrs.evolve(fit, disagreements=tuple(disagreements(fit, inputs, tables)))
 
     def _kinds(self, dimension: int) -> list[Kind]:
         named: dict[int, Kind] = dict.fromkeys(self.categorical, "categorical")

@@ -1,10 +1,13 @@
 """What ``LikelihoodLearner`` returns, and the errors that it raises in place of a fit."""
 
+from typing import Literal
+
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
+from oracles.distributions import Distribution
 from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.score import Estimate, RiskScore
 from sqlearn.learners.fit import Fit
@@ -56,6 +59,44 @@ class GoodnessOfFit:
         return self.p_value < POOR_FIT_LEVEL
 
 
+@attrs.frozen
+class BalanceLine:
+    """One figure of a feature: in the study, and in the reference as given and as adjusted."""
+
+    coordinate: int
+    statistic: Literal["mean", "SD", "share"]
+    study: float
+    before: float
+    after: float
+    scale: float
+    """The standard deviation in which to measure their differences."""
+    cell: tuple[float, float] = (-np.inf, np.inf)
+    """The codes that a share counts lie between these."""
+
+
+@attrs.frozen
+class Balance:
+    """How a reference was adjusted to the margins that the study shows."""
+
+    differing: tuple[int, ...]
+    """The features in which it differed beyond chance."""
+    lines: tuple[BalanceLine, ...]
+    """For every feature that a fair sample shows."""
+    inputs: Distribution = attrs.field(eq=False, repr=False)
+    """The adjusted reference, which the fit is about."""
+
+
+@attrs.frozen
+class Disagreement:
+    """A chi-squared test that one feature has the same effect in all the sources that show it."""
+
+    coordinate: int
+    sources: int
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+
+
 @attrs.frozen(kw_only=True)
 class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """``hypothesis`` is ``score`` as a halfspace where it is one."""
@@ -82,6 +123,9 @@ class LikelihoodFit(Fit[Halfspace | RiskScore]):
     """For whole rows, the features that differ from the inputs by more than gaps explain."""
     left_out: tuple[str, ...] = ()
     """The sources that have one label only, and so say nothing of effects within a source."""
+    balance: Balance | None = None
+    """None if the reference was used as given."""
+    disagreements: tuple[Disagreement, ...] = ()
 
     @property
     def transition_matrix(self) -> Floats:

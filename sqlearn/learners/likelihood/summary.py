@@ -37,7 +37,7 @@ def summarise(
         estimation.solution.prediction,
     )
     design, sources = population.design, solution.objective.model.sources
-    tied, unbounded = _dependence(population), separation(counted or tables, design, at.flips)
+    tied, unbounded = dependence_in(population), separation(counted or tables, design, at.flips)
     score, (noise, *flips) = _score_and_noise(design, estimation, unbounded, tied.undetermined)
     risk = None if calibrated_to is None else (calibrated_to - at.flips[0]) / at.signal
     score, risks = _calibrated(population, score, at.coefficients, risk)
@@ -95,7 +95,7 @@ def summarise_logistic(
         auc=implied_auc(risks, weights),
         prevalence=float(risks @ weights),
         separated=tuple(c for c, (_, part) in enumerate(design.parts) if separated[part].any()),
-        dependent=_dependence(population).groups,
+        dependent=dependence_in(population).groups,
     )
 
 
@@ -135,7 +135,7 @@ def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -
     )
 
 
-def _dependence(population: Population) -> Dependence:
+def dependence_in(population: Population) -> Dependence:
     if population.closed_form and not population.collinear:
         return Dependence(np.zeros(population.design.width, dtype=bool), ())
     widths, contrasts = [b.width for b in population.design.bases], population.design.contrasts()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
-from scipy.special import chdtrc, logit
+from scipy.special import chdtrc, chdtri, logit
 
 from oracles.arrays import Floats
 from sqlearn.cells.score import sigmoid
@@ -18,6 +18,7 @@ from sqlearn.losses.margins import margins_differ
 
 _LEAST_VARIANCE = 3.0
 """Of a cell's positives, for its residual to be near enough normal."""
+_SELECTIVE_LEVEL = 0.01
 _SLACK = 0.1
 """In SDs of the shown values: what extrapolating to the hidden ones may be off by."""
 
@@ -118,6 +119,26 @@ def differing(population: Population, tables: CellTables, masses: Floats, rate: 
         ):
             found.append(table)
     return found
+
+
+def hidden_selectively(rows: RowQueries, population: Population) -> set[int]:
+    """The features whose gaps depend on other values or on the label, so that the rows which show
+    them are no fair sample. One pass compares the rows that hide each feature with the rest."""
+    tables, total = population.tables, rows.census[0, 0]
+    partial = {
+        p.focus[0] for p, n in zip(tables.partitions, tables.sizes, strict=True) if n < 0.99 * total
+    }
+    if not (partial and rows.function.gaps):
+        return set()
+    counts, sums, squares = np.hsplit(rows.total(Sum.BY_GAP, np.empty(0)), 3)
+    known = np.maximum(counts[0], 1)
+    means = sums[0] / known
+    sizes = counts[1:] * (1 - counts[1:] / known)
+    variances = sizes * np.maximum(squares[0] / known - means**2, 0)
+    tested = variances > _LEAST_VARIANCE
+    gaps = (sums[1:] - counts[1:] * means) ** 2
+    beyond = tested & (gaps > variances * chdtri(1, _SELECTIVE_LEVEL / max(tested.sum(), 1)))
+    return partial & set(np.flatnonzero(beyond.any(axis=1)).tolist())
 
 
 def unexplained(

@@ -9,12 +9,14 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints
 from oracles.interface import Focus, Oracle, Outer, Partition, QueryFamily, UnanswerableQuery
+from sqlearn.cells.bases import Design
 from sqlearn.cells.layout import MAX_LISTED_VIEWS
 from sqlearn.learners.likelihood.rows.model import Chances, CompleteRows, RowsWithGaps, logistic
 
 _BOUND = 1e30
 """No row is clipped, so tolerances say nothing. A fit goes by the information instead."""
 _HEADER = 4
+_OUTLYING = 2.5
 
 
 class Sum(enum.IntEnum):
@@ -25,6 +27,7 @@ class Sum(enum.IntEnum):
     NEWTON = 2
     BY_CELL = 3
     SKETCH = 4
+    BY_GAP = 5
 
 
 @attrs.define(slots=False, eq=False)  # With slots, an unset field cannot be sent to a cluster.
@@ -46,6 +49,8 @@ class RowFunction:
         if w[0] == Sum.CENSUS:
             return _census(x, y) if self.gaps else np.column_stack([0 * y + 1, y])
         model, labels = self.model, w[2] + w[3] * y
+        if w[0] == Sum.BY_GAP:
+            return _by_gap(model.design, x, labels)
         parameters = w[_HEADER : _HEADER + model.parameters]
         if w[0] == Sum.LOGISTIC and isinstance(model, CompleteRows):
             columns = model.columns(x)
@@ -80,6 +85,17 @@ def _census(x: Floats, y: Ints) -> Outer:
     widths = (shown := ~np.isnan(x)).sum(axis=1, keepdims=True)
     kinds = np.column_stack([widths > 0, shown & (widths == 1)])
     return Outer(kinds, np.column_stack([np.ones(len(y)), y]))
+
+
+def _by_gap(design: Design, x: Floats, labels: Floats) -> Outer:
+    """For all rows, then those that hide each feature: how many show each column, its square and
+    the label; the sums of those values; and the sums of their squares."""
+    hidden = np.isnan(x)
+    columns = np.clip(design.matrix(np.nan_to_num(x))[:, :-1], -_OUTLYING, _OUTLYING)
+    shown = ~hidden.repeat([basis.width for basis in design.bases], axis=1)
+    known = np.column_stack([shown, shown, ~hidden.all(axis=1)])
+    values = np.column_stack([columns, columns**2, labels]) * known
+    return Outer(np.column_stack([np.ones(len(x)), hidden]), np.hstack([known, values, values**2]))
 
 
 def _newton(chances: Chances, labels: Floats) -> Outer:

@@ -105,6 +105,13 @@ class _RowFit:
                 check_cohort(chosen)
             if not self.model.matched:
                 check_features(chosen, self.label_rate)
+        if suspects and self.model.balance:
+            unfair = diagnostics.hidden_selectively(self.rows, population)
+            if imbalance := self.model.imbalance(population, unfair):
+                return imbalance.fit(
+                    lambda inputs: fit_rows(self.model.on(inputs), self.rows, self.counted),
+                    spanning=self.rows.function.gaps,
+                )
         if self.rows.function.gaps or noise.size or any(noise.known):
             fit = self._penalised()
         else:
