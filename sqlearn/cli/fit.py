@@ -18,7 +18,8 @@ def command(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Unlabelled rows from the same population. Default: the data's complete rows.",
+            help="Unlabelled rows from the same population. Default: the data's complete rows. "
+            "If the features are independent, say 'independent' and give none.",
         ),
     ] = None,
     out: Annotated[
@@ -65,10 +66,13 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit a classifier to labelled rows, fragments or tables of counts."""
+    import attrs
+
     from sqlearn.data.choice import Roles
     from sqlearn.data.codes import Declarations
     from sqlearn.data.files.opening import open_dataset
     from sqlearn.data.files.paths import check_outputs, data_files
+    from sqlearn.data.independence import means_independent
     from sqlearn.fitting.analysis import analyse
     from sqlearn.fitting.model_file import write_model
     from sqlearn.fitting.options import Options
@@ -95,8 +99,11 @@ def command(
         frequency=weight,
         codes=Declarations.of(missing, not_missing, exempt=(label, weight, reference_weight)),
     )
+    independent = means_independent(str(reference))
+    reference = None if independent else reference
     check_outputs({"--out": out, "--report": report}, [*(files := data_files(data)), reference])
-    analysis = analyse(open_dataset(files, reference, roles, scheduler), options)
+    dataset = open_dataset(files, reference, roles, scheduler)
+    analysis = analyse(attrs.evolve(dataset, independent=independent), options)
     if out is not None:
         assert not isinstance(analysis.model, RuleModel)  # Only a caller's learner gives one.
         write_model(out, analysis.model)

@@ -10,9 +10,11 @@ from oracles.distributions import Distribution
 from sqlearn.data.choice import Roles, among, choose_features, common_columns, text_columns, without
 from sqlearn.data.features import Feature
 from sqlearn.data.frequencies import refuse_frequency_tables
+from sqlearn.data.independence import independent_reference
 from sqlearn.data.labels import Label, find_classes
 from sqlearn.data.memory import WEIGHT, ArraySource
 from sqlearn.data.names import value_key
+from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.assembly import PublishedCounts, assemble
 from sqlearn.data.published.lines import CountLines
 from sqlearn.data.published.pooling import restricted
@@ -32,6 +34,8 @@ class Dataset:
     roles: Roles
     scheduler: str | None = None
     """The address of a Dask cluster that can read the files."""
+    independent: bool = False
+    """Whether the features are declared independent, in place of a reference."""
 
     def weighted(self, weights: Floats) -> "Dataset":
         """For one table in memory, each of whose rows stands for so many."""
@@ -39,10 +43,13 @@ class Dataset:
         assert isinstance(source, ArraySource)
         return attrs.evolve(self, rows=[attrs.evolve(source, weights=weights)], roles=roles)
 
-    def prepare(self, *, only_cells: bool = False) -> tuple[Reference, list[PublishedCounts]]:
+    def prepare(
+        self, *, only_cells: bool = False, prevalence: float | None = None
+    ) -> tuple[Reference, list[PublishedCounts]]:
         """The reference, which names the features, and each file's counts of those.
 
         With ``only_cells``, a stand-in for the reference need only be good for choosing cells.
+        ``prevalence`` is that of a case-control study's population.
         """
         given, roles = self.reference, self.roles
         if self.rows and roles.frequency is None:
@@ -51,6 +58,8 @@ class Dataset:
         shown = counted
         for source in self.rows:
             shown = [*shown, *(without(source.names, shown) if shown else source.names)]
+        if self.independent:
+            return self._independent(shown, prevalence)
         if not isinstance(given, DataSource):
             names, _ = common_columns(shown, shown, roles)
             names, texts, notes = choose_features(self.rows, names, roles)
@@ -64,6 +73,19 @@ class Dataset:
         roles = attrs.evolve(roles, categorical=(*roles.categorical, *levelled))
         reference = _from_table(given, shown, roles)
         return reference, [restricted(p, (f.name for f in reference.features)) for p in parts]
+
+    def _independent(
+        self, shown: list[str], prevalence: float | None
+    ) -> tuple[Reference, list[PublishedCounts]]:
+        roles, texts, notes = self.roles, list[str](), list[Diagnostic]()
+        wanted, _ = common_columns(shown, shown, roles)
+        if names := among(wanted, (name for source in self.rows for name in source.names)):
+            names, texts, notes = choose_features(self.rows, names, roles)
+        parts = [assemble(file, [*roles.categorical, *texts]) for file in self.counts]
+        parts = [restricted(part, wanted) for part in parts]
+        tables = [table for part in parts for table in part.tables]
+        reference = independent_reference(self.rows, names, texts, tables, roles, prevalence)
+        return reference.noting(notes), parts
 
     def classes(self, check: Callable[[tuple[Label, ...]], T], enough: float = 2) -> T:
         """What ``check`` makes of the labels. Reading stops once ``enough`` classes are met, and

@@ -22,6 +22,7 @@ DiagnosticKind: TypeAlias = Literal[
     "separation",
     "shrunk",
     "sources",
+    "sources disagree",
     "reference differs",
 ]
 

@@ -32,6 +32,8 @@ class Reference:
     """If the weights are small whole numbers, the table that they stand for."""
     is_the_data: bool = False
     """Whether these are the data's own complete rows."""
+    independent: bool = False
+    """Whether it is made up from the data's margins, on the user's word that they suffice."""
 
     def noting(self, notes: Iterable[Diagnostic]) -> "Reference":
         return attrs.evolve(self, diagnostics=(*notes, *self.diagnostics))

@@ -41,11 +41,11 @@ def complete_rows(
     # A level that the sample lacked would be refused, so only plain numbers make do with fewer.
     most = min(STAND_IN_CELLS // len(names), STAND_IN_CELLS if texts else STAND_IN_ROWS)
     sizes = (most, MOST_NEARLY_COMPLETE, MOST_NEARLY_COMPLETE)
-    complete, nearly, every = map(_Reservoir, sizes)
-    for columns, shown in _stream(sources, names, texts, roles, "Finding complete rows"):
+    complete, nearly, every = map(Reservoir, sizes)
+    for columns, shown in stream(sources, names, texts, roles, "Finding complete rows"):
         if (shown.any(axis=1) & ~seen).any():  # The rows kept so far lack this feature.
             seen |= shown.any(axis=1)
-            complete, nearly = _Reservoir(complete.size), _Reservoir(nearly.size)
+            complete, nearly = Reservoir(complete.size), Reservoir(nearly.size)
         widths = shown.sum(axis=0, dtype=np.uint16)
         complete.add(columns, widths == max(seen.sum(), 1))
         nearly.add(columns, widths > seen.sum() // 2)
@@ -57,7 +57,8 @@ def complete_rows(
             f"A reference is needed: only {complete.offered:,} of the {total:,} rows are complete, "
             f"and {needed:,} would be needed to stand in for one. Fragments say nothing of how "
             "features vary together. Give a table of unlabelled rows from the same population "
-            "with --reference FILE (reference= in Python)."
+            "with --reference FILE (reference= in Python), or if the features are independent, "
+            "say --reference independent."
         )
     never = [name for name, shown in zip(names, seen, strict=True) if not shown]
     texts = [name for name in texts if name not in never]
@@ -104,9 +105,9 @@ def marginals(
     sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles
 ) -> Reference:
     """Each feature's own spread of values. Enough to choose cells, but not to fit."""
-    samples = {name: _Reservoir(VALUES_FOR_EDGES) for name in names if name not in texts}
+    samples = {name: Reservoir(VALUES_FOR_EDGES) for name in names if name not in texts}
     levels: dict[str, set[str]] = {name: set() for name in texts}
-    for columns, shown in _stream(sources, names, texts, roles, "Choosing bands"):
+    for columns, shown in stream(sources, names, texts, roles, "Choosing bands"):
         for name, rows in zip(names, shown, strict=True):
             if name in samples:
                 samples[name].add({name: columns[name]}, rows)
@@ -123,7 +124,7 @@ def marginals(
     return Reference(features, Empirical(points), size, tuple(notes))
 
 
-def _stream(
+def stream(
     sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles, task: str
 ) -> Iterator[tuple[Arrays, Bools]]:
     """Each chunk's columns, and as [column, row] which values it shows.
@@ -156,7 +157,7 @@ def _stream(
         yield columns, shown
 
 
-class _Reservoir:
+class Reservoir:
     """A uniform, repeatable sample of a stream: the rows that drew the least random keys."""
 
     def __init__(self, size: int) -> None:

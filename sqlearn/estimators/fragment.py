@@ -10,12 +10,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oracles.arrays import Floats
+from sqlearn.data.choice import Roles, without
 from sqlearn.data.codes import CodeOption, Declarations
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.frames import Selection, is_frame, is_named, select_names
+from sqlearn.data.independence import means_independent
 from sqlearn.data.memory import ArraySource
 from sqlearn.estimators.base import TableClassifier
-from sqlearn.estimators.inputs import as_source, reference_source, relative_weights
+from sqlearn.estimators.inputs import (
+    as_source,
+    reference_source,
+    refuse_reference_weight,
+    relative_weights,
+)
 from sqlearn.fitting.analysis import Analysis, analyse
 from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.findings import Findings
@@ -34,10 +41,12 @@ class FragmentClassifier(TableClassifier):
 
     Parameters
     ----------
-    reference : frame, array or Distribution, default None
+    reference : frame, array, Distribution or "independent", default None
         Unlabelled rows from the same population. Two frames are matched by column name, and
         anything else by position. Identifiers, and named columns that it lacks, are left out
-        with a warning. None uses the complete rows of ``X``, labelled or not.
+        with a warning. None uses the complete rows of ``X``, labelled or not. A table that
+        differs a little from ``X`` is adjusted to it. "independent" declares that the features
+        are, so that none is needed.
     reference_weight : column name or array, default None
         Survey weights for the reference's rows.
     learner : statistical-query learner, default None
@@ -140,7 +149,9 @@ class FragmentClassifier(TableClassifier):
         weights are relative, and are scaled to add up to Kish's effective number of rows.
         """
         survey = self.reference if reference is None else reference
+        survey = None if (independent := means_independent(survey)) else survey
         dataset = self._dataset(X, y, survey, self.reference_weight)
+        dataset = attrs.evolve(dataset, independent=independent)
         if sample_weight is not None:
             [source], given = dataset.rows, np.asarray(sample_weight)
             assert isinstance(source, ArraySource)
@@ -157,18 +168,26 @@ class FragmentClassifier(TableClassifier):
         The features are the reference's columns that the counts name, in the reference's order.
         A position in ``categorical``, ``banded`` and the like is that of a reference column.
         """
-        if not is_frame(self.reference):
+        if not ((independent := means_independent(self.reference)) or is_frame(self.reference)):
             raise ValueError(
                 "Counts name their features, so they need a reference with column names: pass "
-                "reference= as a data frame, or as a dictionary of columns."
+                "reference= as a data frame, as a dictionary of columns, or as 'independent'."
             )
         from sqlearn.data.published.given import read_published
 
         codes = Declarations.of(self.missing, self.not_missing)
-        names, weight = as_source(self.reference, codes).names, self.reference_weight
-        survey, roles = reference_source(self.reference, weight, codes), self._roles(names, weight)
-        lines = read_published(counts, survey, attrs.evolve(roles, positive=self.positive))
-        analysis = self._analyse(Dataset([], [lines], survey, roles), names)
+        survey, weight = None, self.reference_weight
+        if independent:
+            refuse_reference_weight(weight)
+            lines = read_published(counts, None, Roles(positive=self.positive, codes=codes))
+            roles = self._roles(names := without(lines.features, ()), None)
+        else:
+            survey = reference_source(self.reference, weight, codes)
+            roles = self._roles(names := list(as_source(self.reference, codes).names), weight)
+            lines = read_published(counts, survey, attrs.evolve(roles, positive=self.positive))
+        analysis = self._analyse(
+            Dataset([], [lines], survey, roles, independent=independent), names
+        )
         return self._keep(analysis, [f.name for f in analysis.model.features], named=True)
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -51,13 +51,18 @@ def reference_source(
     return attrs.evolve(source, columns=columns, weights=weights, array=None)
 
 
+def refuse_reference_weight(weight: object) -> None:
+    """Where the reference is no table."""
+    if weight is not None:
+        raise ValueError("reference_weight weights a table's rows; pass one as reference=.")
+
+
 def aligned(
     data: ArraySource, given: Any, weight: str | ArrayLike | None
 ) -> tuple[ArraySource, ArraySource | Distribution | None]:
     """The data and their reference, whose features get the data's names and order."""
     if given is None or isinstance(given, Distribution):
-        if weight is not None:
-            raise ValueError("reference_weight weights a table's rows; pass one as reference=.")
+        refuse_reference_weight(weight)
         return attrs.evolve(data, named=data.named and given is None), given
     reference = reference_source(given, weight, data.codes)
     ours, theirs = list(data.names), list(reference.names)

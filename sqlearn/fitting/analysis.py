@@ -15,7 +15,7 @@ from sqlearn.data.labels import Labels
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.reference import Reference
 from sqlearn.data.whole_rows import read_whole_rows
-from sqlearn.fitting import wording
+from sqlearn.fitting import comparisons, wording
 from sqlearn.fitting.calibration import Calibrated, calibrate
 from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.evidence import OracleOfData, oracle_of
@@ -109,12 +109,18 @@ def _fit_and_describe(
         if isinstance(fit, LikelihoodFit)
         else calibrate(oracle, fit.hypothesis, features, options)
     )
+    likely = fit if isinstance(fit, LikelihoodFit) else None
+    balance = likely.balance if likely else None
+    inputs = balance.inputs if balance else inputs
     score, rate, spreads = found.score, found.noise.value, np.sqrt(np.diag(inputs.covariance))
     unlike = [] if options.case_control else _mismatched(found.tables, inputs)
-    own = fit.unlike if isinstance(fit, LikelihoodFit) else None  # It allows for gaps.
+    own = likely.unlike if likely else None  # It allows for gaps.
     bound = ErrorBound.none("some counts were rebuilt from rounded or summarised figures")
-    if data.counted:
-        bound = _bound(oracle, fit.hypothesis, found.tables, unlike, options)
+    if reference.independent:
+        bound = ErrorBound.none("it would rest on the features' being independent")
+    elif data.counted:
+        # The bound is on the reference as it was given.
+        bound = _bound(oracle, fit.hypothesis, found.tables, bool(unlike or balance), options)
     notes = [
         *_fit_notes(fit, found, reference, labels),
         *wording.reference_differs(unlike or bound.mismatched if own is None else own, features),
@@ -139,13 +145,15 @@ def _fit_and_describe(
         reference_rows=reference.rows,
         reference_size=inputs.effective_size,
         provenance=provenance,
+        balance=tuple(comparisons.balance_rows(likely, features)) if likely else (),
+        source_tests=tuple(comparisons.source_tests(likely, features)) if likely else (),
         curves=() if score is None else tuple(wording.curves(score, features)),
     )
     if score is None:
         donors = choose_donors(summary_nodes(inputs), options.seed)
         return Analysis(RuleModel(labels, features, fit.hypothesis, rate, donors), findings, fit)
-    summary = summarise_inputs(score, reference.repeated or inputs)
-    gaps = fit.gap_offsets if isinstance(fit, LikelihoodFit) else None
+    summary = summarise_inputs(score, inputs if balance else reference.repeated or inputs)
+    gaps = likely.gap_offsets if likely else None
     model = Model(labels, features, score, transitions.matrix, summary, gaps)
     return Analysis(model, findings, fit)
 
@@ -161,6 +169,8 @@ def _fit_notes(
     if isinstance(found, LikelihoodFit):
         yield from wording.open_ends(found, features)
         yield from wording.sources(found)
+        yield from comparisons.disagreeing(found, features)
+        yield from comparisons.adjusted(found, features)
     yield from wording.one_class(found.tables, features, labels)
     if isinstance(found, LikelihoodFit) and found.gap_offsets:
         yield wording.telling_gaps(found.gap_offsets, features)
@@ -195,7 +205,7 @@ def _bound(
     oracle: Oracle,
     hypothesis: Concept,
     tables: Sequence[TableFit],
-    mismatched: Sequence[int],
+    mismatched: bool,
     options: Options,
 ) -> ErrorBound:
     """The bound needs every table to be a fair sample of the reference's population."""

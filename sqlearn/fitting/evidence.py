@@ -50,18 +50,18 @@ class OracleOfData:
 
 
 def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
-    if dataset.counts and dataset.reference is None:
+    if dataset.counts and dataset.reference is None and not dataset.independent:
         raise ValueError(
             "Counts say nothing of how features vary together, so a reference is needed. Give a "
-            "table of unlabelled rows from the same population with --reference FILE."
+            "table of unlabelled rows from the same population with --reference FILE, or if the "
+            "features are independent, say --reference independent."
         )
     labels = dataset.classes(Labels.of) if dataset.rows else Labels()
-    reference, parts = dataset.prepare()
+    reference, parts = dataset.prepare(prevalence=options.prevalence)
     if not parts:
         return _of_rows(dataset, reference, labels, options)
-    parts = [
-        with_summaries_counted(p, reference, options.prevalence, options.banded) for p in parts
-    ]
+    shaped = (*options.banded, *options.smooth)
+    parts = [with_summaries_counted(p, reference, options.prevalence, shaped) for p in parts]
     if not dataset.rows:
         return _of_counts(pooled(parts), reference, options)
     rows = _of_rows(dataset, reference, labels, options, alone=False)

@@ -70,6 +70,34 @@ class EffectCurve:
 
 
 @attrs.frozen
+class BalanceRow:
+    """One figure of a feature: in the study, and in the reference as given and as adjusted."""
+
+    feature: str
+    level: str
+    statistic: str
+    """A number's "mean" or "SD", or the "share" of a level."""
+    study: float
+    """For a number, estimated from the counts in its cells."""
+    before: float
+    after: float
+    difference_before: float
+    """The reference's figure less the study's, in standard deviations."""
+    difference_after: float
+
+
+@attrs.frozen
+class SourceTest:
+    """A chi-squared test that a feature has the same effect in all the sources that show it."""
+
+    feature: str
+    sources: int
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+
+
+@attrs.frozen
 class RateTable:
     """Observed against fitted shares of positive labels, in the cells of one or two features."""
 
@@ -128,6 +156,9 @@ class Findings(Displayed):
     provenance: Provenance = Provenance()
     curves: tuple[EffectCurve, ...] = ()
     """Of the smooth features. ``terms`` holds a few of their knots."""
+    balance: tuple[BalanceRow, ...] = ()
+    """Empty if the reference was used as given."""
+    source_tests: tuple[SourceTest, ...] = ()
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """A row for each term, with odds ratios for one unit. Also "polars" or "pyarrow"."""

@@ -31,7 +31,7 @@ def takes_whole_rows(dataset: Dataset, options: Options) -> bool:
         return bool(options.whole_rows)
     others = {
         "tables of counts": bool(dataset.counts),
-        "--reference": dataset.reference is not None,
+        "--reference": dataset.reference is not None or dataset.independent,
         "--noise-rate": options.noise_rate is not None,
         "--case-control": options.case_control,
         "--scheduler": dataset.scheduler is not None,

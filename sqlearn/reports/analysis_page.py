@@ -22,7 +22,14 @@ MAX_CLASSES_ACROSS = 12
 _WORST_TABLES = 6
 _FOREST_ROWS = 50
 _OVERVIEW_TABLES = 10 * OVERVIEW_COLUMNS
-_WARNINGS = ("poor fit", "not converged", "one class", "separation", "reference differs")
+_WARNINGS = (
+    "poor fit",
+    "not converged",
+    "one class",
+    "separation",
+    "reference differs",
+    "sources disagree",
+)
 
 
 def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) -> None:
@@ -39,6 +46,7 @@ def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) 
         )
         figures = words.key_figures(findings)
         details = [_forest(findings), *_curves(findings), *_rates(findings), weights]
+        details += _comparisons(findings)
     sections = [
         Section(heading="Summary", text=words.learner_text(findings), facts=figures),
         diagnostics_section(findings.diagnostics),
@@ -118,6 +126,15 @@ def _forest(findings: Findings) -> Section:
     if count < len(findings.terms):
         text += f" The first {count} of {len(findings.terms):,} are drawn; the table has them all."
     return Section(heading="Odds ratios", text=text, pictures=pictures)
+
+
+def _comparisons(findings: Findings) -> Iterator[Section]:
+    if findings.balance:
+        table = page_table(words.balance_rows(findings))
+        yield Section(heading="Balance", text=words.BALANCE, table=table)
+    if findings.source_tests:
+        table = page_table(words.source_test_rows(findings))
+        yield Section(heading="Sources", text=words.SOURCE_TESTS, table=table)
 
 
 def _curves(findings: Findings) -> Iterator[Section]:

@@ -25,6 +25,11 @@ NOT_FITTED = {
     "matched": "matched by design",
 }
 TRANSITIONS = "How each true class is labelled, with 95% intervals:"
+BALANCE = (
+    "The reference before and after it was adjusted. Differences are from the study, in standard "
+    "deviations:"
+)
+SOURCE_TESTS = "Whether each effect is the same in all sources:"
 WIDEST_MATRIX = 4
 MOST_FLIPS = 20
 _MOST_DIGITS = 10
@@ -32,9 +37,10 @@ _MOST_DIGITS = 10
 
 def heading(findings: Findings) -> str:
     labels = findings.labels
+    survey = f" and {findings.reference_rows:,} reference rows" * bool(findings.reference_rows)
     return (
         f"Log odds of '{labels.positive}' against '{labels.negative}', from {findings.rows:,} "
-        f"labelled rows and {findings.reference_rows:,} reference rows."
+        f"labelled rows{survey}."
     )
 
 
@@ -61,6 +67,34 @@ def weight_rows(findings: Findings) -> Lines:
         ("(intercept)", f"{findings.intercept:.4g}", "", "", "", ""),
     ]
     return lines if any(line[-1] for line in lines[1:]) else [line[:-1] for line in lines]
+
+
+def balance_rows(findings: Findings) -> Lines:
+    lines: Lines = [
+        ("feature", "study", "before", "after", "difference before", "difference after")
+    ]
+    for row in findings.balance:
+        style = ".1%" if row.statistic == "share" else ".4g"
+        figures = (f"{figure:{style}}" for figure in (row.study, row.before, row.after))
+        gaps = (f"{gap:z.2f}" for gap in (row.difference_before, row.difference_after))
+        lines.append((printable(f"{row.feature}: {row.level or row.statistic}"), *figures, *gaps))
+    return lines
+
+
+def source_test_rows(findings: Findings) -> Lines:
+    return [
+        ("feature", "sources", "chi-squared", "degrees of freedom", "p"),
+        *(
+            (
+                printable(test.feature),
+                f"{test.sources:,}",
+                f"{test.statistic:.1f}",
+                f"{test.degrees_of_freedom:,}",
+                f"{test.p_value:.2g}",
+            )
+            for test in findings.source_tests
+        ),
+    ]
 
 
 def class_weights_text(findings: ClassFindings) -> str:

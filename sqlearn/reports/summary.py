@@ -27,6 +27,8 @@ def summary(findings: Findings | ClassFindings) -> str:
         text_table(weights, ("left", "right", "left", "right", "left", "left")[: len(weights[0])]),
         _figures(words.key_figures(findings)),
         _transitions(findings),
+        _titled(words.BALANCE, words.balance_rows(findings)) if findings.balance else "",
+        _titled(words.SOURCE_TESTS, words.source_test_rows(findings)) * bool(findings.source_tests),
         notes(findings.diagnostics),
     )
 

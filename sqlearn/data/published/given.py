@@ -16,7 +16,7 @@ from sqlearn.data.published.table_one.reading import read_table_one
 from sqlearn.data.source import DataSource
 
 
-def read_published(given: Any, reference: DataSource, roles: Roles) -> CountLines:
+def read_published(given: Any, reference: DataSource | None, roles: Roles) -> CountLines:
     if isinstance(given, str | os.PathLike):
         from sqlearn.data.files.paths import open_table
         from sqlearn.data.published.counts_file import read_lines
@@ -27,6 +27,11 @@ def read_published(given: Any, reference: DataSource, roles: Roles) -> CountLine
         path, given = None, given if is_frame(given) else list(given)
         printed = find_table_one(enumerate(_typed(given), start=1), "Table 1")
     if printed is not None:
+        if reference is None:
+            raise ValueError(
+                "A printed table needs unlabelled rows from the same population, to name its lines "
+                "and give its means a shape. Pass them as reference=."
+            )
         return read_table_one(printed, reference, roles)
     if roles.positive is not None:
         raise ValueError("positive is for rows: counts have a column 'positives'. Leave it out.")

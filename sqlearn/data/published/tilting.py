@@ -101,7 +101,8 @@ def with_summaries_counted(
         elif feature.levels or name_key(feature.name) in map(name_key, banded):
             raise ValueError(
                 f"{summary.place} gives one figure for {feature.name!r}, which cannot have a "
-                "weight for each band or level. Do not name it as banded or categorical."
+                "curve, or a weight for each band or level. Do not name it as smooth, banded or "
+                "categorical."
             )
         else:
             edges = _edges(summary, reference.inputs, coordinate)
