@@ -16,7 +16,7 @@ from sqlearn.cells.score import Effect, EffectStatus, Estimate, Kind, RiskScore
 
 TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""
-FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
+_FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
 _BLOCK = 2**13  # Few enough rows at a time for their columns to stay in cache.
 _LARGEST = float(np.finfo(np.float64).max)
 _ZERO = Estimate(0.0)
@@ -90,7 +90,7 @@ class LinearBasis(Basis):
         return self.two_valued
 
     def columns(self, values: Floats) -> Floats:
-        reach = FARTHEST * self.scale
+        reach = _FARTHEST * self.scale
         return np.clip(values[:, None] - self.centres, -reach, reach) / self.scale
 
     def effect(self, weights: Sequence[Estimate]) -> Effect:

@@ -35,11 +35,14 @@ class Effect:
     edges: tuple[float, ...] = ()
     """Where one level or band ends and the next begins. Bands are [low, high).
 
-    For a smooth effect they are its knots. It is straight between them, and beyond the outer two
-    it keeps its last slope."""
+    For a smooth effect they are its knots. It is straight between them, and keeps its outer slopes
+    as far as its ``limits``."""
     baseline: int | None = None
     status: EffectStatus = "fitted"
     """Unless "fitted", the data say nothing about this feature and its weights are 0."""
+    limits: tuple[float, float] | None = None
+    """The range of the inputs, beyond which a smooth effect is level. Its outer slopes rest on few
+    rows, and may even have the wrong sign."""
 
     def log_odds(self, values: Floats) -> Floats:
         """The term for each value; NaN where the value is NaN."""
@@ -47,7 +50,7 @@ class Effect:
         if self.kind == "linear":
             return values * float(weights[0])
         if self.kind == "smooth":
-            knots = np.array(self.edges)
+            knots, values = np.array(self.edges), np.clip(values, *self.limits or (None, None))
             spans = np.searchsorted(knots[1:-1], values)
             slopes = np.diff(weights) / np.diff(knots)
             return np.asarray(weights[spans] + slopes[spans] * (values - knots[spans]))

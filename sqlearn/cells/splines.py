@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
-from sqlearn.cells.bases import FARTHEST, Basis
+from sqlearn.cells.bases import Basis
 from sqlearn.cells.score import Effect, Estimate
 
 KNOT_SHARES = ndtr(np.linspace(-2.5, 2.5, 13))
@@ -37,6 +37,7 @@ class SplineBasis(Basis):
     """
 
     knots: Floats
+    limits: tuple[float, float]
     baseline: int
     """The knot nearest the median. Contrasts are the heights of the others above it."""
     rises: Floats
@@ -50,7 +51,7 @@ class SplineBasis(Basis):
         """There must be at least three ``knots``."""
         from scipy.linalg import eigh
 
-        spacings, ramps = np.diff(knots), _ramps(np.clip(values, knots[0], knots[-1]), knots)
+        spacings, ramps = np.diff(knots), _ramps(values, knots, (knots[0], knots[-1]))
         shares = weights @ ramps
         covariance = ((ramps - shares).T * weights) @ (ramps - shares) + 1e-6 * np.eye(len(shares))
         bends = np.diff(np.diag(1 / spacings), axis=0)
@@ -65,6 +66,7 @@ class SplineBasis(Basis):
         return cls(
             centres,
             knots=knots,
+            limits=(float(min(values.min(), knots[0])), float(max(values.max(), knots[-1]))),
             baseline=baseline,
             rises=rises,
             means=means,
@@ -76,7 +78,7 @@ class SplineBasis(Basis):
         return self.penalties[: self.width]
 
     def columns(self, values: Floats) -> Floats:
-        return _ramps(values, self.knots) @ self.rises - self.means
+        return _ramps(values, self.knots, self.limits) @ self.rises - self.means
 
     def contrasts(self) -> Floats:
         return _heights(self.rises, self.baseline)[: self.width, : self.width]
@@ -89,20 +91,20 @@ class SplineBasis(Basis):
             Estimate(w.value, min(w.low or 0, w.value), max(w.high or 0, w.value)) for w in weights
         ]
         heights.insert(self.baseline, Estimate(0.0))
-        return Effect("smooth", tuple(heights), tuple(self.knots.tolist()), self.baseline)
+        knots = tuple(self.knots.tolist())
+        return Effect("smooth", tuple(heights), knots, self.baseline, limits=self.limits)
 
     def trimmed(self, values: Floats) -> Floats:
         return np.clip(values, self.knots[0], self.knots[-1])
 
 
-def _ramps(values: Floats, knots: Floats) -> Floats:
-    """How far each value is through each span between knots. The outer two spans have no end."""
-    lows, highs = np.zeros(len(knots) - 1), np.ones(len(knots) - 1)
-    lows[0], highs[-1] = -FARTHEST, FARTHEST
-    ramps: Floats = np.clip((values[:, None] - knots[:-1]) / np.diff(knots), lows, highs)
+def _ramps(values: Floats, knots: Floats, limits: tuple[float, float]) -> Floats:
+    """How far each value is through each span between knots. The outer two go on to ``limits``."""
+    ends = np.r_[limits[0], knots[1:-1], limits[1]]
+    ramps: Floats = (np.clip(values[:, None], ends[:-1], ends[1:]) - knots[:-1]) / np.diff(knots)
     return ramps
 
 
 def _heights(rises: Floats, baseline: int) -> Floats:
     heights = np.cumsum(np.pad(rises, ((1, 0), (0, 0))), axis=0)
-    return np.delete(heights - heights[baseline], baseline, axis=0)
+    return np.asarray(np.delete(heights - heights[baseline], baseline, axis=0))

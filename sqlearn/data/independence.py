@@ -113,13 +113,13 @@ def _levels(rows: Mapping[str, float], size: int) -> np.ndarray:
     """Each level in proportion, and even the rarest once."""
     shares = np.array(list(rows.values())) / sum(rows.values())
     chosen = np.searchsorted(np.cumsum(shares)[:-1], _middles(max(size - len(rows), 1)))
-    return np.array(list(rows), dtype=object)[np.sort(np.r_[chosen, : len(rows)])]
+    return np.asarray(np.array(list(rows), dtype=object)[np.sort(np.r_[chosen, : len(rows)])])
 
 
 def _counted_margins(
     tables: Sequence[PublishedTable], prevalence: float | None
 ) -> list[tuple[Axis, Floats]]:
-    """For each feature, the rows at all its levels, or in the bands that most rows are counted in."""
+    """For each feature, the rows at all its levels, or in the bands that count the most rows."""
     found: dict[str, dict[Axis, Floats]] = {}
     for table in tables:
         for place, axis in enumerate(table.axes):
@@ -144,7 +144,7 @@ def _counted_margins(
 
 
 def _within_bands(axis: Axis, rows: Floats, size: int, roles: Roles) -> Floats:
-    """Quantiles that are linear in the normal score between edges, and go on so in the outer bands."""
+    """Quantiles that are linear in the normal score, between edges and beyond the outer ones."""
     ends = np.array(axis.edges)
     scores = ndtri(np.clip(np.r_[0, np.cumsum(rows)] / rows.sum(), 0, 1))
     known = np.isfinite(ends) & (np.abs(scores) < ndtri(1 - 1 / size))

@@ -66,7 +66,7 @@ class EffectCurve:
     feature: str
     knots: tuple[float, ...]
     weights: tuple[Estimate, ...]
-    """At each knot. The curve is straight between knots, and keeps its last slope beyond them."""
+    """At each knot. The curve is straight between knots."""
 
 
 @attrs.frozen

@@ -153,7 +153,7 @@ def _check_effect(feature: Feature, effect: Effect) -> None:
     if feature.levels:
         fits = effect.kind == "categorical" and np.array_equal(effect.edges, feature.level_edges)
     elif effect.kind == "smooth":
-        fits = len(effect.edges) > 1
+        fits = len(effect.edges) > 1 and effect.limits is not None
     else:
         fits = effect.kind == "banded" or (effect.kind == "linear" and not effect.edges)
     ascending = (np.diff(effect.edges) > 0).all()

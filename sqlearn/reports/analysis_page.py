@@ -41,7 +41,8 @@ def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) 
         title, heading = "Fitted risk score", words.heading(findings)
         weights = Section(
             heading="Weights",
-            text="For one unit of a number, or for a level, band or point of a curve against its baseline.",
+            text="For one unit of a number, or for a level, band or point of a curve against "
+            "its baseline.",
             table=page_table(words.weight_rows(findings)),
         )
         figures = words.key_figures(findings)
@@ -143,8 +144,8 @@ def _curves(findings: Findings) -> Iterator[Section]:
         yield Section(
             heading="Curved effects",
             text="Odds ratios against a value near the median, adjusted for the other features, "
-            "with the 95% interval at each dot. The dots span 99% of the reference; beyond them a "
-            "curve keeps its last slope.",
+            "with the 95% interval at each dot. The dots span 99% of the reference. A curve "
+            "goes on straight to the ends of its range, and is level beyond.",
             pictures=[
                 Drawing(f"curve {index}", "", plot, (2.75, 1.9)).picture()
                 for index, plot in enumerate(plots)

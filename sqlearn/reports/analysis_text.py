@@ -113,12 +113,11 @@ def class_weight_rows(findings: ClassFindings) -> Lines:
 def key_figures(findings: Findings) -> list[Figure]:
     noise, bound = interval_of(findings.noise, ".1%"), findings.error_bound
     remark = "the mean of the two rates" if shows_transitions(findings) else ""
+    rate, remark = f"{findings.noise.value:.1%}", remark or (noise and f"95% interval {noise}")
+    if not (noise or findings.noise.value or findings.assumed):
+        rate, remark = "not fitted", "labels are taken as they are"
     figures = [
-        (
-            "Label noise",
-            f"{findings.noise.value:.1%}",
-            remark or (f"95% interval {noise}" if noise else ""),
-        ),
+        ("Label noise", rate, remark or "as given" * bool(findings.assumed)),
         ("Error bound", "none" if bound is None else f"{bound:.1%}", findings.error_bound_note),
         ("AUC", f"{findings.auc:.3f}", "if the model is right"),
         ("Prevalence", f"{findings.prevalence:.2%}", "if the model is right"),

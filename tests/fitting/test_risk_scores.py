@@ -113,8 +113,10 @@ def test_survey_weights_undo_a_biased_sample():
     model = FragmentClassifier(survey, reference_weight="weight").fit_counts(lines)
     assert_true_effects(model)
     assert model.findings_.reference_size < 0.8 * len(survey)
-    with pytest.raises(ValueError, match="reference"):
-        FragmentClassifier(survey).fit_counts(lines)
+    assert not model.findings_.balance
+    unweighted = FragmentClassifier(survey).fit_counts(lines)
+    assert_true_effects(unweighted)
+    assert unweighted.findings_.balance[0].difference_before > 0.3
 
 
 def test_integer_weights_give_the_same_fit_as_repeated_rows():

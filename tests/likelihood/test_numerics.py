@@ -200,7 +200,8 @@ def test_the_ridge_favours_what_features_share_only_if_the_counts_do():
     jacobian = 30 * np.eye(10)
 
     def preference(slopes):
-        shape = likely_shape(covariance, jacobian, jacobian[:, :8] @ slopes, np.zeros(10))
+        space = Space(covariance, 30.0, KnownFlips())
+        shape = likely_shape(space, jacobian, jacobian[:, :8] @ slopes, np.zeros(10))
         return contrast @ shape @ contrast / (shared @ shape @ shared)
 
     assert preference(0.3 * shared) > 10

@@ -42,6 +42,7 @@ NOISE_LEVEL, FLOOR_LEVEL = 0.05, 0.002
 """Of the chi-squared test that undeclared flips must pass. The second holds where a label is rare,
 since there a flip rate is a floor under every risk."""
 _ROUGHLY = 1.0
+_HELD = 3.0
 _MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
 
@@ -250,6 +251,9 @@ def _without_noise(
 
 def _goodness(free: Solution, covariance: Floats) -> GoodnessOfFit:
     model, at, varied = free.objective.model, free.prediction, free.jacobian
+    if model.space.curves:  # A bend that its penalty holds near 0 takes up no residuals.
+        bends = np.pad(free.prior.bends, (0, len(at.parameters) - model.space.width))
+        varied = varied[:, bends <= _HELD * np.sum(varied**2, axis=0)]
     if model.space.is_sharp(free.parameters):
         # A rule sharper than the fit may be is still a linear rule.
         sharper = [model.at(at.parameters, k * at.coefficients).rates for k in (2, 100)]

@@ -66,7 +66,9 @@ class Prior:
         determined = max(len(slopes) - held - np.sum(self.bends * covariance.diagonal()), 0)
         # As if a few more weights of typical size had been seen, to steady it on weak counts.
         imagined = (
-            _IMAGINED_WEIGHTS * _TYPICAL_SQUARE / max(len(slopes) - np.count_nonzero(self.bends), 1)
+            _IMAGINED_WEIGHTS
+            * _TYPICAL_SQUARE
+            / max(len(slopes) - int(np.count_nonzero(self.bends)), 1)
         )
         ridge = (determined + _IMAGINED_WEIGHTS) / (slopes @ self.shape @ slopes + imagined)
         return attrs.evolve(self, ridge=float(ridge))

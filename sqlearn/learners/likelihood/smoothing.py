@@ -12,7 +12,7 @@ _LIGHTEST, _HEAVIEST = 1e-4, 30.0
 
 
 def smoothing_penalties(curves: Sequence[Floats], precision: Floats, pull: Floats) -> Floats:
-    """What to add to the diagonal of ``precision``, for the objective ``p' precision p - 2 pull p``.
+    """What to add to the diagonal of ``precision``, to minimise ``p' precision p - 2 pull p``.
 
     Each of ``curves`` holds one feature's roughness for the leading parameters, and 0 for those of
     other features. It is scaled by the posterior mean of the scale's logarithm, given the other
