@@ -253,7 +253,7 @@ def test_categorical_banded_and_noise_rate(fit):
     assert [e.kind for e in model.score.effects] == ["banded", "linear", "linear", "categorical"]
     assert model.features[3].levels == ("1", "2", "3")
     assert model.transition_matrix == ((0.99, 0.01), (0.01, 0.99))
-    assert "Label noise: 1.0% Error" in out
+    assert "Label noise: 1.0% (as given) Error" in out
 
 
 def test_typed_counts_with_rounding_an_empty_band_and_one_out_of_reach(fit):
