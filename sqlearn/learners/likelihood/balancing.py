@@ -1,9 +1,10 @@
 """A fit on a reference that is only nearly right, such as one from another year or region.
 
-Margins cannot say how the two came apart. If other people were selected, new weights repair the
+Margins alone cannot say how the two came apart. If other people were selected, new weights repair the
 reference, and its correlations change with them. If the same kind of people measure otherwise,
 moving its values repairs it, and correlations stay. The fit takes the second, which needs no
-overlap and wastes no rows, and its intervals span those of both.
+overlap and wastes no rows, unless the label rates plainly favour the first. Its intervals span
+those of both, unless the rates refute just one.
 """
 
 import contextlib
@@ -31,6 +32,8 @@ from sqlearn.losses.margins import margins_differ
 
 LEAST_KEPT = 0.1
 """Of the reference's effective size. If weights alone leave less, selection is no explanation."""
+_PLAINLY, _PASSING = 30.0, 0.05
+"""A ratio of two fits' p-values, and a p-value that raises no doubt."""
 
 
 @attrs.frozen(eq=False)
@@ -78,15 +81,19 @@ class Imbalance:
         numbers = [m for m in margins if m.coordinate not in tied and can_move(nodes, m)]
         levels = [margin for margin in margins if margin not in numbers]
         adjusted = reweighted(moved(reweighted(nodes, levels), numbers), margins)
-        fit = refit(inputs := self._as_inputs(adjusted))
+        fit, other = refit(self._as_inputs(adjusted)), None
         if numbers and spanning:
-            other = self._as_inputs(reweighted(nodes, margins))
-            if _size(other.weights) > LEAST_KEPT * _size(nodes.weights):
+            selected = reweighted(nodes, margins)
+            if _size(selected.weights) > LEAST_KEPT * _size(nodes.weights):
                 # A repair that the counts refuse is no explanation of them either.
                 with contextlib.suppress(FeatureMismatch, ImpossibleCounts, OversampledCases):
-                    fit = _spanning(fit, refit(other))
+                    other = refit(self._as_inputs(selected))
+            if other and other.goodness.p_value > _PLAINLY * fit.goodness.p_value:
+                fit, other, adjusted = other, fit, selected
+        if other and not (other.goodness.poor and fit.goodness.p_value > _PASSING):
+            fit = _spanning(fit, other)
         lines = tuple(line for margin in margins for line in _lines(margin, nodes, adjusted))
-        return attrs.evolve(fit, balance=Balance(self.differing, lines, inputs))
+        return attrs.evolve(fit, balance=Balance(self.differing, lines, self._as_inputs(adjusted)))
 
     def _as_inputs(self, nodes: Nodes) -> Empirical:
         return attrs.evolve(self.inputs, points=nodes.points, weights=nodes.weights)
