@@ -1,7 +1,7 @@
 """A fit on a reference that is only nearly right, such as one from another year or region.
 
-Margins alone cannot say how the two came apart. If other people were selected, new weights repair the
-reference, and its correlations change with them. If the same kind of people measure otherwise,
+Margins alone cannot say how the two came apart. If other people were selected, new weights repair
+the reference, and its correlations change with them. If the same kind of people measure otherwise,
 moving its values repairs it, and correlations stay. The fit takes the second, which needs no
 overlap and wastes no rows, unless the label rates plainly favour the first. Its intervals span
 those of both, unless the rates refute just one.
