@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.harness import main, report
 from benchmarks.large_tables import fit_arguments, measured, write_rows
+from sqlearn import load_model
 
 _OURS = """
 import json, sys, duckdb, numpy as np
@@ -59,6 +60,13 @@ json.dump({"weights": weights.tolist()}, open(out, "w"))
 """
 
 
+def _cost(*arguments, **options):
+    """Seconds on the clock, seconds of CPU, and peak megabytes."""
+    before = sum(os.times()[2:4])
+    seconds, megabytes = measured(*arguments, **options)
+    return seconds, sum(os.times()[2:4]) - before, megabytes
+
+
 def _compare(size, seed):
     with tempfile.TemporaryDirectory() as name:
         folder, out = Path(name), Path(name) / "out.json"
@@ -66,28 +74,33 @@ def _compare(size, seed):
         command = fit_arguments(folder, rows)
 
         def run(*arguments, **options):
-            return *measured("-c", *arguments, **options), json.loads(out.read_text())
+            return _cost("-c", *arguments, **options), json.loads(out.read_text())
 
-        ours = (_OURS, rows, folder / "reference.parquet", out)
-        exact = np.array(run(*ours, "memory")[2]["weights"])
-        *in_sql, found = run(*ours, "database")
+        arguments = (_OURS, rows, folder / "reference.parquet", out)
+        exact = np.array(run(*arguments, "memory")[1]["weights"])
+        in_sql, found = run(*arguments, "database")
         report("DatabaseOracle, passes", len(found["passes"]), at_most=10)
         report("DatabaseOracle, passes streamed", found["passes"].count("stream"), at_most=0)
-        gap = np.abs(found["weights"] - exact).max()
-        report("DatabaseOracle, largest gap from the in-memory weights", gap, at_most=1e-6)
-        from_file = measured("-m", "sqlearn", *command)
+        ours = {"DatabaseOracle": (in_sql, found["weights"])}
+        from_file = _cost("-m", "sqlearn", *command)
+        odds = load_model(command[-1]).score.log_odds(np.eye(11, 10))
+        ours["sqlearn fit"] = from_file, [*(odds[:-1] - odds[-1]), odds[-1]]
 
         python, peers = os.environ.get("DASK_GLM_PYTHON", sys.executable), []
         for solver, keep in [("newton", "kept"), ("lbfgs", "kept"), ("newton", "read again")]:
-            seconds, megabytes, found = run(_PEER, rows, out, solver, keep, python=python)
+            cost, found = run(_PEER, rows, out, solver, keep, python=python)
             gap = np.abs(found["weights"] - exact).max()
-            what = f"dask-glm, {solver}, rows {keep} ({megabytes:.0f} MB, weights within {gap:.1g})"
-            report(what, seconds, unit=" s")
-            peers.append(seconds)
-        for what, (seconds, megabytes) in [("DatabaseOracle", in_sql), ("sqlearn fit", from_file)]:
-            report(what, seconds, unit=" s")
+            what = f"{cost[1]:.1f} s of CPU, {cost[2]:.0f} MB, weights within {gap:.1g}"
+            report(f"dask-glm, {solver}, rows {keep} ({what})", cost[0], unit=" s")
+            peers.append(cost)
+        fastest = np.min(peers, axis=0)
+        for what, ((seconds, cpu, megabytes), weights) in ours.items():
+            report(f"{what} ({cpu:.1f} s of CPU)", seconds, unit=" s")
             report(f"{what}, peak memory", megabytes, at_most=500, unit=" MB")
-            report(f"fastest dask-glm / {what}", min(peers) / seconds, at_least=2)
+            gap = np.abs(weights - exact).max()
+            report(f"{what}, largest gap from the in-memory weights", gap, at_most=1e-6)
+            report(f"fastest dask-glm / {what}", fastest[0] / seconds, at_least=2)
+            report(f"fastest dask-glm / {what}, by CPU", fastest[1] / cpu)
 
 
 def small(options):

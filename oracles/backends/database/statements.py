@@ -22,6 +22,8 @@ _TEMPLATES = {
     "absolute": "ABS(p0)",
     "minimum": "LEAST(p0, p1)",
     "maximum": "GREATEST(p0, p1)",
+    # Where few values are clipped, this is several times faster than LEAST and GREATEST.
+    "clip": "CASE WHEN p0 BETWEEN p1 AND p2 THEN p0 ELSE LEAST(GREATEST(p0, p1), p2) END",
     "exp": f"CASE WHEN p0 < -{LARGEST_EXPONENT:g} THEN 0 "
     f"WHEN p0 <= {LARGEST_EXPONENT:g} THEN EXP(p0) END",
     "log": f"LN(GREATEST(p0, CAST('{SMALLEST}' AS DOUBLE)))",
@@ -41,7 +43,7 @@ _INFIXES = {
     "logical_and": " AND ",
     "logical_or": " OR ",
 }
-_REPEAT_THEIR_OPERAND = ("exp", "bucket")
+_REPEAT_THEIR_OPERAND = ("clip", "exp", "bucket")
 
 
 @functools.cache

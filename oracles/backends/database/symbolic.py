@@ -249,8 +249,8 @@ def _where(*operands: Any) -> Symbolic:
 
 
 def _clip(values: Any, low: Any = None, high: Any = None) -> Any:
-    raised = values if low is None else np.maximum(values, low)
-    return raised if high is None else np.minimum(raised, high)
+    operands = values, -np.inf if low is None else low, np.inf if high is None else high
+    return _elementwise(functools.partial(_graph_of(operands).apply, "clip"), *operands)
 
 
 def _searchsorted(edges: Any, values: Symbolic, side: str = "left") -> Symbolic:
