@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.harness import main, report
 from benchmarks.large_tables import fit_arguments, measured, write_rows
-from sqlearn import load_model
+from sqlearn.fitting.model_file import read_model
 
 _OURS = """
 import json, sys, duckdb, numpy as np
@@ -83,7 +83,7 @@ def _compare(size, seed):
         report("DatabaseOracle, passes streamed", found["passes"].count("stream"), at_most=0)
         ours = {"DatabaseOracle": (in_sql, found["weights"])}
         from_file = _cost("-m", "sqlearn", *command)
-        odds = load_model(command[-1]).score.log_odds(np.eye(11, 10))
+        odds = read_model(command[-1]).score.log_odds(np.eye(11, 10))
         ours["sqlearn fit"] = from_file, [*(odds[:-1] - odds[-1]), odds[-1]]
 
         python, peers = os.environ.get("DASK_GLM_PYTHON", sys.executable), []
