@@ -16,7 +16,7 @@ from oracles import (
     World,
 )
 from oracles.backends.database import statements
-from sqlearn import LikelihoodLearner, RobustLearner
+from sqlearn import GradientLearner, LikelihoodLearner, RobustLearner
 from sqlearn.testing import check_oracle
 from tests.database.tables import opened, rows, store, streamed, twins
 
@@ -81,6 +81,7 @@ def test_plain_numpy_and_cells_run_as_sql(connect, gaps):
     assert list(database.views) == list(table.views)
     assert_same(database.ask(queries), table.ask(queries))
     assert not streamed(database)
+    assert any(p.kind == "sums" and "GROUPING SETS" in p.sql for p in database.passes)
 
 
 def test_other_functions_are_streamed_and_say_why(connect):
@@ -195,6 +196,14 @@ def test_the_robust_learner_runs_as_sql(connect, sharpness):
     found, expected = (RobustLearner(rng=0).learn(each) for each in (database, table))
     np.testing.assert_allclose(found.scores.weights, expected.scores.weights, 1e-4)
     assert not streamed(database)
+
+
+def test_a_learner_of_many_rounds_streams_its_fresh_parts(connect):
+    x, y = rows(6000, 2, sharpness=1e6)
+    database, _ = twins(connect(), x, y)
+    fit = GradientLearner(epsilon=0.2).learn(database)
+    assert np.mean(fit.hypothesis.predict(x) != y) <= 0.2
+    assert database.ledger.rounds > 1
 
 
 def test_wrappers_take_it(connect):

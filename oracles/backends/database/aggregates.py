@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -10,17 +10,15 @@ import numpy as np
 from oracles.arrays import Floats, Ints
 from oracles.backends.database.graph import Graph, Node, NotSql, Scalar
 from oracles.backends.database.symbolic import ROWS, Entries, Symbolic, entries_of
+from oracles.backends.database.totals import Totals
 from oracles.backends.sums import COVARIED_ENTRIES, Sums, origin
 from oracles.interface import Outer, Term
 from oracles.interface.values import widened
 
-_MOST_ENTRIES = 50_000
+_MOST_ENTRIES = 250_000
 _MOST_FACTORS = 16
 _UNSEEN_GROWTH = 1e3
 """How far above its values on the probe rows a function may be expected to go."""
-
-Totals: TypeAlias = dict[Scalar, dict[int, dict[Scalar, float]]]
-"""By key, by the key's value, and by summand."""
 
 
 class Wanted(NamedTuple):

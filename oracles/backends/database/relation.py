@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -12,7 +12,10 @@ import numpy as np
 from oracles.arrays import MAX_CLASSES, Bools, Floats
 from oracles.backends.arguments import as_labels
 from oracles.backends.blocks import Block
+from oracles.backends.database.graph import NotSql
 from oracles.backends.database.sessions import Session
+from oracles.backends.database.statements import aggregated
+from oracles.backends.database.totals import RowSource
 
 _KEYS = 2**62
 _STREAMED_VALUES = 2**18
@@ -20,12 +23,14 @@ _DIGITS = 26
 """In base 4, as many as a double holds exactly."""
 _SHOWN, _HIDDEN, _INFINITE = range(3)
 
+PassKind: TypeAlias = Literal["census", "division", "cells", "sums", "stream"]
+
 
 @attrs.frozen
 class Pass:
     """One reading of the table. Rows leave the database only if the ``kind`` is "stream"."""
 
-    kind: Literal["census", "division", "cells", "sums", "stream"]
+    kind: PassKind
     reason: str = ""
     """Why it was streamed."""
     sql: str = attrs.field(default="", repr=False)
@@ -84,11 +89,11 @@ class Relation:
 
     def take_census(self) -> None:
         y = self._known("y")
-        kind = f"CASE WHEN y = FLOOR(y) AND y BETWEEN 0 AND {MAX_CLASSES} THEN y ELSE -1 END"
-        columns = [f"CASE WHEN {y} IS NOT NULL THEN {kind} END", *self._gap_codes()]
-        totals = [f"SUM({self._mark})", "COUNT(*)", "MIN(y)"]
-        found = self.fetch("census", _grouped(columns, totals, self._stored))
-        if not (labelled := [row for row in found if row[0] is not None]):
+        valid = f"CASE WHEN y = FLOOR(y) AND y BETWEEN 0 AND {MAX_CLASSES} THEN y ELSE -1 END"
+        keys = [f"CASE WHEN {y} IS NOT NULL THEN {valid} END", *self._gap_codes()]
+        source = f"SELECT *, {self._mark} AS mark FROM ({self._stored}) AS t"
+        found = self._fetch("census", _grouped(keys, source, "MIN(y)"))
+        if not (labelled := [row for row in found if row[2] is not None]):
             raise ValueError(f"{self.session.table} has no row with a label in {self._label!r}.")
         self._filter = f" WHERE {y} IS NOT NULL" * (len(labelled) < len(found))
         labels = np.unique([row[-1] for row in labelled])
@@ -96,13 +101,49 @@ class Relation:
             _, self.classes = as_labels(labels if self._label else None, 1, self._classes)
         except ValueError as error:
             raise ValueError(f"Column {self._label!r} is the label y. {error}") from None
-        self.gaps = self._gaps([(*row[1:-3], row[-2]) for row in labelled])
+        self.gaps = self._gaps([(*row[3:-1], row[0]) for row in labelled])
         self.has_gaps = np.asarray(~self.gaps.visible.all(axis=1))
-        self.whole = Part(-1, _KEYS, int(self.gaps.rows.sum()), sum(int(r[-3]) for r in labelled))
+        self.whole = Part(-1, _KEYS, *_size_and_checksum(labelled))
 
-    def fetch(self, kind: Any, sql: str) -> list[tuple[Any, ...]]:
-        """The ``kind`` of pass, or None for a statement that reads no table."""
-        self._begin(kind and Pass(kind, sql=sql))
+    def source(self, kind: PassKind, part: Part) -> RowSource:
+        def run(sql: str, groupings: int) -> list[tuple[Any, ...]]:
+            with self._arithmetic():
+                return self._checked(kind, part, sql, groupings)
+
+        return RowSource(self.dialect, self._select(part), run)
+
+    def points(self, block: Block) -> RowSource:
+        """A few complete rows, written out in place of the table."""
+
+        def run(sql: str, groupings: int) -> list[tuple[Any, ...]]:
+            with self._arithmetic():
+                return self._fetch(None, sql)
+
+        rows = np.column_stack([block.x, block.y]).tolist()
+        lines = ", ".join(f"({', '.join(map(self.dialect.literal, row))})" for row in rows)
+        select = f"SELECT *, 0 AS mark FROM (VALUES {lines}) AS t({', '.join(self.names)}, y)"
+        return RowSource(self.dialect, select, run)
+
+    @contextlib.contextmanager
+    def _arithmetic(self) -> Iterator[None]:
+        try:
+            yield
+        except self.session.error as error:
+            if self.session.numpy_may_succeed(error):
+                raise NotSql(f"the database says: {str(error).strip()}") from error
+            raise
+
+    def _checked(
+        self, kind: PassKind, part: Part, sql: str, groupings: int = 1
+    ) -> list[tuple[Any, ...]]:
+        """Of an `aggregated` statement, in which each grouping covers all the part's rows."""
+        size, checksum = _size_and_checksum(found := self._fetch(kind, sql))
+        self._require_unchanged(part, size / groupings, checksum // groupings)
+        return found
+
+    def _fetch(self, kind: PassKind | None, sql: str) -> list[tuple[Any, ...]]:
+        """A statement that reads no table is of no ``kind``."""
+        self._begin(None if kind is None else Pass(kind, sql=sql))
         return self.session.fetch(sql)
 
     def _begin(self, reading: Pass | None) -> None:
@@ -110,7 +151,7 @@ class Relation:
             raise ValueError("This DatabaseOracle is closed. Ask inside its `with` block.")
         self.passes += filter(None, [reading])
 
-    def select(self, part: Part) -> str:
+    def _select(self, part: Part) -> str:
         """The part's rows, with NULL for each hidden value, and each row's hash as ``mark``."""
         gaps = zip(self.names, self.has_gaps, strict=True)
         listed = ", ".join(f"{self._known(name)} AS {name}" if gap else name for name, gap in gaps)
@@ -120,7 +161,7 @@ class Relation:
         numbered = f"(SELECT *, row_number() OVER ({self._order}) AS place FROM {source}) AS t"
         return f"SELECT {columns}, place FROM {numbered} WHERE {self._among(part)}"
 
-    def require_unchanged(self, part: Part, size: float, checksum: int) -> None:
+    def _require_unchanged(self, part: Part, size: float, checksum: int) -> None:
         if (size, checksum) != (part.size, part.checksum):
             raise ValueError(
                 f"{self.session.table} has changed since this oracle first read it, so its answers "
@@ -133,10 +174,8 @@ class Relation:
             return self.gaps
         if not self.has_gaps.any():
             return Gaps(self.gaps.visible[:, :1], np.full(1, float(part.size)))
-        sql = _grouped(self._gap_codes(), ["SUM(mark)", "COUNT(*)"], self.select(part))
-        found = self.fetch("census", sql)
-        self.require_unchanged(part, sum(r[-1] for r in found), sum(int(r[-2]) for r in found))
-        return self._gaps([(*row[:-2], row[-1]) for row in found])
+        found = self._checked("census", part, _grouped(self._gap_codes(), self._select(part)))
+        return self._gaps([(*row[2:], row[0]) for row in found])
 
     def first_of(self, part: Part, size: int) -> Part:
         """The ``size`` rows with the lowest keys.
@@ -145,14 +184,12 @@ class Relation:
         into different parts, or a part would be no fair sample.
         """
         high = self._key_of_rank(part, size)
-        first = f"{self._key} <= {high}"
-        numbered = self.select(attrs.evolve(part, high=_KEYS - 1))
-        found = self.fetch("division", _grouped([first], ["COUNT(*)", "SUM(mark)"], numbered))
-        self.require_unchanged(part, sum(r[1] for r in found), sum(int(r[2]) for r in found))
-        return next(Part(part.low, high, rows, int(mark)) for low, rows, mark in found if low)
+        numbered = self._select(attrs.evolve(part, high=_KEYS - 1))
+        found = self._checked("division", part, _grouped([f"{self._key} <= {high}"], numbered))
+        return Part(part.low, high, *_size_and_checksum([row for row in found if row[2]]))
 
     def blocks(self, part: Part, reason: str) -> Iterator[Block]:
-        sql = f"SELECT {', '.join(self.names)}, y, mark FROM ({self.select(part)}) AS t"
+        sql = f"SELECT {', '.join(self.names)}, y, mark FROM ({self._select(part)}) AS t"
         self._begin(Pass("stream", reason, sql))
         size = checksum = 0
         rows = _STREAMED_VALUES // (len(self.names) + 2)
@@ -163,7 +200,7 @@ class Relation:
                     size = -1
                     break
                 yield Block.with_gaps(batch[:, :-2], batch[:, -2].astype(np.int64))
-        self.require_unchanged(part, size, checksum)
+        self._require_unchanged(part, size, checksum)
 
     def _key_of_rank(self, part: Part, rank: int) -> int:
         """Keys need no table. Only those near the expected one are listed; the rest are counted."""
@@ -173,10 +210,10 @@ class Relation:
             for side in (-reach, reach)
         )
         places = f"generate_series(CAST(1 AS BIGINT), {self.whole.size}) AS t(place)"
-        keys = f"SELECT place FROM {places} WHERE {self._among(part)}"
+        keys = f"SELECT place, 0 AS mark FROM {places} WHERE {self._among(part)}"
         near = f"LEAST(GREATEST({self._key}, {low}), {high})"
-        found = sorted(self.fetch(None, _grouped([near], ["COUNT(*)"], keys)))
-        key = int(found[np.searchsorted(np.cumsum([row[1] for row in found]), rank)][0])
+        found = sorted(self._fetch(None, _grouped([near], keys)), key=lambda row: row[2])
+        key = int(found[np.searchsorted(np.cumsum([row[0] for row in found]), rank)][2])
         return key if key < high else _KEYS
 
     @property
@@ -229,10 +266,12 @@ class Relation:
         return Gaps(digits == _SHOWN, table[-1].astype(np.float64))
 
 
-def _grouped(keys: Sequence[str], totals: Sequence[str], source: str) -> str:
-    listed = ", ".join(f"{each} AS c{index}" for index, each in enumerate([*keys, *totals]))
-    places = ", ".join(str(index + 1) for index in range(len(keys)))
-    return f"SELECT {listed} FROM ({source}) AS t GROUP BY {places}"
+def _grouped(keys: Sequence[str], source: str, *totals: str) -> str:
+    return aggregated([*keys, *totals], source, ", ".join(str(3 + i) for i in range(len(keys))))
+
+
+def _size_and_checksum(found: Sequence[Sequence[Any]]) -> tuple[int, int]:
+    return sum(row[0] for row in found), sum(int(row[1] or 0) for row in found)
 
 
 def _check_columns(

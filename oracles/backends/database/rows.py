@@ -1,9 +1,7 @@
 """A part of a table, which answers in SQL what it can and streams the rest."""
 
 import functools
-import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
@@ -11,14 +9,13 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.backends.batches import Counted, Rows
 from oracles.backends.blocks import Block, shared_columns
-from oracles.backends.database.aggregates import Aggregates, Totals, Traced, trace
+from oracles.backends.database.aggregates import Aggregates, Traced, trace
 from oracles.backends.database.graph import Graph, Node, NotSql, Scalar
 from oracles.backends.database.relation import Gaps, Part, Relation
-from oracles.backends.database.statements import MOST_COLUMNS, Layers
+from oracles.backends.database.totals import RowSource
 from oracles.backends.sums import Sums, sum_terms
 from oracles.interface import Focus, Partition, Term
 
-_MOST_KEYS = 100
 _NOT_SHOWN = -1.0
 _AGREEMENT = 1e-7
 """Between SQL and NumPy. Their exp and tanh differ in the last bit, which a root can magnify."""
@@ -81,7 +78,7 @@ class DatabaseRows(Rows):
         graph = Graph()
         try:
             keys = [self._cell_and_label(graph, partition, alone) for partition in partitions]
-            totals = self._totals("cells", keys, [1.0])
+            totals = self.relation.source("cells", self.part).totals(keys, [1.0])
         except NotSql as why:
             streamed = attrs.evolve(self, reason=str(why))
             return (Rows.count_alone if alone else Rows.count)(streamed, partitions)
@@ -126,10 +123,10 @@ class DatabaseRows(Rows):
         if not traced:
             return found
         try:
-            on_probe = self._aggregated("probe", aggregates, focus)
+            on_probe = self._aggregated(self.relation.points(self.probe), aggregates, focus)
             for each, probed in traced.values():
                 _require_agreement(attrs.evolve(each, checked=True).sums(on_probe), probed)
-            on_rows = self._aggregated("sums", aggregates, focus)
+            on_rows = self._aggregated(self.relation.source("sums", self.part), aggregates, focus)
             return found | {index: each.sums(on_rows) for index, (each, _) in traced.items()}
         except NotSql as why:
             return found | dict.fromkeys(traced, str(why))
@@ -140,66 +137,15 @@ class DatabaseRows(Rows):
         except ValueError as error:  # If the table's rows do the same, the stream will say so.
             raise NotSql(f"it fails on points of the reference: {error}") from None
 
-    def _aggregated(self, kind: str, aggregates: Aggregates, focus: Focus) -> Floats:
+    def _aggregated(self, source: RowSource, aggregates: Aggregates, focus: Focus) -> Floats:
         """One statement for the plain sums, and one for those by cell."""
         graph, totals, shows = aggregates.graph, {}, self._shows(aggregates.graph, focus)
         for by_cell in (False, True):
             wanted = [each for each in aggregates.wanted if isinstance(each.key, Node) == by_cell]
             keys = {each.key: graph.where(shows, each.key, _NOT_SHOWN) for each in wanted}
-            found = self._totals(kind, list(keys.values()), [each.summand for each in wanted])
+            found = source.totals(list(keys.values()), [each.summand for each in wanted])
             totals.update({key: found[asked] for key, asked in keys.items()})
         return aggregates.read(totals)
-
-    def _totals(self, kind: str, keys: Sequence[Scalar], summands: Sequence[Scalar]) -> Totals:
-        """Each summand's sum at each value of each key, in as few statements as fit."""
-        totals: Totals = {key: {} for key in keys}
-        varying = [key for key in totals if isinstance(key, Node)]
-        groups = [*_chunks(varying, _MOST_KEYS), *[[]] * (len(varying) < len(totals))]
-        chunks = _chunks(list(dict.fromkeys(summands)), MOST_COLUMNS - _MOST_KEYS)
-        for group, chunk in itertools.product(groups, chunks):
-            for key, level, sums in self._statement(kind, group, chunk):
-                # A constant key has one value, at which the sums run over every row.
-                for each in [key] if key else totals.keys() - set(varying):
-                    at = totals[each].setdefault(int(level if key else each), {})  # type: ignore[arg-type]
-                    at.update(zip(chunk, sums, strict=True))
-        return totals
-
-    def _statement(
-        self, kind: str, keys: Sequence[Node], summands: Sequence[Scalar]
-    ) -> list[tuple[Node | None, float, Floats]]:
-        relation, layers = self.relation, Layers(self.relation.dialect, summands, keys)
-        names = [layers.sql(key) for key in keys]
-        sums = ("COUNT(*)" if each == 1.0 else f"SUM({layers.sql(each)})" for each in summands)
-        columns = enumerate(["COUNT(*)", "SUM(mark)", *names, *sums])
-        source = self._probe_rows() if kind == "probe" else relation.select(self.part)
-        sql = f"SELECT {', '.join(f'{each} AS c{index}' for index, each in columns)} "
-        sql += f"FROM {layers.over(source, 'mark')}"
-        sql += f" GROUP BY GROUPING SETS ({', '.join(names)})" * bool(keys)
-        found = relation.fetch(None if kind == "probe" else kind, sql)
-        if kind != "probe":  # Each key divides all the rows, so each adds up to them.
-            size, marks = (sum(int(row[c] or 0) for row in found) for c in (0, 1))
-            relation.require_unchanged(
-                self.part, size / (len(keys) or 1), marks // (len(keys) or 1)
-            )
-        table = np.array([row[2:] for row in found], dtype=np.float64)
-        if not keys:
-            return [(None, 0.0, table[0])]
-        rows, places = np.nonzero(~np.isnan(table[:, : len(keys)]))
-        return [
-            (keys[int(k)], table[r, k], table[r, len(keys) :])
-            for r, k in zip(rows, places, strict=True)
-        ]
-
-    def _probe_rows(self) -> str:
-        points = np.column_stack([self.probe.x, self.probe.y]).tolist()
-        lines = ", ".join(f"({', '.join(map(self.relation.dialect.literal, p))})" for p in points)
-        return (
-            f"SELECT *, 0 AS mark FROM (VALUES {lines}) AS t({', '.join(self.relation.names)}, y)"
-        )
-
-
-def _chunks(items: list[Any], most: int) -> list[list[Any]]:
-    return [items[start : start + most] for start in range(0, len(items), most)]
 
 
 def _require_agreement(in_sql: Sums, in_numpy: Sums) -> None:

@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.backends.database.graph import NotSql
 from oracles.backends.database.statements import Dialect
 
 _CURSORS = itertools.count()
@@ -41,6 +40,10 @@ class Session(abc.ABC):
     def keeps_order(self, sql: str) -> bool:
         """Whether the query gives its rows in the same order each time, as a plain scan does."""
 
+    def numpy_may_succeed(self, error: Exception) -> bool:
+        """Whether a statement failed only for its arithmetic or its size."""
+        return False
+
     @abc.abstractmethod
     def close(self) -> None:
         """Give up the snapshot."""
@@ -48,7 +51,8 @@ class Session(abc.ABC):
 
 def open_session(connection: Any, table: tuple[str, ...]) -> Session:
     for kind in type(connection).__mro__:
-        if (driver := kind.__module__.partition(".")[0].lstrip("_")) in _SESSIONS:
+        driver = kind.__module__.partition(".")[0].lstrip("_")
+        if driver in _SESSIONS and hasattr(connection, "cursor"):
             return _SESSIONS[driver](connection, table, sys.modules[driver].Error)
     raise ValueError(
         f"connection is a {type(connection).__module__}.{type(connection).__name__}. Give an open "
@@ -149,11 +153,12 @@ class PostgresSession(Session):
     )
     _KINDS: ClassVar = {16: "boolean"} | dict.fromkeys((20, 21, 23, 700, 701, 1700), "number")
     _IDLE, _IN_TRANSACTION = 0, 2
-    _OUT_OF_RANGE = "22003"
+    _BAD_ARITHMETIC, _TOO_COMPLEX = "22", "54"  # Classes of SQLSTATE. Underflow is an error here.
     # Compiling a long expression takes longer than running it.
     _SETTINGS = "SET LOCAL jit = off; SET LOCAL extra_float_digits = 3"
-    _IN_ORDER = "SET LOCAL synchronize_seqscans = off"
-    _SERIAL = "SET LOCAL max_parallel_workers_per_gather = 0"
+    _IN_ORDER = (
+        "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
+    )
     _began: Any = None
     """When the transaction that this opened began, which tells it from any later one."""
 
@@ -163,16 +168,15 @@ class PostgresSession(Session):
             return {each[0]: self._KINDS.get(each[1], "other") for each in cursor.description}
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        try:
-            with self._savepoint() as cursor:
-                cursor.execute(self._SETTINGS)
-                if sql.startswith(("FETCH", "EXPLAIN")) or "row_number()" in sql:
-                    cursor.execute(f"{self._IN_ORDER}; {self._SERIAL}")
-                return self._rows(cursor, sql)
-        except self.error as error:
-            if self._OUT_OF_RANGE in (getattr(error, code, "") for code in ("sqlstate", "pgcode")):
-                raise NotSql("a step overflows or underflows in PostgreSQL") from error
-            raise
+        with self._savepoint() as cursor:
+            cursor.execute(self._SETTINGS)
+            if sql.startswith(("FETCH", "EXPLAIN")) or "row_number()" in sql:
+                cursor.execute(self._IN_ORDER)
+            return self._rows(cursor, sql)
+
+    def numpy_may_succeed(self, error: Exception) -> bool:
+        code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        return code.startswith((self._BAD_ARITHMETIC, self._TOO_COMPLEX))
 
     def stream(self, sql: str, rows: int) -> Generator[Floats, None, None]:
         """No savepoint stays open between batches, since the reader may never come back."""

@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -46,13 +46,17 @@ _INFIXES = {
 _REPEAT_THEIR_OPERAND = ("clip", "exp", "bucket")
 
 
-@functools.cache
-def _translated(template: str, dialect: str) -> str:
+def _sqlglot() -> Any:
     try:
         import sqlglot
     except ImportError:
         raise ImportError("DatabaseOracle needs SQLGlot: pip install sqlglot") from None
-    [sql] = sqlglot.transpile(template, read="postgres", write=dialect)
+    return sqlglot
+
+
+@functools.cache
+def _translated(template: str, dialect: str) -> str:
+    [sql] = _sqlglot().transpile(template, read="postgres", write=dialect)
     return re.sub(r"\bp(\d)\b", r"{\1}", sql)
 
 
@@ -80,9 +84,15 @@ class Dialect:
         return self.write("CAST(p0 AS DOUBLE)", f"'{float(value)!r}'")
 
     def quoted(self, name: str) -> str:
-        from sqlglot import exp
+        return str(_sqlglot().exp.to_identifier(name, quoted=True).sql(self.name))
 
-        return exp.to_identifier(name, quoted=True).sql(self.name)
+
+def aggregated(columns: Sequence[str], source: str, grouping: str = "") -> str:
+    """Before the ``columns`` come the number of rows and the sum of their hashes, ``mark``."""
+    listed = (f"{each} AS c{i}" for i, each in enumerate(["COUNT(*)", "SUM(mark)", *columns]))
+    return f"SELECT {', '.join(listed)} FROM ({source}) AS t" + (
+        grouping and f" GROUP BY {grouping}"
+    )
 
 
 class _Written(NamedTuple):
@@ -119,13 +129,13 @@ class Layers:
         """How to write one of the expressions in a SELECT from `over`."""
         return self._use(value).sql
 
-    def over(self, source: str, carried: str) -> str:
-        """A subquery over the SELECT ``source``, which also passes on the column ``carried``."""
+    def over(self, source: str) -> str:
+        """A SELECT on top of ``source``. It passes on the ``mark`` of each row."""
         lists, needed = [], set(self._top.reads)
         for layer in range(self._top.layer, 0, -1):
             if len(needed) >= MOST_COLUMNS:
                 raise NotSql(f"it needs over {MOST_COLUMNS:,} values of a row at once")
-            columns, below = [carried], set[Node]()
+            columns, below = ["mark"], set[Node]()
             for node in sorted(needed, key=lambda node: node.index):
                 use = self._uses[node]
                 here = self._definitions[node] if use.layer == layer else use
@@ -135,7 +145,7 @@ class Layers:
             needed = below
         for listed in reversed(lists):
             source = f"SELECT {listed} FROM ({source}) AS t{self._dialect.fence}"
-        return f"({source}) AS t"
+        return source
 
     def _use(self, value: Scalar) -> _Written:
         if isinstance(value, Node):
