@@ -35,8 +35,8 @@ def adjusted(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagno
         message = (
             f"The values of {listed(names)} are spread differently in the labelled rows and in the "
             "reference, beyond chance. So the reference was adjusted to match those rows, and "
-            "intervals allow for that. Risks are for people like them: if cases were oversampled, "
-            "declare a case-control study."
+            "intervals allow for that. Check that both describe nearly one population, in the same "
+            "units, and that cases were not oversampled."
         )
         yield Diagnostic("reference differs", names, message)
 

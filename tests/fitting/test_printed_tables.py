@@ -100,7 +100,7 @@ def test_only_the_trend_of_a_rebuilt_table_is_fitted():
 def test_a_reference_that_differs_is_still_noticed(style):
     def doubts(reference):
         model = FragmentClassifier(reference).fit_counts(ideal_table(style))
-        return {n.features for n in model.findings_.diagnostics if n.kind == "reference differs"}
+        return {n.features for n in model.findings_.diagnostics if "one population" in n.message}
 
     assert not doubts(PEOPLE)
     assert doubts(PEOPLE.assign(age=60 + 1.5 * (PEOPLE.age - 60))) == {("age",)}
