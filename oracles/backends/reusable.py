@@ -72,7 +72,7 @@ class Transcript:
 
 
 @attrs.frozen(eq=False)
-class _Margin:
+class _HoldoutError:
     """The holdout's sampling error for one query."""
 
     width: Any
@@ -140,14 +140,14 @@ class ReusableOracle(OracleWrapper):
 
     def _plan(
         self, query: AnyQuery, guess: Answer, log_choices: float, strict: bool
-    ) -> tuple[_Margin, Floats]:
+    ) -> tuple[_HoldoutError, Floats]:
         """Which bound to use, and the tolerance to confirm. The holdout has no say in either."""
         terms = query.terms(self.dimension)
         low, high = self._correction.term(terms[0]).bounds
         width = self._correction.gain if isinstance(query, CellQuery) else high - low
         entries = max(int(np.size(guess.value)), 1)
         rows = guess.effective_size * self._holdout.size / self._training.size
-        margin = _Margin(width, self.delta / entries, log_choices)
+        margin = _HoldoutError(width, self.delta / entries, log_choices)
         if len(terms) == 1:
             plain, varied = margin.both(guess, rows)
             margin = attrs.evolve(margin, by_variance=varied < plain)
@@ -164,7 +164,9 @@ class ReusableOracle(OracleWrapper):
         roomy = 1.1 * expected + apart * math.sqrt(2 * math.log(entries / _MISS_CHANCE))
         return margin, np.maximum(roomy, query.tolerance or 0)
 
-    def _confirmed(self, guess: Answer, check: Answer, margin: _Margin, aim: Floats) -> Answer:
+    def _confirmed(
+        self, guess: Answer, check: Answer, margin: _HoldoutError, aim: Floats
+    ) -> Answer:
         gap, step = np.asarray(check.value - guess.value), _STEP * aim
         room = aim - margin.of(check, check.effective_size)
         # With half a step of room, some point of the grid is near enough.

@@ -12,7 +12,7 @@ from oracles.arrays import Floats, Ints
 from oracles.backends.blocks import Block
 from oracles.backends.counts import CountsOracle
 from oracles.backends.private.accountant import count_deviation, privacy_pair, total_rho
-from oracles.backends.private.estimates import Plan, Released, Spread
+from oracles.backends.private.estimates import Released, ReleasePlan, Spread
 from oracles.backends.private.randomness import SecureRandomness
 from oracles.backends.private.rounds import PrivateRounds
 from oracles.backends.private.statistics import BallSum, CellCounts, Statistic, thinned
@@ -125,13 +125,13 @@ class GaussianRounds(PrivateRounds):
         visible = self._subsets.visible
         return sum(sum(counts[: math.comb(visible, width)]) for width, counts in widths.items())
 
-    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[Plan]:
+    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[ReleasePlan]:
         deviation, plans = self._deviation(self._most_shown(statistics), size), []
         for statistic in statistics:
             cells, width = isinstance(statistic, CellCounts), len(statistic.focus)
             noise = deviation * (1 if cells else math.sqrt(2))
             plans.append(
-                Plan(
+                ReleasePlan(
                     statistic=statistic,
                     people=self._size,
                     chance=self._subsets.chance(width),
@@ -145,7 +145,7 @@ class GaussianRounds(PrivateRounds):
             )
         return plans
 
-    def _release(self, plans: Sequence[Plan], size: int) -> list[Released]:
+    def _release(self, plans: Sequence[ReleasePlan], size: int) -> list[Released]:
         statistics = [plan.statistic for plan in plans]
         summarise = functools.partial(_totals, statistics, self._subsets.visible)
         found = self._rows.total(summarise, [statistic.focus for statistic in statistics])
@@ -162,7 +162,7 @@ class GaussianRounds(PrivateRounds):
             self._revealed += entries * math.log1p((1 + ball) * self._size / spread)
         return releases
 
-    def _shared_rows(self, plans: Sequence[Plan]) -> Floats:
+    def _shared_rows(self, plans: Sequence[ReleasePlan]) -> Floats:
         return self._size * self._subsets.chances([plan.statistic.focus for plan in plans])
 
 

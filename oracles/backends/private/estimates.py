@@ -39,7 +39,7 @@ class Released:
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Plan:
+class ReleasePlan:
     """All that is public about one statistic's release, before any row is read."""
 
     statistic: Statistic

@@ -12,7 +12,7 @@ from oracles.arrays import Floats
 from oracles.backends.batches import Counted, Rows
 from oracles.backends.blocks import Block
 from oracles.backends.private.accountant import privacy_epsilon
-from oracles.backends.private.estimates import Plan, Released, Spread
+from oracles.backends.private.estimates import Released, ReleasePlan, Spread
 from oracles.backends.private.mechanisms import FrequencyMechanism, VectorMechanism
 from oracles.backends.private.rounds import PrivateRounds
 from oracles.backends.private.statistics import BallSum, CellCounts, Statistic, thinned
@@ -81,12 +81,12 @@ class LocalPrivateOracle(PrivateRounds):
         """One more symbol is for a person who shows none of the foci."""
         return FrequencyMechanism(sum(each.entries for each in group) + 1, self._vectors.epsilon)
 
-    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[Plan]:
-        groups, plans = self._groups(statistics), dict[int, Plan]()
+    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[ReleasePlan]:
+        groups, plans = self._groups(statistics), dict[int, ReleasePlan]()
         for number, places in enumerate(groups):
             people, group = (size + number) // len(groups), [statistics[place] for place in places]
             for place, statistic in zip(places, group, strict=True):
-                plans[place] = Plan(
+                plans[place] = ReleasePlan(
                     statistic=statistic,
                     people=people,
                     chance=self._subsets.chance(len(statistic.focus)),
@@ -120,7 +120,7 @@ class LocalPrivateOracle(PrivateRounds):
         )
         return {"noise": noise, "rows_noise": rows_noise, "inflation": 1 + holders / people}
 
-    def _release(self, plans: Sequence[Plan], size: int) -> list[Released]:
+    def _release(self, plans: Sequence[ReleasePlan], size: int) -> list[Released]:
         statistics, releases = [plan.statistic for plan in plans], dict[int, Released]()
         for places in self._groups(statistics):
             group, people = [statistics[place] for place in places], plans[places[0]].people
@@ -155,7 +155,7 @@ class LocalPrivateOracle(PrivateRounds):
         value, presence = _report_scales(ball)
         return Released(total[:-1] / value, total[-1] / presence)
 
-    def _shared_rows(self, plans: Sequence[Plan]) -> Floats:
+    def _shared_rows(self, plans: Sequence[ReleasePlan]) -> Floats:
         return np.diag([plan.people * plan.chance for plan in plans])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from oracles.arrays import MAX_CLASSES, Floats, whole_number
 from oracles.backends.blocks import Block
-from oracles.backends.private.estimates import Plan, Released, combined
+from oracles.backends.private.estimates import Released, ReleasePlan, combined
 from oracles.backends.private.randomness import randomness_of
 from oracles.backends.private.statistics import Statistic, statistics_of
 from oracles.backends.sampling import PROBE_ROWS, SamplingOracle
@@ -57,15 +57,15 @@ class PrivateRounds(Oracle):
         self._size = self._left = int(oracle.remaining)
 
     @abc.abstractmethod
-    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[Plan]:
+    def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[ReleasePlan]:
         """For a round that spends ``size``. It reads no row, and changes nothing."""
 
     @abc.abstractmethod
-    def _release(self, plans: Sequence[Plan], size: int) -> list[Released]:
+    def _release(self, plans: Sequence[ReleasePlan], size: int) -> list[Released]:
         """The only step that reads rows."""
 
     @abc.abstractmethod
-    def _shared_rows(self, plans: Sequence[Plan]) -> Floats:
+    def _shared_rows(self, plans: Sequence[ReleasePlan]) -> Floats:
         """As the declared design expects them."""
 
     @property
@@ -91,7 +91,7 @@ class PrivateRounds(Oracle):
         behind = statistics_of(request.queries, self._probe, self._correction, vast)
         statistics = list(dict.fromkeys(itertools.chain(*behind)))
 
-        def answered(plans: Sequence[Plan], releases: Sequence[Released]) -> list[Answer]:
+        def answered(plans: Sequence[ReleasePlan], releases: Sequence[Released]) -> list[Answer]:
             parts = {
                 plan.statistic: plan.answer(released, self._correction)
                 for plan, released in zip(plans, releases, strict=True)

@@ -14,7 +14,7 @@ import numpy as np
 import scipy  # Its statistics load on first use, and a worker has none.
 
 from sqlearn.experiments.need import SampleNeed
-from sqlearn.experiments.robustness.stopping import Boundary, StoppingRule
+from sqlearn.experiments.robustness.stopping import StoppingBoundary, StoppingRule
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.scaling import power_law
 
@@ -76,7 +76,7 @@ class RateTrials:
     def factor(self) -> float:
         return 1 / (1 - 2 * self.rate) ** 2 if self.rate < 0.5 else math.inf
 
-    def _chance(self, boundary: Boundary, events: int) -> float:
+    def _chance(self, boundary: StoppingBoundary, events: int) -> float:
         return boundary.size if boundary.is_crossed(events, self.trials) else 1.0
 
 

@@ -21,7 +21,7 @@ _LAST_LOOK = 100  # The sum takes a time that grows as its square.
 
 
 @attrs.frozen(eq=False)
-class Boundary:
+class StoppingBoundary:
     """A test of "an event has at most this chance in each trial"."""
 
     needed: Ints
@@ -39,7 +39,7 @@ class Boundary:
 
 
 @functools.lru_cache(maxsize=64)
-def boundary(trials: int, chance: float, level: float) -> Boundary:
+def boundary(trials: int, chance: float, level: float) -> StoppingBoundary:
     """More events only hasten a crossing, so the claim's own ``chance`` is the worst case."""
     final = int(scipy.stats.binom.isf(level, trials, chance)) + 1
     last, rates = min(trials - 1, _LAST_LOOK), higher_rates(chance)
@@ -48,7 +48,7 @@ def boundary(trials: int, chance: float, level: float) -> Boundary:
         for n in range(FIRST_LOOK, last + 1)
     }
 
-    def with_threshold(threshold: float) -> Boundary:
+    def with_threshold(threshold: float) -> StoppingBoundary:
         needed = np.full(trials + 1, final)
         needed[: min(FIRST_LOOK, trials)] = trials + 1
         alive, size = np.ones(1), 0.0  # The chance of each count, with no crossing so far.
@@ -59,7 +59,7 @@ def boundary(trials: int, chance: float, level: float) -> Boundary:
             size += alive[needed[n] :].sum()
             alive[needed[n] :] = 0
         rest = scipy.stats.binom.sf(final - 1 - np.arange(len(alive)), trials - last, chance)
-        return Boundary(needed, float(size + alive @ rest))
+        return StoppingBoundary(needed, float(size + alive @ rest))
 
     thresholds = [*sorted({each for row in evidence.values() for each in row if each > 0}), np.inf]
     lowest = bisect.bisect_left(
@@ -78,12 +78,12 @@ class StoppingRule:
     rates: int
 
     @property
-    def passing(self) -> Boundary:
+    def passing(self) -> StoppingBoundary:
         """On the count of successes."""
         return boundary(self.trials, 1 - self.delta, (1 - self.confidence) / 2)
 
     @property
-    def failing(self) -> Boundary:
+    def failing(self) -> StoppingBoundary:
         """On the count of misses."""
         return boundary(self.trials, self.delta, (1 - self.confidence) / 2 / self.rates)
 

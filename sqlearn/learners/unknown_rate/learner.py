@@ -111,7 +111,9 @@ class UnknownRateLearner(Wrapper):
             earned if obstacle is None else f"No PAC guarantee: {obstacle}.",
         )
 
-    def _obstacle(self, oracle: Oracle, runs: GuessedRuns, choice: selection.Choice) -> str | None:
+    def _obstacle(
+        self, oracle: Oracle, runs: GuessedRuns, choice: selection.Selected
+    ) -> str | None:
         if oracle.noise.bound is None:
             return "the noise is unmodelled"
         if math.isinf(choice.tolerance):

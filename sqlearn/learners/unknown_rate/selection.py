@@ -23,7 +23,7 @@ _NODES = 2**15
 
 
 @attrs.frozen
-class Choice:
+class Selected:
     index: int
     rate: float
     """The flip rate that goes with the chosen hypothesis."""
@@ -37,7 +37,7 @@ class Choice:
 
 def by_disagreement(
     oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, budget: float
-) -> Choice:
+) -> Selected:
     """Disagreement is rate + (1 - 2 rate) error. Coarse rounds drop the clear losers cheaply."""
     alive, tolerance = np.arange(len(hypotheses)), _FIRST_TOLERANCE
     aim, stop = aim_at(bound, epsilon), oracle.ledger.samples + budget
@@ -57,7 +57,7 @@ def by_disagreement(
         sound = reached <= aim or (len(alive) == 1 and reached <= _FIRST_TOLERANCE / _NARROWING)
         # Once a budget binds, another round would be no finer.
         if sound or is_last or reached > tolerance or not oracle.can_answer(queries[0]):
-            return Choice(leader, best, reached, bound, sound)
+            return Selected(leader, best, reached, bound, sound)
         tolerance = aim if tolerance <= 2 * _NARROWING * aim else tolerance / _NARROWING
 
 
@@ -68,11 +68,11 @@ def aim_at(rate: float, epsilon: float) -> float:
 
 def by_cell_loss(
     oracle: Oracle, hypotheses: Sequence[Concept], bound: float, epsilon: float, budget: float
-) -> Choice:
+) -> Selected:
     """No hypothesis can be evaluated on a fragment, so fit it and the rate to the cells jointly."""
     terms = _cell_terms(oracle, hypotheses, aim_at(bound, epsilon), budget)
     losses, rates = squared_profile(*terms, bound)
-    return Choice(int(losses.argmin()), float(rates[losses.argmin()]))
+    return Selected(int(losses.argmin()), float(rates[losses.argmin()]))
 
 
 def class_losses(
