@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from sqlearn.learners.robust import evidence
 from sqlearn.learners.robust.curvature import Freedom
-from sqlearn.learners.robust.descent import Objective, Position, relaxed, settled
+from sqlearn.learners.robust.descent import PenalisedLoss, Position, relaxed, settled
 from sqlearn.learners.robust.result import Assumed
 from sqlearn.learners.robust.rounds import Rounds
 from sqlearn.learners.robust.rule import Flipping, Rule
@@ -22,7 +22,7 @@ _FLAT = 0.01  # A rule of this size has given up, as where a class loses most of
 
 
 @attrs.frozen
-class Choice:
+class Contender:
     position: Position
     converged: bool
     assumed: Assumed
@@ -32,7 +32,7 @@ class Choice:
         return self.position.rule
 
 
-def choose(rounds: Rounds, noise: str) -> Choice:
+def choose(rounds: Rounds, noise: str) -> Contender:
     plain = _logistic(rounds)
     if noise == "uniform":
         return _with_flips(plain, "uniform")
@@ -45,33 +45,33 @@ def choose(rounds: Rounds, noise: str) -> Choice:
     return _without_cluster(best) if rounds.blank.classes == 2 else best
 
 
-def on_all_rows(choice: Choice) -> Choice:
+def on_all_rows(choice: Contender) -> Contender:
     """The same candidate, continued on any rows that the choice did not use."""
     old = choice.position.objective
     before = old.rounds.rows
     if not old.rounds.use_all_rows():
         return choice
     objective = attrs.evolve(old, ridge=old.ridge * old.rounds.rows / before)
-    return Choice(*relaxed(objective.at(choice.rule)), choice.assumed)
+    return Contender(*relaxed(objective.at(choice.rule)), choice.assumed)
 
 
-def calibrated(choice: Choice) -> Rule:
+def calibrated(choice: Contender) -> Rule:
     """The sigmoid loss fits only a boundary. The likelihood then gives it a scale and flips."""
     old = choice.position.objective
     if not old.sigmoid:
         return choice.rule
-    objective = Objective(old.rounds, Freedom("class-conditional", scale_only=True), old.ridge)
+    objective = PenalisedLoss(old.rounds, Freedom("class-conditional", scale_only=True), old.ridge)
     rule = settled(objective.at(choice.rule.flipping_at(0.1)), roughness=5)[0].rule
     # Labels that say nothing could give the scale either sign.
     return rule if np.sum(rule.weights * choice.rule.weights) > 0 else choice.rule.scaled(1e-6)
 
 
-def _logistic(rounds: Rounds) -> Choice:
-    start = Objective(rounds, Freedom("none"), rounds.blank.weights.shape[1]).at(rounds.blank)
-    return Choice(*relaxed(start), "none")
+def _logistic(rounds: Rounds) -> Contender:
+    start = PenalisedLoss(rounds, Freedom("none"), rounds.blank.weights.shape[1]).at(rounds.blank)
+    return Contender(*relaxed(start), "none")
 
 
-def _with_flips(start: Choice, flipping: Flipping) -> Choice:
+def _with_flips(start: Contender, flipping: Flipping) -> Contender:
     rule, loss, old = start.rule, max(start.position.found.value, 0.0), start.position.objective
     rounds, ridge = old.rounds, old.ridge
     if start.assumed == "none":
@@ -81,23 +81,23 @@ def _with_flips(start: Choice, flipping: Flipping) -> Choice:
             ridge = max(ridge, 0.01 * loss / max(rule.size, 1e-3))
     else:
         rule = rule.flipping_at(min(float(rounds.shares @ (1 - rule.transition.diagonal())), 0.45))
-    return Choice(*relaxed(Objective(rounds, Freedom(flipping), ridge).at(rule)), flipping)
+    return Contender(*relaxed(PenalisedLoss(rounds, Freedom(flipping), ridge).at(rule)), flipping)
 
 
-def _sharpened(plain: Choice, full: Choice, assumed: Assumed) -> Choice:
+def _sharpened(plain: Contender, full: Contender, assumed: Assumed) -> Contender:
     """The sigmoid loss, from whichever of the two misses fewer labels."""
     rounds = plain.position.objective.rounds
     errors = evidence.contest(rounds, plain.rule, full.rule)
     rule = (plain if errors.first < errors.second else full).rule.flipping_at(0)
     length = math.sqrt(rule.size) or 1
     rule = rule.scaled(float(np.clip(length, 4, 8)) / length)
-    here = Objective(rounds, Freedom("none"), 1.0, sigmoid=True).at(rule)
+    here = PenalisedLoss(rounds, Freedom("none"), 1.0, sigmoid=True).at(rule)
     # The ridge that just holds the weights at their length.
     pull = -float(here.found.gradient[: rule.weights.size] @ rule.weights.ravel())
-    return Choice(*relaxed(here.under(max(pull, here.determined) / (rule.size or 1))), assumed)
+    return Contender(*relaxed(here.under(max(pull, here.determined) / (rule.size or 1))), assumed)
 
 
-def _inferred(plain: Choice, full: Choice) -> Choice:
+def _inferred(plain: Contender, full: Contender) -> Contender:
     """Observed error cannot choose: under one-sided flips it favours a boundary that has moved.
     So the sigmoid loss is taken where flip rates vary with the input, and else the likelihood."""
     rounds = plain.position.objective.rounds
@@ -113,7 +113,7 @@ def _inferred(plain: Choice, full: Choice) -> Choice:
     return _simplest(plain, full)
 
 
-def _simplest(plain: Choice, full: Choice) -> Choice:
+def _simplest(plain: Contender, full: Contender) -> Contender:
     """Each further flip rate must be earned by a likelihood-ratio test."""
     one, rest = chdtri([1, full.rule.odds.size - 1], _LEVEL) / 2
     none, free = _costs(plain, full)
@@ -126,7 +126,7 @@ def _simplest(plain: Choice, full: Choice) -> Choice:
     return candidates[int(np.argmin(np.add(_costs(*candidates), [0, one, one + rest])))]
 
 
-def _costs(*choices: Choice) -> list[float]:
+def _costs(*choices: Contender) -> list[float]:
     """Akaike's estimate of each one's loss on new rows, apart from the flip rates' part."""
     objective, found = choices[0].position.objective, [each.position.found for each in choices]
     if objective.rounds.fresh:
@@ -134,7 +134,7 @@ def _costs(*choices: Choice) -> list[float]:
     return [m.value + each.position.determined for m, each in zip(found, choices, strict=True)]
 
 
-def _without_cluster(best: Choice) -> Choice:
+def _without_cluster(best: Contender) -> Contender:
     """A tight cluster with one label can tilt any loss. It is left out if it holds the boundary
     in place, and the other rows then fit another rule with a quarter of the mistakes."""
     rounds = best.position.objective.rounds

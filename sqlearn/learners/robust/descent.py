@@ -26,7 +26,7 @@ _PRIOR_FLIPS, _PRIOR_KEPT = 0.5, 2.0
 
 
 @attrs.frozen(eq=False)
-class Objective:
+class PenalisedLoss:
     """The total loss, plus minus the log of a prior on the slopes and on the flips."""
 
     rounds: Rounds
@@ -59,7 +59,7 @@ class Position:
     """An objective about one rule, as the solver sees it: along the line of Newton's step, which
     earlier steps correct (L-BFGS) for what the curvature leaves out."""
 
-    objective: Objective
+    objective: PenalisedLoss
     found: Measurement
     curvature: Curvature
     memory: tuple[tuple[Floats, Floats], ...] = ()
