@@ -11,6 +11,8 @@ from sqlearn import FragmentClassifier, LikelihoodLearner
 from sqlearn.cells.conditioning import conditional_risks, sensitivities
 from sqlearn.cells.mixture import Component
 from sqlearn.learners.likelihood import FeatureMismatch
+from sqlearn.learners.likelihood.model import Space
+from sqlearn.learners.likelihood.rows.space import CurvedSpace
 from sqlearn.learners.likelihood.rows.term import RowTerm
 from tests.likelihood.worlds import (
     assert_near,
@@ -153,6 +155,22 @@ def test_a_pattern_that_keeps_more_cases_gets_an_offset():
     assert_near(fit := learn(PAIRS[kept], Y[kept]), WEIGHTS, width=0.25)
     assert fit.tables[0].offset < 0 < fit.tables[1].offset
     assert not any(table.offset for table in learn(PAIRS).tables)
+
+
+def test_a_steep_rule_on_nearly_equal_features_takes_few_rounds(monkeypatch):
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(3_000, 2))
+    x = np.exp(0.4 * shared @ rng.normal(size=(2, 8)))
+    y = logistic_labels(15 * (shared[:1_500, 0] - 0.5), rng)
+    gappy = np.where(rng.random((1_500, 8)) < 0.3, np.nan, x[:1_500])
+
+    def rounds():
+        LikelihoodLearner().learn(oracle := TableOracle(gappy, y, reference=x[1_500:]))
+        return oracle.ledger.rounds
+
+    curved = rounds()
+    monkeypatch.setattr(CurvedSpace, "nearest", Space.nearest)
+    assert curved < 0.7 * rounds()
 
 
 def test_weights_count_as_rows():

@@ -16,13 +16,14 @@ from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
 from sqlearn.learners.likelihood.cell_fit import Specification, estimate_cells, fit_cells
 from sqlearn.learners.likelihood.checks import check_cohort, check_features
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
-from sqlearn.learners.likelihood.model import CellModel, Space
+from sqlearn.learners.likelihood.model import CellModel
 from sqlearn.learners.likelihood.population import NODES, Population, design_of
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows import diagnostics
 from sqlearn.learners.likelihood.rows.family import RowQueries, Sum
 from sqlearn.learners.likelihood.rows.logistic import MANY_ROWS, fit_logistic
 from sqlearn.learners.likelihood.rows.model import CompleteRows, RowsWithGaps
+from sqlearn.learners.likelihood.rows.space import CurvedSpace
 from sqlearn.learners.likelihood.rows.term import RowTerm
 from sqlearn.learners.likelihood.summary import summarise, summarise_logistic
 from sqlearn.learners.likelihood.tables import CellTables, anchor_rate, ask_tables, one_label
@@ -208,7 +209,7 @@ class _RowFit:
 
     def _without_cells(self, term: RowTerm) -> Estimation:
         population = self.population
-        space = Space(
+        space = CurvedSpace(
             population.column_covariance, SHARPEST, self.model.noise, population.design.curves
         )
         cells = CellModel(population.sample, space, np.ones(len(population.tables.totals)))
