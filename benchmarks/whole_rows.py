@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -24,6 +25,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import load_table, main, peak_megabytes, report
 from sqlearn import FragmentClassifier
+from sqlearn.cells.conditioning import sensitivities
+from sqlearn.cells.mixture import Component
 from sqlearn.data.choice import Roles
 from sqlearn.data.files.opening import open_dataset
 from sqlearn.data.files.parquet_table import ParquetTable
@@ -31,6 +34,7 @@ from sqlearn.fitting.analysis import analyse
 from sqlearn.fitting.options import Options
 
 ROWS, REFERENCE_ROWS, WIDTH, IMPUTATIONS = 6_000, 5_000, 8, 10
+INTERCEPT = -0.5
 DESIGNS = {"three blocks": 0.8, "two blocks": 0.55, "by a shown value": 0.9}
 """With the most that the error may be, over the iterative imputer's."""
 
@@ -41,14 +45,18 @@ def cpu_time(action):
     return time.process_time() - start, result
 
 
+def draw_covariance(rng):
+    loadings = rng.normal(size=(WIDTH, 2)) * 0.7
+    return loadings @ loadings.T + np.eye(WIDTH)
+
+
 def draw(design, rng, *, skewed=False):
     """Rows with gaps, their labels, a reference and the true weights.
 
     The features are in four blocks of two. If ``skewed``, three are log-normal, one is 0 or 1, and
     the last has three levels.
     """
-    loadings = rng.normal(size=(WIDTH, 2)) * 0.7
-    covariance = loadings @ loadings.T + np.eye(WIDTH)
+    covariance = draw_covariance(rng)
     x = rng.multivariate_normal(np.zeros(WIDTH), covariance, ROWS + REFERENCE_ROWS)
     x /= np.sqrt(covariance.diagonal())
     columns = x
@@ -57,7 +65,7 @@ def draw(design, rng, *, skewed=False):
         x[:, 5], x[:, 7] = x[:, 5] > 0.5, np.digitize(x[:, 7], [0, 0.8])
         columns = np.column_stack([x[:, :7], x[:, 7] == 1, x[:, 7] == 2])
     weights = rng.normal(size=columns.shape[1]) * 0.6
-    y = (rng.random(ROWS) < expit(columns[:ROWS] @ weights - 0.5)).astype(int)
+    y = (rng.random(ROWS) < expit(columns[:ROWS] @ weights + INTERCEPT)).astype(int)
     if design == "by a shown value":  # The first block is always shown, and decides the rest.
         shown = rng.random((ROWS, 4)) < expit(np.outer(x[:ROWS, 0], [0, 2, 2, -2]))
         shown[:, 0] = True
@@ -99,15 +107,27 @@ def error_ratio(first, second):
     return np.sqrt(np.mean(np.square(first)) / np.mean(np.square(second)))
 
 
+def least_errors(x, weights, covariance):
+    """The Cramer-Rao limit of each weight from these rows, for one who knows the true Gaussian."""
+    correlations = covariance / np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+    truth = Component(1.0, (0.0,) * WIDTH, tuple(map(tuple, correlations)))
+    risks, by_offset, by_slopes, _ = sensitivities([truth], weights, INTERCEPT, x, spreads=False)
+    scores = np.column_stack([by_slopes, by_offset]) / np.sqrt(risks * (1 - risks))[:, None]
+    return np.sqrt(np.linalg.inv(scores.T @ scores).diagonal()[:-1])
+
+
 def imputation(options, trials=12):
     for design, most in DESIGNS.items():
-        errors, single = [], []
+        errors, single, limits = [], [], []
         for seed in range(1_000, 1_000 + trials):
             *data, weights = draw(design, np.random.default_rng(seed))
             errors.append(ours(*data)[0] - weights)
             single.append(single_imputation(*data) - weights)
+            covariance = draw_covariance(np.random.default_rng(seed))
+            limits.append(least_errors(data[0], weights, covariance))
         ratio = max(error_ratio(errors, each) for each in np.swapaxes(single, 0, 1))
         report(f"{design}: error over the iterative imputer's", ratio, at_most=most)
+        report(f"{design}: error over the Cramer-Rao limit", error_ratio(errors, limits))
 
 
 def multiple(options, trials=5):
@@ -219,6 +239,27 @@ def heart(options):
     report("heart_gaps: log loss", own, at_most=min(v for k, v in means.items() if "ours" not in k))
 
 
+def random_gaps(options, trials=6, rows=3_000):
+    """Real tables with 30% of values hidden. Rows to fit, a reference and a test set are apart."""
+    for name in ("dry_bean", "shuttle") if options.data else ():
+        (_, x, y), losses, converged = load_table(options.data, name), [], []
+        for seed in range(100, 100 + trials):
+            rng = np.random.default_rng(seed)
+            train, reference, test = rng.permutation(len(y))[: 3 * rows].reshape(3, rows)
+            gappy = np.where(rng.random(x.shape) < 0.3, np.nan, x)
+            own = FragmentClassifier(x[reference]).fit(gappy[train], y[train])
+            imputer = make_pipeline(StandardScaler(), IterativeImputer(max_iter=3))
+            imputer = FrozenEstimator(imputer.fit(np.vstack([x[reference], gappy[train]])))
+            peer = make_pipeline(imputer, LogisticRegression()).fit(gappy[train], y[train])
+            chances = [model.predict_proba(z[test]) for z in (gappy, x) for model in (own, peer)]
+            losses.append([log_loss(y[test], each) for each in chances])
+            converged.append(own.fit_.status == "converged")
+        report(f"{name}: share of fits that converged", np.mean(converged), at_least=1)
+        means = np.mean(losses, axis=0).reshape(2, 2)
+        for kind, (loss, most) in zip(("with gaps", "complete"), means, strict=True):
+            report(f"{name}: log loss, test rows {kind}, against imputation's", loss, at_most=most)
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")  # The imputers' rounds are limited.
-    main(stream, complete, imputation, multiple, coverage, heart)
+    main(stream, complete, imputation, multiple, coverage, heart, random_gaps)
