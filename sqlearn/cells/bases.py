@@ -90,8 +90,15 @@ class LinearBasis(Basis):
         return self.two_valued
 
     def columns(self, values: Floats) -> Floats:
-        reach = _FARTHEST * self.scale
-        return np.clip(values[:, None] - self.centres, -reach, reach) / self.scale
+        return self.side_by_side([self], values[:, None])
+
+    @staticmethod
+    def side_by_side(bases: Sequence["LinearBasis"], x: Floats) -> Floats:
+        """The column of each basis, from the same column of ``x``."""
+        centres, scales = np.array([(basis.centres[0], basis.scale) for basis in bases]).T
+        columns: Floats = np.clip(x - centres, -_FARTHEST * scales, _FARTHEST * scales)
+        columns /= scales
+        return columns
 
     def effect(self, weights: Sequence[Estimate]) -> Effect:
         return Effect("linear", tuple(weights) or (_ZERO,), status=self.status)

@@ -34,6 +34,7 @@ class ArraySource(DataSource):
     """The table that the columns are views of, if any. Its gaps are quicker to find by row."""
     names: tuple[str, ...] = attrs.field(init=False)
     _texts: dict[str, Texts] = attrs.field(init=False, factory=dict)
+    _sparse: list[Sparse] = attrs.field(init=False, factory=list)
 
     def __attrs_post_init__(self) -> None:
         self.names = tuple(self.columns)
@@ -69,7 +70,8 @@ class ArraySource(DataSource):
                 self._texts[name] = Texts(*distinct_values(columns.pop(name)))
         found: dict[str, Any] = columns
         if sparse and self.array is not None and self.array.dtype.kind == "f":
-            shown = dict(zip(self.names, _sparse_columns(self.array), strict=True))
+            self._sparse = self._sparse or _sparse_columns(self.array)
+            shown = dict(zip(self.names, self._sparse, strict=True))
             found |= {n: shown[n] for n in columns.keys() & shown if not self.codes.for_column(n)}
         wanted = {name: self._texts[name] for name in (*texts, label) if name in self._texts}
         yield Chunk(self.rows, found, wanted)

@@ -74,9 +74,12 @@ class Chunk:
             return np.fromiter(texts.distinct(), object)[texts.codes]
         if isinstance(column := self.numbers.get(name), np.ndarray):
             return column
-        spread = np.full(self.rows, np.nan)
-        if column is not None:
-            spread[column.rows] = column.values
+        if column is None:
+            return np.full(self.rows, np.nan)
+        if len(column.rows) == self.rows:
+            return column.values
+        spread = np.full(self.rows, np.nan, column.values.dtype)
+        spread[column.rows] = column.values
         return spread
 
     def filled(self, name: str) -> Bools:
@@ -116,9 +119,18 @@ class Chunk:
 
 
 def as_matrix(columns: Sequence[Sparse], rows: int) -> Floats:
-    x = np.full((rows, len(columns)), np.nan, order="F")
+    whole = columns[0].values.base if columns else None
+    if isinstance(whole, np.ndarray) and whole.shape == (len(columns), rows):
+        pairs = zip(columns, whole, strict=True)
+        if all(c.values.__array_interface__ == own.__array_interface__ for c, own in pairs):
+            return whole.T  # The columns were cut from it, which spares a copy.
+    x = np.empty((rows, len(columns)), order="F")
     for dense, column in zip(x.T, columns, strict=True):
-        dense[column.rows if len(column.rows) < rows else slice(None)] = column.values
+        if len(column.rows) == rows:
+            dense[:] = column.values
+        else:
+            dense[:] = np.nan
+            dense[column.rows] = column.values
     return x
 
 

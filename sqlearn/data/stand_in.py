@@ -143,7 +143,8 @@ def stream(
     def read(source: DataSource) -> Iterator[Chunk]:
         here = among(names, source.names)
         numbers = [name for name in here if name not in texts]
-        return source.chunks([*numbers, *weight], among(here, texts), roles.label)
+        sparse = source.path is None  # Counting will reuse these columns, which are contiguous.
+        return source.chunks([*numbers, *weight], among(here, texts), roles.label, sparse=sparse)
 
     for chunk in read_all(sources, read, task):
         columns = {name: chunk.values(name) for name in names}
@@ -165,17 +166,27 @@ class Reservoir:
         self._random = np.random.default_rng(0)
         self._parts: list[tuple[Arrays, np.ndarray]] = []
         self._keys, self._threshold = np.empty(0), 1.0
+        self._waiting: tuple[Arrays, Bools] | None = None
 
     def add(self, columns: Arrays, wanted: Bools) -> None:
+        """The latest rows wait, since most samples of a table in memory are never asked for."""
+        self._draw()
+        self.offered += int(np.count_nonzero(wanted))
+        self._waiting = columns, wanted
+
+    def _draw(self) -> None:
+        if self._waiting is None:
+            return
+        (columns, wanted), self._waiting = self._waiting, None
         rows = np.flatnonzero(wanted)
         keys = self._random.random(len(rows))
-        self.offered += len(rows)
         self._keys = np.concatenate([self._keys, keys[keys <= self._threshold]])
         if len(self._keys) > 2 * self.size:  # Pruning copies the sample, so it is done seldom.
             self._prune()
         self._parts.append(self._kept(columns, rows, keys))
 
     def rows(self) -> Arrays:
+        self._draw()
         if len(self._keys) > self.size:
             self._prune()
         return joined([columns for columns, _ in self._parts])
@@ -188,5 +199,5 @@ class Reservoir:
     def _kept(
         self, columns: Arrays, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[Arrays, np.ndarray]:
-        rows, keys = rows[kept := keys <= self._threshold], keys[kept]
+        rows, keys = rows[kept := np.flatnonzero(keys <= self._threshold)], keys[kept]
         return {n: v if len(v) == len(rows) else v[rows] for n, v in columns.items()}, keys

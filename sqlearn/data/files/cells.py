@@ -41,13 +41,15 @@ class Cells:
         marks = ["_", "+-"] if decimal == "." else ["_", "+-", "."]
         marks = [mark for mark in marks if self.text is None or mark[0] in self.text]
         sql = {i: _number(f"c{i}", storage, decimal, marks) for i, storage in stored.items()}
-        step = math.ceil(len(positions) / MOST_QUERIES) or 1
+        step, every = math.ceil(len(positions) / MOST_QUERIES) or 1, None
         for group in (positions[start : start + step] for start in range(0, len(positions), step)):
             values = ", ".join(f"coalesce({sql[i]}, 'nan')" for i in group)
             filled = " OR ".join(f"c{i} IS NOT NULL" for i in group)
             rows, *columns = engine.arrays(
                 self.connection, f"SELECT row, {values} FROM {self.relation} WHERE {filled}"
             )
+            if len(rows) == self.rows:  # Full columns share their row numbers, to halve the memory.
+                rows = every = rows if every is None else every
             for position, column in zip(group, columns, strict=True):
                 shown = Sparse(rows, as_written(column))
                 found[position] = shown.where(~np.isnan(column))

@@ -13,9 +13,9 @@ from sqlearn.data.files import engine
 from sqlearn.data.files.cells import Cells, Storage
 from sqlearn.data.files.table import Piece, Table
 
-BATCH_CELLS = 2**23
+BATCH_CELLS = 2**22
 _EXACT_DIGITS = 38  # Of a decimal in DuckDB.
-_MOST_GROWTH = 4
+_MOST_GROWTH = 8
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|BOOLEAN")
 
 
@@ -73,8 +73,7 @@ class ParquetTable(Table):
                         greatest(any_value(row_group_num_rows), 1) AS rows
                     FROM parquet_metadata({engine.file_literal(self.path)}) GROUP BY row_group_id
                 )""").fetchall()
-        # A filled cell comes with its row's number, so it takes twice the memory.
-        step = int(step * min(max(columns / (2 * filled or 1), 1), _MOST_GROWTH))
+        step = int(step * min(max(columns / (filled or 1), 1), _MOST_GROWTH))
         return step - step % int(group) or step
 
     @contextlib.contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
 from oracles.interface import Focus
-from sqlearn.cells.bases import Design
+from sqlearn.cells.bases import Design, LinearBasis
 from sqlearn.cells.conditioning import sensitivities
 from sqlearn.cells.mixture import Component, fit_mixture, matched_to
 from sqlearn.cells.score import sigmoid
@@ -53,9 +53,12 @@ class CompleteRows:
         return self.design.width + 4
 
     def columns(self, x: Floats) -> Floats:
-        bases = [self.design.bases[c] for c in self.focus]
+        bases, ones = [self.design.bases[c] for c in self.focus], 0 * x[:, :1] + 1
+        lines = [basis for basis in bases if isinstance(basis, LinearBasis) and basis.width]
+        if len(lines) == len(bases):  # Keeps x's order in memory, which makes every sum quicker.
+            return np.concatenate([LinearBasis.side_by_side(lines, x), ones], axis=1)
         columns = [basis.columns(x[:, i]) for i, basis in enumerate(bases) if basis.width]
-        return np.column_stack([*columns, 0 * x[:, 0] + 1])
+        return np.column_stack([*columns, ones])
 
     def chances(self, parameters: Floats, x: Floats, *, spreads: bool = False) -> Chances:
         columns, first = self.columns(x), self.design.width + 1
