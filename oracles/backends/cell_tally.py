@@ -15,7 +15,7 @@ from oracles.noise import Correction
 def corrected_width(steps: StepFunction, correction: Correction) -> float:
     """The range of what one example adds to the mean. Each row of the inverse sums to one."""
     low, high = steps.bounds
-    return (high - low) * float(np.abs(correction.inverse).sum(axis=1).max())
+    return (high - low) * correction.stretch
 
 
 @attrs.frozen

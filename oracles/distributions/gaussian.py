@@ -140,7 +140,7 @@ class Gaussian(Distribution):
         return directions, _scores(weights @ self.mean - thresholds, spread)
 
 
-def normal_density(z: Floats) -> Any:
+def normal_density(z: Floats | float) -> Any:
     return np.exp(-np.square(z) / 2) / math.sqrt(2 * math.pi)
 
 

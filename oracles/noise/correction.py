@@ -63,6 +63,11 @@ class Correction:
         """How much an error in observed cell frequencies can grow."""
         return float(np.abs(self.inverse).sum(axis=0).max())
 
+    @functools.cached_property
+    def stretch(self) -> float:
+        """How much the correction can lengthen one example's value, or widen its range."""
+        return float(np.abs(self.inverse).sum(axis=1).max())
+
     def term(self, term: Term) -> Term:
         return term if self.undone is None else relabelled(term, self.inverse)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy.special import ndtri
 
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
 from oracles.interface import Partition
 from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.ranks import normal_scores
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
 
 _TILTS = np.array([0.3, 0.3, 0.03, 0.03])
@@ -43,7 +43,7 @@ class Margin:
         """
         shares = (self.shares * self.rows + 0.5) / (self.rows + len(self.shares) / 2)
         if self.ordered and len(shares) > len(_TILTS):
-            powers = np.vander(ndtri(np.cumsum(shares) - shares / 2), len(_TILTS) + 1, True)
+            powers = np.vander(normal_scores(shares), len(_TILTS) + 1, True)
             roots = np.sqrt(shares)[:, None]
             functions, tilts = np.linalg.qr(powers * roots)[0][:, 1:] / roots, _TILTS
         else:

@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats, Ints
 from oracles.concepts import Halfspace
+from sqlearn.cells.ranks import mid_ranks
 
 Kind: TypeAlias = Literal["linear", "categorical", "banded", "smooth"]
 EffectStatus: TypeAlias = Literal["fitted", "unobserved", "constant", "matched"]
+NORMAL_95 = 1.959963984540054
+"""A normal estimate's 95% interval reaches this many standard errors to each side."""
+_FARTHEST = 600.0  # In log odds; exp overflows not far beyond it.
 
 
 @attrs.frozen
@@ -89,9 +93,9 @@ class RiskScore:
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    """Several times faster than SciPy's ``expit``."""
-    odds_against = np.exp(np.clip(-log_odds, -700, 700))
-    return np.asarray(1 / (odds_against + 1))
+    """Several times faster than SciPy's ``expit``, and plain enough to run on symbolic arrays."""
+    chances: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -_FARTHEST, _FARTHEST)))
+    return chances
 
 
 def implied_auc(risks: Floats, weights: Floats) -> float:
@@ -102,4 +106,4 @@ def implied_auc(risks: Floats, weights: Floats) -> float:
     positives = np.add.reduceat(masses * ranked, ties)
     negatives = np.add.reduceat(masses * (1 - ranked), ties)
     pairs = positives.sum() * negatives.sum()
-    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else 0.5
+    return float(positives @ mid_ranks(negatives) / pairs) if pairs else 0.5

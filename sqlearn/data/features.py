@@ -46,6 +46,11 @@ class Feature:
             raise ValueError(f"The levels of {self.name!r} must be distinct and not blank.")
 
     @property
+    def width(self) -> int:
+        """Its weights in a linear rule: one for a number, or for each level but the baseline."""
+        return max(len(self.levels) - 1, 1)
+
+    @property
     def level_edges(self) -> Floats:
         """Edges that give each level's code a cell of its own."""
         return np.arange(1.0, len(self.levels)) - 0.5
@@ -173,7 +178,7 @@ def describe_features(
                 "declare the feature categorical."
             )
         features.append(Feature(name, levels, own))
-    require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
+    require_few_weights(sum(feature.width for feature in features))
     return tuple(features)
 
 

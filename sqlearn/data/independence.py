@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from oracles.arrays import Floats
 from oracles.interface.inputs.nodes import unit_points
+from sqlearn.cells.one_way import one_way
 from sqlearn.data.choice import Roles, among
 from sqlearn.data.features import MOST_LEVELS, Feature
 from sqlearn.data.memory import WEIGHT
@@ -123,7 +124,7 @@ def _counted_margins(
     found: dict[str, dict[Axis, Floats]] = {}
     for table in tables:
         for place, axis in enumerate(table.axes):
-            rows = np.moveaxis(table.counts, place, 0).reshape(len(axis), -1, 2).sum(axis=1)
+            rows = one_way(table.counts, place, values=True)
             alike = found.setdefault(name_key(axis.feature), {})
             alike[axis] = alike.get(axis, 0) + np.maximum(rows, 0)
     margins = []

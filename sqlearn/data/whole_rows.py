@@ -172,7 +172,7 @@ def _features(
     notes += left_out(without(names, (f.name for f in features)), "since no row shows them")
     if not features:
         raise ValueError("No labelled row shows any feature, so there is nothing to fit.")
-    require_few_weights(sum(max(len(feature.levels) - 1, 1) for feature in features))
+    require_few_weights(sum(feature.width for feature in features))
     return tuple(features)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from oracles.arrays import Floats
+from sqlearn.cells.score import NORMAL_95
 from sqlearn.experiments.need import SampleNeed
 from sqlearn.experiments.rows import Row, grouped, is_number
 
 FORMULA_FALSE_ALARM = 0.01
-_NORMAL_95 = 1.96
 _LEAST_ERROR = 0.02  # The search's resolution, in the logarithm of a need.
 
 
@@ -87,7 +87,7 @@ def _errors(needs: Sequence[SampleNeed]) -> Floats:
     width = np.where(np.isfinite(high), high - low, 2 * (need - low))
     # A need of a few examples is also rounded.
     errors: Floats = np.hypot(
-        np.maximum(width / (2 * _NORMAL_95), _LEAST_ERROR), 0.3 * np.exp(-need)
+        np.maximum(width / (2 * NORMAL_95), _LEAST_ERROR), 0.3 * np.exp(-need)
     )
     return errors
 
@@ -111,10 +111,10 @@ def power_law(needs: Sequence[SampleNeed], logs: Sequence[Floats]) -> list[Expon
     inverse = np.linalg.pinv(scaled)
     slopes = inverse @ target
     misfit = float(np.sum((target - scaled @ slopes) ** 2))
-    factor = _NORMAL_95
+    factor = NORMAL_95
     if spare and misfit > spare:
         # Only misfit that chance cannot explain leaves the error to be estimated from it.
-        quantile = stdtrit(spare, 0.975) if chdtrc(spare, misfit) < 0.01 else _NORMAL_95
+        quantile = stdtrit(spare, 0.975) if chdtrc(spare, misfit) < 0.01 else NORMAL_95
         factor = quantile * math.sqrt(misfit / spare)
     margins = factor * np.linalg.norm(inverse, axis=1)
     return [

@@ -21,6 +21,7 @@ from oracles.arrays import Floats, Ints, Seed
 from oracles.concepts import LinearClassifier
 from oracles.distributions import Distribution, Nodes
 from oracles.interface import Answer, Oracle, Outer, Query, UnanswerableQuery
+from sqlearn.cells.whitening import whitening
 from sqlearn.losses.many_class import flip_likelihood
 
 MOST_WEIGHTS, MOST_CLASSES = 400, 10
@@ -80,10 +81,7 @@ class _Model:
     def on(cls, inputs: Distribution, classes: int, flips: FlipRates) -> "_Model":
         spread = np.sqrt(np.maximum(inputs.covariance.diagonal(), 0))
         spread = np.where(spread > 1e-12 * np.abs(inputs.mean), spread, np.inf)
-        variances, axes = np.linalg.eigh(inputs.covariance / np.outer(spread, spread))
-        kept = variances > 1e-9
-        whitening = axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
-        return cls(inputs.mean, whitening, helmert(classes), flips)
+        return cls(inputs.mean, whitening(inputs.covariance, 1e-9, spread), helmert(classes), flips)
 
     @property
     def size(self) -> int:

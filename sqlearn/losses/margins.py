@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from oracles.arrays import Floats
+from sqlearn.cells.ranks import normal_scores
 
 FALSE_ALARM = 1e-3
 """For all the features together, when rows and reference come from one population."""
@@ -30,7 +31,7 @@ def margins_differ(
     own = 1 / rows + added_variance * len(shares)
     pooled = masses + (shares - masses) / reference_rows / (own + 1 / reference_rows or 1)
     pooled, gaps = np.clip(pooled, 0, 1), shares - masses
-    scores = ndtri(np.clip(np.cumsum(pooled) - pooled / 2, 1e-3, 1 - 1e-3))
+    scores = normal_scores(pooled, 1e-3)
     smooth = np.array([scores, scores**2])
     smooth -= (smooth @ pooled)[:, None]
     events = np.clip(np.r_[pooled, np.cumsum(pooled)], 0, 1)

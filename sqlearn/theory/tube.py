@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from oracles.arrays import Floats, array_field
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Conditional, Distribution
+from oracles.distributions.gaussian import normal_density
 from oracles.interface import ROUNDING, Answer, Partition
 
 AXIS = np.array([1, 1, 1]) / math.sqrt(3)
@@ -44,7 +45,7 @@ class Tube(Distribution):
         return np.asarray(self.mean + disc @ PLANE + np.outer(ndtri(u[:, 2]), AXIS))
 
     def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
-        bells = np.exp(-(self._scores(coordinate, values) ** 2) / 2) / math.sqrt(2 * math.pi)
+        bells = normal_density(self._scores(coordinate, values))
         return np.zeros(len(values)), bells @ _CHORD_SHARES / AXIS[coordinate]
 
     def disagreement(self, a: Concept, b: Concept, *, tolerance: float | None = None) -> Answer:

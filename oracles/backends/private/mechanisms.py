@@ -11,6 +11,7 @@ from scipy.special import expit, ndtr, ndtri
 from oracles.arrays import Floats, Ints
 from oracles.backends.private.estimates import Spread
 from oracles.backends.private.randomness import Randomness
+from oracles.distributions.gaussian import normal_density
 
 MOST_SUBSET_SYMBOLS = 65
 """With more, unary encoding is within 4% of subset selection at epsilon 1, and far quicker."""
@@ -125,13 +126,13 @@ class VectorMechanism:
         return float(ndtr(threshold) + math.exp(self.epsilon) * ndtr(-threshold))
 
     def _mean_projection(self, threshold: float) -> float:
-        return _density(threshold) * math.expm1(self.epsilon) / self._mass(threshold)
+        return float(normal_density(threshold)) * math.expm1(self.epsilon) / self._mass(threshold)
 
     def noise(self, people: int) -> Spread:
         """On each entry of the estimated sum. A projection is a mixture of truncated Gaussians,
         so Hoeffding's lemma on their means bounds its tails."""
         mean = self._mean_projection(self.threshold)
-        farthest = _density(self.threshold) / ndtr(-self.threshold)
+        farthest = normal_density(self.threshold) / ndtr(-self.threshold)
         scale = math.sqrt(people) / mean
         return Spread(scale * math.hypot(1, mean), scale * math.hypot(1, farthest))
 
@@ -164,7 +165,3 @@ class VectorMechanism:
     @property
     def rounding(self) -> float:
         return _REPORT_GRID / self._mean_projection(self.threshold)
-
-
-def _density(point: float) -> float:
-    return math.exp(-(point**2) / 2) / math.sqrt(2 * math.pi)

@@ -104,7 +104,7 @@ def _ball_sum(term: Term, probe: Floats, correction: Correction) -> BallSum:
         raise ValueError(f"The function returned shape {shape} for each row, which holds nothing.")
     safe = correction.term(attrs.evolve(term, function=_Silent(term, shape), norm=None))
     low, high = (np.broadcast_to(end, shape).ravel() for end in safe.bounds)
-    norm = (term.norm or math.inf) * float(np.abs(correction.inverse).sum(axis=1).max())
+    norm = (term.norm or math.inf) * correction.stretch
     if (corner := float(np.linalg.norm(high - low)) / 2) <= norm:
         return BallSum(safe, shape, (low + high) / 2, corner, (high - low) / 2)
     return BallSum(safe, shape, np.zeros(len(low)), norm, np.minimum(np.maximum(-low, high), norm))

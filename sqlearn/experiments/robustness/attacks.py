@@ -27,6 +27,7 @@ from oracles import (
 )
 from oracles.arrays import Floats, Ints
 from oracles.noise.flips import redirected
+from sqlearn.cells.whitening import whitening
 from sqlearn.experiments.robustness.coded_table import FittedRule
 from sqlearn.experiments.robustness.decoys import StandIn
 
@@ -62,9 +63,7 @@ class Survey:
     @functools.cached_property
     def whitening(self) -> Floats:
         standard = (self.x - self.mean) / self.spread
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-        kept = variances > 1e-8
-        return np.asarray(axes[:, kept] / np.sqrt(variances[kept]) / self.spread[:, None])
+        return whitening(standard.T @ standard / len(standard), 1e-8) / self.spread[:, None]
 
     @functools.cached_property
     def points(self) -> Floats:
