@@ -1,11 +1,19 @@
 """A reference that is only nearly right, sources that disagree, and no reference at all."""
 
+import contextlib
+import time
+from collections import defaultdict
+
+import attrs
 import numpy as np
 from scipy.special import expit
+from sklearn.metrics import log_loss
 
-from benchmarks.harness import main, report
+from benchmarks.harness import load_table, main, report
 from oracles import CountsOracle, TableOracle
-from sqlearn import LikelihoodLearner
+from sqlearn import FragmentClassifier, LikelihoodLearner
+from sqlearn.fitting.comparisons import DISAGREEMENT_LEVEL
+from sqlearn.learners.likelihood import OversampledCases
 from tests.likelihood.worlds import (
     count_table,
     estimates,
@@ -128,5 +136,113 @@ def coverage(_options):
                 )
 
 
+def sources(_options):
+    """Four sites of 3,000 people, with their own base rates and mean shifts of SD 0.15."""
+    for extra in (0, 0.25):
+        rng, least = np.random.default_rng(SEED), []
+        for _ in range(3 * TRIALS):
+            truth, tables = rng.normal(0.2, 0.4, 3), []
+            for site in range(4):
+                x = gaussian_rows(3_000, 3, rng) + rng.normal(0, 0.15, 3)
+                log_odds = x @ truth + rng.normal(-1, 0.5) + extra * (site == 0) * x[:, 0]
+                y = logistic_labels(log_odds, rng)
+                own = (count_table(x, y, (c,), [[-1, -0.3, 0.3, 1]]) for c in range(3))
+                tables += [attrs.evolve(table, source=str(site)) for table in own]
+            shared = np.kron(np.eye(4), np.full((3, 3), 3_000))
+            oracle = CountsOracle(
+                tables, reference=gaussian_rows(5_000, 3, rng), shared_rows=shared
+            )
+            with contextlib.suppress(OversampledCases):
+                tests = LikelihoodLearner().learn(oracle).disagreements
+                least.append(min(test.p_value for test in tests) * len(tests))
+        noted = np.mean(np.less(least, DISAGREEMENT_LEVEL))
+        report(f"one weight is {extra} higher at one site: share noted of {len(least)}", noted)
+
+
+def independent(_options):
+    """Six independent features and no reference: 30,000 fragments, or counts in six bands."""
+    for shape in (normal, skewed):
+        rng, covered = np.random.default_rng(SEED), []
+        for _ in range(TRIALS):
+            x, truth = shape(rng.normal(size=(30_000, DIMENSION))), rng.normal(0.2, 0.5, DIMENSION)
+            y = logistic_labels((x - x.mean(axis=0)) @ truth - 0.7, rng)
+            edges = np.quantile(x, [0.1, 0.3, 0.5, 0.7, 0.9], axis=0).T.tolist()
+            lines = [
+                {"feature": f"x{c}", "low": low, "high": high, "negatives": a, "positives": b}
+                for c, row in enumerate(edges)
+                for low, high, (a, b) in zip(
+                    [None, *row],
+                    [*row, None],
+                    count_table(x[:5_000], y[:5_000], (c,), [row]).counts,
+                    strict=True,
+                )
+            ]
+            fits = (
+                FragmentClassifier("independent").fit(fragments(x, rng), y).fit_,
+                FragmentClassifier("independent").fit_counts(lines).fit_,
+            )
+            covered.append(
+                [(low <= truth) & (truth <= high) for _, low, high in map(estimates, fits)]
+            )
+        for design, share in zip(("fragments", "counts"), np.mean(covered, (0, 2)), strict=True):
+            report(f"independent, {design}, {shape.__name__}: coverage", share, at_least=0.9)
+
+
+def real_tables(options):
+    """Test log loss from fragments, when the reference is displaced or selected."""
+    for name in ("magic", "htru2", "rice", "dry_bean") if options.data else ():
+        _, x, y = load_table(options.data, name)
+        rng, losses = np.random.default_rng(SEED), defaultdict(list)
+        for _ in range(10):
+            train, survey, test = np.split(rng.permutation(len(y)), [len(y) // 2, 5 * len(y) // 6])
+            seen, right = fragments(x[train], rng), x[survey]
+            shift, stretch = rng.choice([-1, 1], (2, x.shape[1]))
+            middle, spread = (
+                np.median(right, axis=0),
+                np.subtract(*np.percentile(right, [84, 16], 0)) / 2,
+            )
+            ranks = right[:, rng.integers(x.shape[1])].argsort().argsort() / len(right)
+            for title, reference in {
+                "right": right,
+                "displaced": middle
+                + SHIFT * shift * spread
+                + (1 + STRETCH * stretch) * (right - middle),
+                "selected": right[rng.random(len(right)) < 0.4 + 0.6 * ranks],
+            }.items():
+                try:
+                    scores = [
+                        LikelihoodLearner(balance=balance)
+                        .learn(TableOracle(seen, y[train], reference=reference))
+                        .score
+                        for balance in (True, False)
+                    ]
+                except ValueError:
+                    continue
+                losses[title].append(
+                    [log_loss(y[test], expit(s.log_odds(x[test]))) for s in scores]
+                )
+        for title, each in losses.items():
+            adjusted, given = np.mean(each, axis=0)
+            report(f"{name}, {title} ({len(each)} of 10 fitted; as given {given:.4g})", adjusted)
+
+
+def speed(_options):
+    """CPU seconds for 1e5 fragments of 10 features and 1e5 reference rows."""
+    rng = np.random.default_rng(SEED)
+    x, right = gaussian_rows(10**5, 10, rng), gaussian_rows(10**5, 10, rng)
+    seen, y = fragments(x, rng), logistic_labels(x @ rng.normal(0, 0.5, 10), rng)
+    for title, reference, balance in (
+        ("right, unchecked", right, False),
+        ("right", right, True),
+        ("displaced", right * (1 + STRETCH) + SHIFT, True),
+    ):
+        times = []
+        for _ in range(5):
+            start = time.process_time()
+            LikelihoodLearner(balance=balance).learn(TableOracle(seen, y, reference=reference))
+            times.append(time.process_time() - start)
+        report(title, min(times), unit=" s")
+
+
 if __name__ == "__main__":
-    main(coverage)
+    main(coverage, sources, independent, real_tables, speed)

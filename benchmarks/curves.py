@@ -48,13 +48,14 @@ def bands(_options):
     """Four features with correlation 0.5, the first smooth; 20,000 reference rows."""
     for design, (size, oracle_of) in DESIGNS.items():
         for shape, (made, effect) in SHAPES.items():
-            rng, covered, errors = np.random.default_rng(SEED), [], []
+            rng, covered, errors, stopped = np.random.default_rng(SEED), [], [], 0
             for _ in range(TRIALS):
                 x, reference = (gaussian_rows(rows, 4, rng) for rows in (size, 20_000))
                 x[:, 0], reference[:, 0] = made(x[:, 0]), made(reference[:, 0])
                 y = logistic_labels(effect(x[:, 0]) + x[:, 1:] @ [0.5, -0.4, 0.3] - 0.7, rng)
                 oracle = oracle_of(x, y, reference, rng)
-                curve = LikelihoodLearner(smooth=[0]).learn(oracle).score.effects[0]
+                fit = LikelihoodLearner(smooth=[0]).learn(oracle)
+                curve, stopped = fit.score.effects[0], stopped + (fit.status != "converged")
                 truth = effect(np.array(curve.edges)) - effect(curve.edges[curve.baseline])
                 pairs = zip(curve.weights, truth, strict=True)
                 covered += [w.low <= true <= w.high for w, true in pairs if w.low is not None]
@@ -65,6 +66,7 @@ def bands(_options):
             error, bend = np.sqrt(np.mean(np.square(errors), axis=0))
             report(f"{design}, {shape}: coverage", np.mean(covered), at_least=0.9)
             report(f"{design}, {shape}: error in log odds", error)
+            report(f"{design}, {shape}: fits that did not converge", stopped, at_most=0)
             if shape == "straight":
                 report(f"{design}, {shape}: departure from a line", bend, at_most=0.05)
 

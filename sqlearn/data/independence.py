@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import exprel, ndtri
 
 from oracles.arrays import Floats
 from oracles.interface.inputs.nodes import unit_points
@@ -70,8 +70,8 @@ def independent_reference(
     )
     if banded:
         message += (
-            f" Within their bands, {listed(banded)} are taken to follow a normal curve; the "
-            "intervals do not allow for that guess."
+            f" Within their bands, {listed(banded)} are taken to follow a normal or skewed curve; "
+            "the intervals do not allow for that guess."
         )
     unseen = left_out(
         [name for name in names if not among([name], columns)], "since no row shows them"
@@ -145,7 +145,7 @@ def _counted_margins(
 
 
 def _within_bands(axis: Axis, rows: Floats, size: int, roles: Roles) -> Floats:
-    """Quantiles that are linear in the normal score, between edges and beyond the outer ones."""
+    """Quantiles that are linear in the normal score between edges, with log-normal tails."""
     ends = np.array(axis.edges)
     scores = ndtri(np.clip(np.r_[0, np.cumsum(rows)] / rows.sum(), 0, 1))
     known = np.isfinite(ends) & (np.abs(scores) < ndtri(1 - 1 / size))
@@ -163,9 +163,16 @@ def _within_bands(axis: Axis, rows: Floats, size: int, roles: Roles) -> Floats:
                 "(banded= in Python), or give its lowest and highest values as the outer ends."
             )
         edges, scores = np.r_[edges, 0.0][0] + np.arange(2.0), np.r_[scores, 0.0][0] + np.arange(2)
-    wanted, half = ndtri(_middles(size)), max(len(edges) // 3, 1)
+    wanted = ndtri(_middles(size))
     values = np.interp(wanted, scores, edges)
-    for end, inner, beyond in ((0, half, np.minimum), (-1, -1 - half, np.maximum)):
-        slope = (edges[inner] - edges[end]) / ((scores[inner] - scores[end]) or np.inf)
-        values += slope * beyond(wanted - scores[end], 0)
+    # In a log-normal curve the slope grows exponentially, and in a normal one not at all.
+    spans, middles = np.diff(scores), scores[1:] / 2 + scores[:-1] / 2
+    used = spans > 0
+    logs, growth = np.log(np.diff(edges)[used] / spans[used]), 0.0
+    if len(logs) > 1:
+        growth = np.clip(np.polyfit(middles[used], logs, 1, w=np.sqrt(spans[used]))[0], -1, 1)
+    for end, beyond in ((0, np.minimum), (-1, np.maximum)):
+        slope = np.exp(logs[end] + growth * (scores[end] - middles[used][end]))
+        further = beyond(wanted - scores[end], 0)
+        values += slope * further * exprel(growth * further)
     return np.asarray(np.clip(values, ends[0], np.nextafter(ends[-1], -np.inf)))

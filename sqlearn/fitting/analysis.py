@@ -123,7 +123,9 @@ def _fit_and_describe(
         bound = _bound(oracle, fit.hypothesis, found.tables, bool(unlike or balance), options)
     notes = [
         *_fit_notes(fit, found, reference, labels),
-        *wording.reference_differs(unlike or bound.mismatched if own is None else own, features),
+        *wording.reference_differs(
+            unlike or bound.mismatched if own is None else own, features, adjusted=bool(balance)
+        ),
     ]
     findings = Findings(
         labels=labels,

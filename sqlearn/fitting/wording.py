@@ -162,10 +162,10 @@ def sources(fit: LikelihoodFit) -> Iterator[Diagnostic]:
 
 
 def reference_differs(
-    coordinates: Sequence[int], features: Sequence[Feature]
+    coordinates: Sequence[int], features: Sequence[Feature], *, adjusted: bool = False
 ) -> Iterator[Diagnostic]:
     if names := tuple(features[coordinate].name for coordinate in coordinates):
-        message = (
+        message = "Adjusting the reference was not enough. " * adjusted + (
             f"The values of {listed(names)} are spread differently in the labelled rows and in the "
             "reference, beyond chance. The weights may be biased by more than their intervals "
             "allow. Check that both describe one population, and that gaps do not depend on values."

@@ -1,10 +1,9 @@
 """A fit on a reference that is only nearly right, such as one from another year or region.
 
-Margins alone cannot say how the two came apart. If other people were selected, new weights repair
-the reference, and its correlations change with them. If the same kind of people measure otherwise,
-moving its values repairs it, and correlations stay. The fit takes the second, which needs no
-overlap and wastes no rows, unless the label rates plainly favour the first. Its intervals span
-those of both, unless the rates refute just one.
+The two can come apart in two ways. If other people were selected, new weights repair the reference,
+and its correlations change with them. If the same kind of people measure otherwise, moving its
+values repairs it, and correlations stay. Both repairs are fitted. The likelier gives the estimates,
+and intervals span those of both, unless the label rates refute just one.
 """
 
 import contextlib
@@ -12,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import attrs
 import numpy as np
+from scipy.special import rel_entr
 
 from oracles.arrays import Floats
 from oracles.distributions import Distribution, Empirical, Nodes
@@ -20,6 +20,7 @@ from sqlearn.cells.calibrating import Margin, can_move, cells_of, moved, reweigh
 from sqlearn.cells.score import Estimate, Kind
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import (
+    POOR_FIT_LEVEL,
     Balance,
     BalanceLine,
     FeatureMismatch,
@@ -88,7 +89,7 @@ class Imbalance:
                 # A repair that the counts refuse is no explanation of them either.
                 with contextlib.suppress(FeatureMismatch, ImpossibleCounts, OversampledCases):
                     other = refit(self._as_inputs(selected))
-            if other and other.goodness.p_value > _PLAINLY * fit.goodness.p_value:
+            if other and _favours_selection(fit, other, nodes, selected, margins):
                 fit, other, adjusted = other, fit, selected
         if other and not (other.goodness.poor and fit.goodness.p_value > _PASSING):
             fit = _spanning(fit, other)
@@ -97,6 +98,26 @@ class Imbalance:
 
     def _as_inputs(self, nodes: Nodes) -> Empirical:
         return attrs.evolve(self.inputs, points=nodes.points, weights=nodes.weights)
+
+
+def _favours_selection(
+    fit: LikelihoodFit,
+    reweighted_fit: LikelihoodFit,
+    nodes: Nodes,
+    selected: Nodes,
+    margins: Sequence[Margin],
+) -> bool:
+    """Selection shifts correlated features together, so weights undo it all for less than they
+    would one by one. Features that were displaced apart cost more together."""
+    ours, theirs = fit.goodness.p_value, reweighted_fit.goodness.p_value
+    if max(ours, theirs) > max(_PLAINLY * min(ours, theirs), POOR_FIT_LEVEL):
+        return theirs > ours
+    ratios = selected.weights / nodes.weights
+    together, apart = selected.weights @ np.log(ratios), 0.0
+    for margin in margins:
+        cells = cells_of(nodes, [margin])
+        apart += float(rel_entr(cells.sums(ratios), cells.masses).sum())
+    return bool(together < apart)
 
 
 def _size(weights: Floats) -> float:

@@ -193,5 +193,7 @@ class OversampledCases(ValueError):
             f"a reference in which about {implied:.0%} are. One label looks oversampled, so these "
             "rows cannot be fitted as a cohort. For a case-control study, give the population's "
             "share of positives as the prevalence. If instead the reference is a survey that "
-            "oversampled some groups, give its weights."
+            "oversampled some groups, give its weights. If the rows are a cohort and the reference "
+            f"is of people at another risk, give the rows' share, {self.sample_rate:.3g}, as "
+            "the prevalence: the reference is then adjusted to them."
         )
