@@ -12,6 +12,7 @@ from oracles.arrays import Floats, Ints
 from oracles.interface import Partition
 
 _BLOCK = 2**13  # Few enough points at a time for their columns to stay in cache.
+_WIDE, _FEW_CELLS, _DENSE_BLOCK = 256, 6, 2**11
 
 
 def locate(points: Floats, partitions: Sequence[Partition]) -> NDArray[np.int32]:
@@ -56,6 +57,28 @@ class CellAverages:
     def sums(self, values: NDArray[Any]) -> Floats:
         """E[value; cell]."""
         return np.asarray(self._matrix @ values)
+
+    def scaled_sums(self, rows: Floats, scales: Floats) -> Floats:
+        """E[scale * row; cell]. With hundreds of columns, it is good to about six digits."""
+        points, partitions = self.cells.shape
+        if rows.shape[1] < _WIDE or self.size > _FEW_CELLS * partitions:
+            return self.sums(rows * scales[:, None])
+        # With few cells to a partition, a dense product outruns the sparse one despite its zeros.
+        totals, weights = np.zeros((self.size, rows.shape[1])), self.weights * scales
+        unit = np.abs(weights).max(initial=1e-300)
+        weights = np.where(np.abs(weights) > 1e-20 * unit, weights / unit, 0)  # No subnormals.
+        for start in range(0, points, _DENSE_BLOCK):
+            block = slice(start, start + _DENSE_BLOCK)
+            weighted = (rows[block] * weights[block, None]).astype(np.float32)
+            totals += self.spread(np.float32(1), block).T @ weighted
+        return np.asarray(totals * unit)
+
+    def spread(self, values: Any, points: slice = slice(None)) -> NDArray[np.float32]:
+        """As ``[point, cell]``, with each ``[point, partition]`` of ``values`` in its own cell."""
+        cells = self.cells[points]
+        spread = np.zeros((len(cells), self.size), dtype=np.float32)
+        spread.ravel()[cells + self.size * np.arange(len(cells))[:, None]] = values
+        return spread
 
     def own_sums(self, values: Floats) -> Floats:
         """E[value; cell], where each partition has its own column of ``values``."""

@@ -1,5 +1,6 @@
 """The covariance of the cells' residuals: from the fragments, and from the reference."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -8,6 +9,7 @@ from scipy.special import chdtrc
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.score import sigmoid
+from sqlearn.learners.likelihood.algebra import orthonormal_basis, solve_both_sides, solved_trace
 from sqlearn.learners.likelihood.model import CellModel, Prediction, flipped, tilted
 from sqlearn.learners.likelihood.objective import Mahalanobis, ReferenceNoise
 from sqlearn.learners.likelihood.population import DesignRows, Population
@@ -26,7 +28,8 @@ reference rows understate how much they vary."""
 
 @attrs.frozen(eq=False)
 class Correlations:
-    fragments: Floats
+    fragments: Floats | None
+    """None if no two tables share a row."""
     reference: Floats
     rows: int
     """The distinct rows behind them."""
@@ -45,15 +48,28 @@ class Variances:
     def scales(self, share: float) -> Floats:
         return np.where(self.used, (self.fragments + share * self.reference) ** -0.5, 0)
 
-    def parts(self, correlations: Correlations) -> tuple[Floats, Floats]:
-        drawn, borrowed = np.sqrt(self.drawn), np.sqrt(self.reference)
-        own = correlations.fragments * np.outer(drawn, drawn)
-        np.fill_diagonal(own, self.fragments)
-        return own, correlations.reference * np.outer(borrowed, borrowed)
+    def parts(self, correlations: Correlations, rows: Any) -> tuple[Floats, Floats]:
+        """The two covariances of the combinations of residuals in the sparse matrix ``rows``."""
+        if correlations.fragments is None:
+            own = (_scaled(rows, self.fragments) @ rows.T).toarray()
+        else:
+            own = _combined(_scaled(rows, np.sqrt(self.drawn)), correlations.fragments)
+            own += (_scaled(rows, self.fragments - self.drawn) @ rows.T).toarray()
+        return own, _combined(_scaled(rows, np.sqrt(self.reference)), correlations.reference)
 
-    def matrix(self, correlations: Correlations, share: float) -> Floats:
-        own, borrowed = self.parts(correlations)
-        return own + share * borrowed
+    def whitened(self, correlations: Correlations, share: float, loss: Mahalanobis) -> Floats:
+        """The covariance of the residuals once this loss has whitened them."""
+        own, borrowed = self.parts(correlations, loss.combinations)
+        return solve_both_sides(loss.factor, own + share * borrowed)
+
+
+def _scaled(rows: Any, scales: Floats) -> Any:
+    """``rows * scales``, which SciPy would take through two changes of format."""
+    return type(rows)((rows.data * scales[rows.indices], rows.indices, rows.indptr), rows.shape)
+
+
+def _combined(rows: Any, matrix: Floats) -> Floats:
+    return np.asarray(rows @ (rows @ matrix).T)
 
 
 def working_loss(
@@ -64,11 +80,11 @@ def working_loss(
     correlations: Correlations,
     share: float,
 ) -> Mahalanobis:
-    from scipy.linalg import cho_solve
+    from scipy.linalg import cholesky
 
     tables, scales = population.tables, variances.scales(share)
-    rows = (_combinations(population, scales) * scales).tocsr()
-    own, borrowed = (rows @ (rows @ part).T for part in variances.parts(correlations))
+    rows = _scaled(_combinations(population, scales), scales)
+    own, borrowed = variances.parts(correlations, rows)
     matrix = own + share * borrowed
     # Correlations from few rows are shrunk toward independence before they are inverted.
     matrix *= 1 - min(max(len(matrix) / correlations.rows, 0.01), 0.3)
@@ -82,10 +98,10 @@ def working_loss(
         basis, lengths, _ = np.linalg.svd(moves, full_matrices=False)
         basis = SOURCE_SLACK * basis[:, lengths > 1e-9 * lengths[0]]
         matrix += basis @ basis.T
-    factor = np.linalg.cholesky(matrix)
+    factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
     # Each cell's weight in the loss, scaled to allow for the correlations.
-    weights = (rows * rows).sum(axis=0)
-    weights *= np.trace(cho_solve((factor, True), borrowed)) / (weights @ variances.reference or 1)
+    weights = np.bincount(rows.indices, rows.data**2, len(scales)).astype(np.float64)
+    weights *= solved_trace(factor, borrowed) / (weights @ variances.reference or 1)
     costs = (
         weights * (model.tilt_slopes(at) / np.where(variances.used, model.averages.masses, 1)) ** 2
     )
@@ -100,7 +116,7 @@ def cell_correlations(
     log_odds = sample.design @ at.coefficients
     rates = flipped(sigmoid(log_odds), at.flips)
     reference = sample.correlation(sample.cells.deviations(rates))
-    fragments = np.eye(sample.cells.size)
+    fragments = None
     if tables.shares_rows:
         # Tables that share rows sample the labels alike.
         tilt = float(np.exp(np.log(model.odds_ratios) @ tables.totals / tables.totals.sum()))
@@ -171,8 +187,7 @@ def apparent_share(variances: Variances, jacobian: Floats, residuals: Floats) ->
 def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> GoodnessOfFit:
     """Satterthwaite's chi-squared for the part of the residuals that no parameter reaches."""
     norms = np.linalg.norm(jacobian, axis=0)
-    basis, lengths, _ = np.linalg.svd(jacobian / np.maximum(norms, 1e-3), full_matrices=False)
-    basis = basis[:, lengths > 1e-8 * lengths[0]]
+    basis = orthonormal_basis(jacobian / np.maximum(norms, 1e-3))
     left = residuals - basis @ (basis.T @ residuals)
     across = basis.T @ covariance
     within = across @ basis
@@ -190,7 +205,7 @@ def _combinations(population: Population, scales: Floats) -> Any:
     A cell's sensitivity to the weights is a mean over its reference rows. When those are few it
     is mostly noise, which fitting every cell would mistake for information.
     """
-    from scipy.sparse import block_diag, csr_array
+    from scipy.sparse import csr_array
 
     tables, masses, blocks = population.tables, population.averages.masses, []
     trends = [
@@ -202,13 +217,12 @@ def _combinations(population: Population, scales: Floats) -> Any:
     totalled = not all(trends)
     for partition, cells, trend in zip(tables.partitions, tables.slices, trends, strict=True):
         used, limits = scales[cells] > 0, population.resolution(partition)
-        if not trend and all(np.greater_equal(limits, partition.shape)):
+        if not trend and tuple(limits) == partition.shape:
             blocks.append(np.eye(partition.size)[used])
             continue
-        shares, basis = masses[cells].reshape(partition.shape), np.ones((1, 1))
-        for axis, limit in enumerate(limits):
-            margin = np.moveaxis(shares, axis, 0).reshape(shares.shape[axis], -1).sum(axis=1)
-            basis = np.asarray(np.kron(basis, _polynomials(margin, limit)))
+        shares, axes = masses[cells].reshape(partition.shape), set(range(len(limits)))
+        margins = (shares.sum(axis=tuple(axes - {axis})) for axis in sorted(axes))
+        basis = functools.reduce(np.kron, map(_polynomials, margins, limits))
         # The score of a logistic regression weights each cell's residual by its rows.
         rows = tables.shares[cells] / np.where(used, scales[cells], np.inf)
         if trend:
@@ -220,7 +234,15 @@ def _combinations(population: Population, scales: Floats) -> Any:
         weighted = basis * rows[:, None]
         vectors, lengths, _ = np.linalg.svd(weighted, full_matrices=False)
         blocks.append(vectors[:, lengths > 1e-6 * lengths[0]].T)
-    return csr_array(block_diag(blocks))
+    columns = [
+        np.arange(block.size) % block.shape[1] + start
+        for block, start in zip(blocks, tables.starts[:-1], strict=True)
+    ]
+    lengths = np.repeat([block.shape[1] for block in blocks], list(map(len, blocks)))
+    entries = np.concatenate(blocks, axis=None), np.concatenate(columns), np.r_[0, lengths.cumsum()]
+    combinations = csr_array(entries, (len(lengths), len(scales)))
+    combinations.eliminate_zeros()
+    return combinations
 
 
 def _polynomials(shares: Floats, limit: int) -> Floats:

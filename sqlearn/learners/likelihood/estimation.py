@@ -29,6 +29,7 @@ from sqlearn.learners.likelihood.objective import (
     SETTLED,
     Deviance,
     LikelihoodTerm,
+    Mahalanobis,
     Objective,
     Solution,
 )
@@ -201,15 +202,12 @@ class TwoStepEstimator:
         population, model = self.population, self.model
         free, variances, correlations, share = self._least_squares(start, ridge)
         at, loss = free.prediction, free.objective.loss
-
-        def whitened(matrix: Floats) -> Floats:
-            return loss.whitened(at.rates, loss.whitened(at.rates, matrix).T)
-
+        assert isinstance(loss, Mahalanobis)
         sampling = sampling_variances(population, model, at, self._used)
-        covariance = whitened(sampling.matrix(correlations, 1 / population.reference_rows))
+        covariance = sampling.whitened(correlations, 1 / population.reference_rows, loss)
         goodness = _goodness(free, covariance)
         if goodness.poor and share > 1 / population.reference_rows:
-            covariance = whitened(variances.matrix(correlations, share))
+            covariance = variances.whitened(correlations, share, loss)
         return self._conclude(free, covariance, goodness)
 
     def _conclude(

@@ -8,6 +8,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.bases import Basis, Design, LevelBasis
+from sqlearn.learners.likelihood.algebra import inverse
 from sqlearn.learners.likelihood.model import Space, gain
 from sqlearn.learners.likelihood.objective import Solution
 from sqlearn.learners.likelihood.prior import cautious_shape
@@ -108,11 +109,13 @@ class Uncertainty:
         rows = np.vstack([of_rates, outward, padded])
         means = rows @ self.centre
         means[:2] += to_rates @ noise.known
-        covariance, loadings = rows @ self.covariance @ rows.T, np.empty((len(rows), SEARCHED))
+        across, loadings = rows @ self.covariance, np.empty((len(rows), SEARCHED))
+        covariance = across[:SEARCHED] @ rows.T
         for k in range(SEARCHED):  # Cholesky's first columns, where a variance may be 0.
             loadings[:, k] = covariance[k] / np.sqrt(max(covariance[k, k], 1e-18))
-            covariance = covariance - np.outer(loadings[:, k], loadings[:, k])
-        return means, loadings, np.maximum(np.diag(covariance), 0)
+            covariance = covariance - np.outer(loadings[:SEARCHED, k], loadings[:, k])
+        remaining = np.einsum("ij,ij->i", across, rows) - np.square(loadings).sum(axis=1)
+        return means, loadings, np.maximum(remaining, 0)
 
 
 def sandwich(
@@ -138,7 +141,9 @@ def sandwich(
     # The gradient of strength / (1 - 2 rate), up to a factor.
     strength, sharpening = space.strength(at.parameters)
     sharpening += 2 * strength / at.signal * space.rate_gradient
-    uncertainty, last = _linearised(solution, covariance, 0 * sharpening), 0.0
+    jacobian = solution.jacobian
+    filling = None if covariance is None else jacobian.T @ covariance @ jacobian
+    uncertainty, last = _linearised(solution, filling, 0 * sharpening), 0.0
     for _ in range(_SECANTS):
         step = _two_errors(uncertainty, sharpening)
         length = float(sharpening @ step)
@@ -146,25 +151,39 @@ def sandwich(
             break
         there, along, last = model.predict(at.parameters + step), sharpening / length, length
         change = loss.whitened(at.rates, (there.rates - at.rates)[:, None])[:, 0]
-        jacobian = solution.jacobian + np.outer(change - solution.jacobian @ step, along)
+        bend = change - jacobian @ step
+        information = _bent(solution.information, jacobian, bend, bend, along)
+        if filling is not None:
+            filling = _bent(filling, jacobian, bend, bend @ covariance, along)
+        jacobian = jacobian + np.outer(bend, along)
         spurious = noise.expected(there, less=at) if noise else 0.0
         rise = noise.expected(there) - noise.expected(at) if noise else 0.0
         correction = correction + along * ((rise - spurious) / 2 - correction @ step)
-        solution = attrs.evolve(solution, jacobian=jacobian, correction=correction)
-        uncertainty = _linearised(solution, covariance, along * math.sqrt(spurious))
+        solution = attrs.evolve(
+            solution, jacobian=jacobian, information=information, correction=correction
+        )
+        uncertainty = _linearised(solution, filling, along * math.sqrt(spurious))
     return uncertainty
 
 
-def _linearised(solution: Solution, covariance: Floats | None, spurious: Floats) -> Uncertainty:
-    """The outer product of ``spurious`` is the precision that is only noise in the Jacobian."""
+def _bent(
+    square: Floats, jacobian: Floats, bend: Floats, weighted: Floats, along: Floats
+) -> Floats:
+    """``square = jacobian.T @ W @ jacobian``, once ``outer(bend, along)`` is added to the Jacobian.
+    ``weighted`` is ``W @ bend``."""
+    cross = np.outer(weighted @ jacobian + weighted @ bend / 2 * along, along)
+    return square + cross + cross.T
+
+
+def _linearised(solution: Solution, of_cells: Floats | None, spurious: Floats) -> Uncertainty:
+    """``of_cells`` is the covariance of the cells' score, if it is not their information. The outer
+    product of ``spurious`` is the precision that is only noise in the Jacobian."""
     precision, descent = solution.quadratic()
-    bread = np.linalg.inv(precision)
+    bread = inverse(precision)
     moved = bread @ spurious
     genuine = max(1 - float(moved @ spurious), _LEAST_GENUINE)
     bread += np.outer(moved, moved) / genuine  # Sherman and Morrison's update.
-    filling, jacobian = precision, solution.jacobian
-    if covariance is not None:
-        filling = jacobian.T @ covariance @ jacobian + solution.beside_cells()[0]
+    filling = precision if of_cells is None else of_cells + solution.beside_cells()[0]
     for term in solution.objective.terms:
         filling = filling + term.excess_variance(solution.prediction, solution.space)
     fitted = solution.parameters

@@ -99,11 +99,17 @@ class Space:
         return parameters[: self.width + 1] * self.gain(parameters)
 
     def coefficient_jacobian(self, parameters: Floats) -> Floats:
+        return self.by_parameters(np.eye(self.width + 1), parameters)
+
+    def by_parameters(self, by_coefficients: Floats, parameters: Floats) -> Floats:
+        """Derivatives by the coefficients, along the last axis, as derivatives by these."""
         (strength, outward), rate = self.strength(parameters), self.rate(parameters)
-        factor = gain(strength, rate)
+        factor, rule = gain(strength, rate), slice(self.width + 1)
         gradient = strength * outward + 2 * (1 - 2 * rate) * self.rate_gradient
-        jacobian = np.outer(parameters[: self.width + 1], gradient * factor**3 / PROBIT_VARIANCE)
-        return np.asarray(jacobian + factor * np.eye(*jacobian.shape))
+        by_gain = by_coefficients @ parameters[rule] * factor**3 / PROBIT_VARIANCE
+        derivatives = np.multiply.outer(by_gain, gradient)
+        derivatives[..., rule] += factor * by_coefficients
+        return np.asarray(derivatives)
 
 
 def gain(strength: Any, rate: Any) -> Any:
@@ -247,7 +253,7 @@ class CellModel:
 
     def jacobian(self, at: Prediction) -> Floats:
         jacobian = self._own.jacobian(at.coefficients)
-        jacobian = jacobian @ self.space.coefficient_jacobian(at.parameters)
+        jacobian = self.space.by_parameters(jacobian, at.parameters)
         jacobian *= at.signal
         jacobian[:, len(at.coefficients) :] += self.space.noise.jacobian(at.risks)
         return np.asarray(jacobian * self._by_untilted(at)[:, None])

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from oracles.arrays import Floats
+from sqlearn.learners.likelihood.algebra import inverse
 from sqlearn.learners.likelihood.model import CellModel, Prediction, Space, flipped
 from sqlearn.learners.likelihood.population import DesignRows
 from sqlearn.learners.likelihood.prior import Prior
@@ -48,7 +49,7 @@ class ReferenceNoise:
         design, risks = self.sample.design, self.sample.row_risks(at.coefficients)
         forces = np.einsum("ij,ij->i", self._row_costs, self._deviations(at))
         by_coefficient = at.signal * (forces * risks * (1 - risks)) @ design
-        descent = by_coefficient @ space.coefficient_jacobian(at.parameters)
+        descent = space.by_parameters(by_coefficient, at.parameters)
         descent[len(at.coefficients) :] += forces @ space.noise.jacobian(risks)
         return np.asarray(self.share * descent)
 
@@ -146,13 +147,15 @@ class Objective:
         loss, space = self.loss, self.model.space
         jacobian = self.model.jacobian(at) if jacobian is None else jacobian
         columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
+        whitened = np.array(columns[:, :-1])
         here = Solution(
             self,
             at,
             attrs.evolve(prior, at=at.parameters),
             misfit,
             rate_jacobian=jacobian,
-            jacobian=columns[:, :-1],
+            jacobian=whitened,
+            information=whitened.T @ whitened,
             residuals=columns[:, -1],
             correction=loss.noise.descent(at, space)
             if loss.noise
@@ -163,7 +166,7 @@ class Objective:
             here = here.smoothed()
         # The ridge is judged from where the next step would lead if the noise were held.
         (precision, descent), rule = here.quadratic(), slice(space.width + 1)
-        covariance = np.asarray(np.linalg.inv(precision[rule, rule]), dtype=np.float64)
+        covariance = inverse(precision[rule, rule])
         ahead = at.parameters.copy()
         ahead[rule] += covariance @ descent[rule]
         slopes = space.nearest(ahead)[: space.width]
@@ -181,6 +184,8 @@ class Solution:
     rate_jacobian: Floats
     jacobian: Floats
     """Whitened, as are the residuals."""
+    information: Floats
+    """``jacobian.T @ jacobian``."""
     residuals: Floats
     correction: Floats
     """What taking out the reference's noise adds to the descent."""
@@ -214,7 +219,7 @@ class Solution:
 
     def quadratic(self) -> tuple[Floats, Floats]:
         precision, descent = self.beside_cells()
-        precision += self.jacobian.T @ self.jacobian
+        precision += self.information
         # This keeps exactly collinear columns solvable when the counts are exact.
         np.fill_diagonal(precision, precision.diagonal() * (1 + 1e-13))
         return precision, descent + self.residuals @ self.jacobian + self.correction

@@ -66,21 +66,21 @@ class DesignRows:
         # Under a sharp rule, most rows are too far from the boundary to matter.
         near = np.flatnonzero(slopes > _NEGLIGIBLE_SLOPE * (slopes @ self.cells.weights))
         if 2 * len(near) > len(slopes):
-            return self.cells.means(self.design * slopes[:, None])
-        weighted = self.design.take(near, axis=0) * slopes[near, None]
-        return self.cells.per_mass(self.cells.subset(near).sums(weighted))
+            return self.cells.per_mass(self.cells.scaled_sums(self.design, slopes))
+        sums = self.cells.subset(near).scaled_sums(self.design.take(near, axis=0), slopes[near])
+        return self.cells.per_mass(sums)
 
     def correlation(self, *deviations: Floats) -> Floats:
         """Between the cells' sums of ``deviations``, which hold a value for each of ``cells``."""
         cells, roots = self.cells, np.sqrt(self.cells.weights)[:, None]
         gram = np.zeros((cells.size, cells.size))
         for deviation in deviations:
-            spread = np.zeros((len(roots), cells.size), dtype=np.float32)
-            np.put_along_axis(spread, cells.cells, deviation * roots, axis=1)
-            spread[np.abs(spread) < 1e-12] = 0  # Subnormal products are very slow.
+            values = deviation * roots
+            spread = cells.spread(values * (np.abs(values) >= 1e-12))  # Subnormals are very slow.
             gram += spread.T @ spread
         scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-20))
-        gram *= scale * scale[:, None]
+        gram *= scale
+        gram *= scale[:, None]
         np.fill_diagonal(gram, 1)
         return gram
 

@@ -1,11 +1,13 @@
 """A ridge on the slopes that does not take sides between noise and overlap."""
 
+import functools
 import math
 
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.learners.likelihood.algebra import ridge_terms
 from sqlearn.learners.likelihood.model import Space
 
 FAINT_RIDGE = 1e-3
@@ -50,10 +52,14 @@ class Prior:
     def quadratic(self) -> tuple[Floats, Floats]:
         """The precision, and minus half the penalty's gradient."""
         width, by_rate = self.space.width, self.space.rate_gradient
-        slopes = self.at[:width]
-        jacobian = np.eye(width, len(self.at)) - self._steepening() * slopes[:, None] * by_rate
-        weighted = self.ridge * self.shape @ jacobian
-        precision, descent = jacobian.T @ weighted, -slopes @ weighted
+        slopes, easing = self.at[:width], -self._steepening() * by_rate[width:]
+        pull = self.ridge * (self.shape @ slopes)
+        precision = np.empty((len(self.at),) * 2)
+        np.multiply(self.ridge, self.shape, out=precision[:width, :width])
+        precision[:width, width:] = pull[:, None] * easing
+        precision[width:, :width] = precision[:width, width:].T
+        precision[width:, width:] = slopes @ pull * easing[:, None] * easing
+        descent = -np.concatenate([pull, slopes @ pull * easing])
         precision[np.diag_indices(width)] += self.bends
         descent[:width] -= self.bends * slopes
         precision[width:, width:] += FAINT_RIDGE * np.eye(len(self.at) - width)
@@ -62,7 +68,7 @@ class Prior:
 
     def updated(self, slopes: Floats, covariance: Floats) -> "Prior":
         """One step of MacKay's rule toward the ridge under which the counts are most likely."""
-        held = self.ridge * np.sum(covariance * self.shape)
+        held = self.ridge * np.einsum("ij,ij", covariance, self.shape)
         determined = max(len(slopes) - held - np.sum(self.bends * covariance.diagonal()), 0)
         # As if a few more weights of typical size had been seen, to steady it on weak counts.
         imagined = (
@@ -90,10 +96,9 @@ def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) 
     Bends would crowd those components, so with curves the ridge treats all slopes alike.
     """
     covariance = space.covariance
-    width, scales = len(covariance), np.sqrt(np.diag(covariance))
-    if width < 2 or space.curves:
+    if (width := len(covariance)) < 2 or space.curves:
         return np.eye(width)
-    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
+    variances, axes = _components(covariance.tobytes())
 
     def spreads(power: float) -> Floats:
         """Every power expects the same strength."""
@@ -104,9 +109,13 @@ def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) 
     absorbed = by_intercept @ by_slope / (by_intercept @ by_intercept + FAINT_RIDGE)
     by_slope = by_slope - np.outer(by_intercept, absorbed)
     by_axis, signal = by_slope @ axes, residuals + by_slope @ at[:width]
-    evidence = np.array([_log_evidence(by_axis * spreads(power), signal) for power in _POWERS])
+    information, score = by_axis.T @ by_axis, signal @ by_axis
+    evidence = np.array(
+        [_log_evidence(information * np.outer(s, s), score * s) for s in map(spreads, _POWERS)]
+    )
     chances = np.exp(evidence - evidence.max()).sum(axis=1)
-    return np.asarray(axes / spreads(chances @ _POWERS / chances.sum()) ** 2 @ axes.T)
+    root = axes / spreads(chances @ _POWERS / chances.sum())
+    return np.asarray(root @ root.T)
 
 
 def cautious_shape(covariance: Floats) -> Floats:
@@ -115,16 +124,22 @@ def cautious_shape(covariance: Floats) -> Floats:
     Fragments say little about the difference of two nearly equal features, and real tables often
     give it a large weight. A plain ridge would report that weight as known to be small.
     """
+    variances, axes = _components(covariance.tobytes())
+    root = axes * np.clip(variances, 1e-6, 1) ** 0.25
+    return np.asarray(root @ root.T)
+
+
+@functools.lru_cache(maxsize=1)
+def _components(entries: bytes) -> tuple[Floats, Floats]:
+    """The variances and axes of the correlations, given a covariance. A fit asks several times."""
+    covariance = np.frombuffer(entries).reshape((math.isqrt(len(entries) // 8),) * 2)
     scales = np.sqrt(np.diag(covariance))
-    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
-    return np.asarray(axes * np.sqrt(np.clip(variances, 1e-6, 1)) @ axes.T)
+    return np.linalg.eigh(covariance / np.outer(scales, scales))
 
 
-def _log_evidence(columns: Floats, signal: Floats) -> Floats:
-    """For each of a range of ridges on ``signal = columns @ slopes + noise``, with its prior."""
-    information, axes = np.linalg.eigh(columns.T @ columns)
-    information = np.maximum(information, 0)
-    ridges = _RELATIVE_RIDGES[:, None] * len(axes) / _TYPICAL_SQUARE
-    fit = (signal @ columns @ axes) ** 2 / (ridges + information) - np.log1p(information / ridges)
+def _log_evidence(information: Floats, score: Floats) -> Floats:
+    """For each of a range of ridges on the slopes of a least-squares problem, with its prior."""
+    ridges = _RELATIVE_RIDGES * len(score) / _TYPICAL_SQUARE
+    explained, log_determinants = ridge_terms(information, score, ridges)
     imagined = _IMAGINED_WEIGHTS * (np.log(_RELATIVE_RIDGES) - _RELATIVE_RIDGES)
-    return np.asarray((fit.sum(axis=1) + imagined) / 2)
+    return np.asarray((explained - log_determinants + imagined) / 2)
