@@ -1,5 +1,6 @@
 """The likelihood learner against its peers and the Cramer-Rao limit, and its intervals."""
 
+import time
 from collections import defaultdict
 
 import numpy as np
@@ -167,23 +168,42 @@ def coverage(_options):
         report(f"{name}: goodness of fit below 0.05", poor)
 
 
+def wide_fit(dimension, rows, reference_rows):
+    """The CPU seconds of a fit, the error of its rule, and its inputs, target and data."""
+    rng, inputs = np.random.default_rng(0), Gaussian.correlated(dimension, 0.5)
+    target, reference = random_halfspace(inputs, rng=rng), inputs.sample(reference_rows, rng=rng)
+    x, y = np.full((rows, dimension), np.nan), np.empty(rows, dtype=int)
+    for block in np.split(np.arange(rows), 50):
+        drawn, shown = inputs.sample(len(block), rng=rng), rng.integers(dimension, size=len(block))
+        x[block, shown] = drawn[np.arange(len(block)), shown]
+        y[block] = flipped(target.predict(drawn), NOISE, rng)
+    start = time.process_time()
+    fit = learn(x, y, reference)
+    seconds = time.process_time() - start
+    return (
+        seconds,
+        inputs.disagreement(fit.hypothesis, target).value,
+        inputs,
+        target,
+        (x, y, reference),
+    )
+
+
 def wide(_options):
     """d = 200 with 1e6 fragments and 5e4 reference rows."""
-    rng, inputs = np.random.default_rng(0), Gaussian.correlated(200, 0.5)
-    target, reference = random_halfspace(inputs, rng=rng), inputs.sample(50_000, rng=rng)
-    x = np.full((10**6, 200), np.nan)
-    y = np.empty(len(x), dtype=int)
-    for block in np.split(np.arange(len(x)), 50):
-        rows, shown = inputs.sample(len(block), rng=rng), rng.integers(200, size=len(block))
-        x[block, shown] = rows[np.arange(len(block)), shown]
-        y[block] = flipped(target.predict(rows), NOISE, rng)
-    seconds, fit = timed(lambda: learn(x, y, reference))
-    strong = peers.strong(x, y, reference).values()
-    test = inputs.sample(20_000, rng=rng)
-    report("fit", seconds, unit=" s")
-    report("error", inputs.disagreement(fit.hypothesis, target).value)
+    seconds, error, inputs, target, data = wide_fit(200, 10**6, 50_000)
+    strong, test = peers.strong(*data).values(), inputs.sample(20_000, rng=1)
+    report("fit, CPU time", seconds, unit=" s")
+    report("error", error)
     report("strong peer", min(np.mean(peer(test) != target.predict(test)) for peer in strong))
-    report("Cramer-Rao limit", cramer_rao_error(inputs, target, samples=len(x), noise_rate=NOISE))
+    report("Cramer-Rao limit", cramer_rao_error(inputs, target, samples=10**6, noise_rate=NOISE))
+
+
+def widest(_options):
+    """d = 1,000, the most that a fit takes, with 1e5 fragments and 1e4 reference rows."""
+    seconds, error, *_ = wide_fit(1000, 10**5, 10**4)
+    report("fit, CPU time", seconds, at_most=10.5, unit=" s")
+    report("error", error)
 
 
 def sweep_trial(_options):
@@ -211,4 +231,4 @@ def sweep_trial(_options):
 
 
 if __name__ == "__main__":
-    main(simulated, cramer_rao, real_tables, bundled_tables, coverage, wide, sweep_trial)
+    main(simulated, cramer_rao, real_tables, bundled_tables, coverage, wide, widest, sweep_trial)

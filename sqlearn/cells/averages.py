@@ -91,8 +91,9 @@ class CellAverages:
 
     def per_mass(self, sums: Floats, empty: float = 0.0) -> Floats:
         """Turn sums into means, as when a `subset` holds every point whose value matters."""
-        means = np.full(sums.shape, empty, dtype=np.float64)
-        np.divide(sums.T, self.masses, out=means.T, where=self.masses > 0)
+        vacant = self.masses <= 0
+        means: Floats = (sums.T / (self.masses + vacant)).T
+        means[vacant] = empty
         return means
 
     def averaging(self) -> Any:

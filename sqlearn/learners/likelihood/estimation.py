@@ -44,6 +44,7 @@ NOISE_LEVEL, FLOOR_LEVEL = 0.05, 0.002
 since there a flip rate is a floor under every risk."""
 _ROUGHLY = 1.0
 _HELD = 3.0
+_MANY_WEIGHTS = 150
 _MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
 
@@ -147,7 +148,14 @@ class TwoStepEstimator:
         totals = tables.totals * (sample.masses > 0)
         totals /= (1 + tables.sizes / SAMPLE_ROWS)[tables.table_of_cell]
         loss = Deviance(tables.rates, totals)
-        return self._binomial_fit(Objective(self.model.over(sample), loss, self.terms, _ROUGHLY))
+        settled = _ROUGHLY * self._leeway
+        return self._binomial_fit(Objective(self.model.over(sample), loss, self.terms, settled))
+
+    @property
+    def _leeway(self) -> float:
+        """A gain that many weights share moves each of them little. With the most that are allowed,
+        the last step forgone is about 0.03 of a standard error for each."""
+        return max(self.model.space.width / _MANY_WEIGHTS, 1) ** 2
 
     @property
     def _least_risk(self) -> float:
@@ -165,7 +173,9 @@ class TwoStepEstimator:
         """From a constant rule. There flips have no effect of their own, so they wait."""
         model, start, ridge = objective.model, self._constant_rule(), 1.0
         if (noise := model.space.noise).size:
-            clean = _without_noise(attrs.evolve(objective, settled=_ROUGHLY), start, ridge)
+            clean = _without_noise(
+                attrs.evolve(objective, settled=_ROUGHLY * self._leeway), start, ridge
+            )
             # Where declared flips cannot be told from overlap, stay at the sharp end of the valley.
             rate = (1 - clean.space.strength(clean.parameters)[0] / 0.9) / 2
             rate = min(rate, 8 * self._least_risk) * noise.declared
@@ -180,7 +190,7 @@ class TwoStepEstimator:
         at = model.predict(start)
         jacobian = model.jacobian(at)
         correlations = cell_correlations(tables, population.sample, model, at)
-        for settled in (_ROUGHLY, SETTLED):
+        for settled in (_ROUGHLY * self._leeway, SETTLED * self._leeway):
             variances = working_variances(population, model, at, self._used)
             absorbed = jacobian
             if model.sources is not None:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import attrs
 import numpy as np
@@ -34,6 +35,7 @@ class ReferenceNoise:
     """The loss from a unit of variance within each cell, over its mass, for a one-row reference."""
     share: float
     """One over the reference's rows."""
+    _known: WeakKeyDictionary[Prediction, Floats] = attrs.field(factory=WeakKeyDictionary)
 
     def expected(self, at: Prediction, less: Prediction | None = None) -> float:
         """In the loss of one prediction, or in the squared distance between two."""
@@ -58,8 +60,10 @@ class ReferenceNoise:
         return self.costs.take(self.sample.cells.cells) * self.sample.cells.weights[:, None]
 
     def _deviations(self, at: Prediction) -> Floats:
-        rates = flipped(self.sample.row_risks(at.coefficients), at.flips)
-        return self.sample.cells.deviations(rates)
+        if at not in self._known:
+            rates = flipped(self.sample.row_risks(at.coefficients), at.flips)
+            self._known[at] = self.sample.cells.deviations(rates)
+        return self._known[at]
 
 
 @attrs.frozen(eq=False)

@@ -52,6 +52,8 @@ def _held(free: Solution, k: int, rate: float) -> Solution:
     known, bounds = noise.flips(rate * only), np.where(only, 0, noise.bounds)
     noise = type(noise)(known=tuple(known), bounds=tuple(bounds))
     model = attrs.evolve(free.objective.model, space=attrs.evolve(free.space, noise=noise))
-    objective = attrs.evolve(free.objective, model=model, settled=_SETTLED)
+    objective = attrs.evolve(
+        free.objective, model=model, settled=max(_SETTLED, free.objective.settled)
+    )
     at = model.predict(model.space.nearest(free.parameters))
     return objective.minimum(at, free.prior.ridge, free.prior.shape)
