@@ -14,7 +14,6 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 from scipy.linalg import helmert, solve_triangular
-from scipy.optimize import least_squares
 from scipy.special import chdtrc
 
 from oracles.arrays import Floats, Ints, Seed
@@ -202,6 +201,8 @@ class _Moments:
         )
 
     def _solve(self, start: Floats, covariance: Floats) -> tuple[Floats, float, bool]:
+        from scipy.optimize import least_squares  # Slow to import, and most fits are not private.
+
         seen = np.concatenate([np.ravel(answer.value) for answer in self._answers])
         root, size = np.linalg.cholesky(covariance), self._model.size
         is_rate = np.arange(len(start)) >= size

@@ -82,7 +82,7 @@ def _texts(hashes: NDArray[np.uint64], pairs: list[tuple[int, str | None]] | Non
     if len(keys) == 2:  # Labels, mostly, for which comparing is quicker than searching.
         second = hashes == keys[1]
         complete = (second | (hashes == keys[0])).all()
-        return Texts(list(cells.values()), second.astype(np.int64)) if complete else None
+        return Texts(list(cells.values()), second.astype(np.int32)) if complete else None
     codes = keys.searchsorted(hashes)
     complete = codes.max(initial=-1) < len(keys) and np.array_equal(keys[codes], hashes)
     return Texts(list(cells.values()), codes) if complete else None

@@ -15,7 +15,7 @@ from sqlearn.data.files.table import Piece, Table
 
 BATCH_CELLS = 2**22
 _EXACT_DIGITS = 38  # Of a decimal in DuckDB.
-_MOST_GROWTH = 8
+_MOST_GROWTH = 2  # More saves little time, and four pieces are in memory at once.
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|BOOLEAN")
 
 
@@ -84,7 +84,7 @@ class ParquetTable(Table):
             f"c{i}::VARCHAR AS c{i}" if i in spelled else f"c{i}" for i in range(len(self._stored))
         )
         relation = (
-            f"(SELECT file_row_number - {rows.start} AS row, {', '.join(columns)} "
+            f"(SELECT (file_row_number - {rows.start})::INT AS row, {', '.join(columns)} "
             f"FROM {self._file} AS file({aliases}) "
             f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop})"
         )
