@@ -126,9 +126,9 @@ class DrawnCounts(Batch):
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         totals = [Counted(np.zeros((*partition.shape, self.classes))) for partition in partitions]
-        for focus in self._sizes:
-            served = [i for i, p in enumerate(partitions) if set(p.focus).issubset(focus)]
-            if served:
+        foci = [set(partition.focus) for partition in partitions]
+        for focus, shown in zip(self._sizes, map(set, self._sizes), strict=True):
+            if served := [index for index, wanted in enumerate(foci) if wanted <= shown]:
                 fine, counted = self._refine(focus, [partitions[index] for index in served])
                 for index in served:
                     merged = fine.merge(counted.counts, partitions[index])
@@ -147,15 +147,16 @@ class DrawnCounts(Batch):
         aim = _INTEGRATION_ERROR / math.sqrt(size + 1)
         law = self._model.cells(self._world, fine, tolerance=aim)
         if known is None:
-            totals, bias = np.array([size]), 0.0
-            parents: Ints = np.zeros(self.classes * fine.size, dtype=np.int64)
+            chances, bias = law.value.ravel() + 1e-300, 0.0
+            counts = self._rng.multinomial(size, chances / chances.sum()).astype(np.float64)
         else:
             coarse, earlier = known
             totals, bias = earlier.counts.ravel().astype(np.int64), earlier.bias
             parents = (
                 self.classes * fine.parents(coarse)[:, None] + np.arange(self.classes)
             ).ravel()
-        counts = _split(totals, parents, law.value.ravel(), self._rng).reshape(*fine.shape, -1)
+            counts = _split(totals, parents, law.value.ravel(), self._rng)
+        counts = counts.reshape(*fine.shape, -1)
         self._drawn[focus] = fine, Counted(counts, bias + law.tolerance, law.effective_size)
         return self._drawn[focus]
 

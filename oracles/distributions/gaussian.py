@@ -116,8 +116,9 @@ class Gaussian(Distribution):
     ) -> Answer:
         directions, scores = self._standardised(weights, thresholds)
         # x_i < edge is itself a halfspace: -x_i > -edge.
-        [axis], edge_scores = self._standardised(-np.eye(1, self.dimension, coordinate), -edges)
-        return _both_below(scores, directions, edge_scores, axis)
+        spread = math.sqrt((axis := -self._factor[coordinate]) @ axis)
+        edge_scores = _scores(edges - self.mean[coordinate], np.array(spread))
+        return _both_below(scores, directions, edge_scores, axis / (spread or 1))
 
     def _positive_given(
         self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
@@ -135,7 +136,7 @@ class Gaussian(Distribution):
         loadings = weights @ self._factor
         spread = np.linalg.norm(loadings, axis=1)
         # Weights in the null space leave only rounding behind.
-        spread[spread < 1e-14 * (np.abs(weights) @ np.sqrt(np.diag(self.cov)))] = 0
+        spread[spread < 1e-14 * (np.abs(weights) @ np.sqrt(self.cov.diagonal()))] = 0
         directions = loadings / np.where(spread > 0, spread, np.inf)[:, None]
         return directions, _scores(weights @ self.mean - thresholds, spread)
 
@@ -148,7 +149,7 @@ def _scores(margins: Floats, spread: Floats) -> Floats:
     """``margins / spread``; with no spread, a margin of zero is on the negative side."""
     with np.errstate(over="ignore"):
         scores = margins / np.where(spread > 0, spread, 1)
-    return np.where(spread > 0, np.clip(scores, -_FAR, _FAR), np.where(margins > 0, _FAR, -_FAR))
+    return np.where(spread > 0, scores.clip(-_FAR, _FAR), np.where(margins > 0, _FAR, -_FAR))
 
 
 def bivariate_normal(a: Floats, b: Floats, cosine: Floats, sine: Floats) -> Floats:

@@ -56,11 +56,25 @@ class ListedViews(Views):
     def __iter__(self) -> Iterator[View]:
         return iter(self.views)
 
+    @functools.cached_property
+    def _showing(self) -> dict[int, list[View]]:
+        """By coordinate, so that asking about each of many does not scan all the views."""
+        showing: dict[int, list[View]] = {}
+        for view in self.views:
+            for coordinate in view.focus:
+                showing.setdefault(coordinate, []).append(view)
+        return showing
+
+    def shows(self, focus: Iterable[int]) -> bool:
+        wanted = set(focus)
+        candidates = self._showing.get(min(wanted), ()) if wanted else self.views
+        return any(wanted.issubset(view.focus) for view in candidates)
+
     def edges(self, coordinate: int) -> Floats | None:
         published = [
             view.edges[view.focus.index(coordinate)]
-            for view in self.views
-            if view.edges is not None and coordinate in view.focus
+            for view in self._showing.get(coordinate, ())
+            if view.edges is not None
         ]
         return functools.reduce(np.intersect1d, published) if published else None
 

@@ -1,5 +1,6 @@
 """Grids of cells on a few coordinates."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -46,7 +47,7 @@ def _edges_reached(edges: Floats, values: Floats) -> Ints:
     return reached.astype(np.int64)
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Partition:
     """Cells ``[low, high)`` on each coordinate of ``focus``; the outer cells are unbounded."""
 
@@ -65,11 +66,11 @@ class Partition:
                 f"{MAX_CELLS:,}. Use fewer edges or coordinates."
             )
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(row) + 1 for row in self.edges)
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -104,16 +105,18 @@ class Partition:
 
     def parents(self, coarse: "Partition") -> Ints:
         """For each cell, the flat index of the cell of ``coarse`` that holds it."""
-        if coarse == self:
+        if coarse is self or coarse == self:
             return np.arange(self.size)
+        if len(self.focus) == 1:
+            return np.concatenate([[0], _edges_reached(coarse.edges[0], self.edges[0])])
         lows = np.meshgrid(*(np.append(-np.inf, row) for row in self.edges), indexing="ij")
         corners = np.column_stack([lows[self.focus.index(c)].ravel() for c in coarse.focus])
         return coarse.locate(corners)
 
     def merge(self, counts: Floats, coarse: "Partition") -> Floats:
         """Add (cell, label) ``counts`` up into the cells of ``coarse``, which this refines."""
-        if coarse == self:
+        if coarse is self or coarse == self:
             return counts
-        merged = np.zeros((coarse.size, counts.shape[-1]))
-        np.add.at(merged, self.parents(coarse), counts.reshape(self.size, -1))
-        return merged.reshape(*coarse.shape, -1)
+        parents, by_label = self.parents(coarse), counts.reshape(self.size, -1).T
+        merged = np.array([np.bincount(parents, row, coarse.size) for row in by_label], np.float64)
+        return np.ascontiguousarray(merged.T).reshape(*coarse.shape, -1)

@@ -14,6 +14,7 @@ from sqlearn.experiments.names import resolve, suggestion
 from sqlearn.learners.fit import Learner
 
 T = TypeVar("T")
+_signature = functools.lru_cache(maxsize=256)(inspect.signature)  # Each trial asks again.
 
 
 class ScenarioError(ValueError):
@@ -48,7 +49,8 @@ def bind(
     """Give a factory a table's keys, and whichever ``offered`` values it has parameters for."""
     given = as_table(arguments, where)
     with located(where):
-        parameters = inspect.signature(factory).parameters.values()
+        lasting = inspect.isroutine(factory) or inspect.isclass(factory)
+        parameters = (_signature if lasting else inspect.signature)(factory).parameters.values()
         named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         if not any(p.kind is p.VAR_KEYWORD for p in parameters):
             for key in sorted(given.keys() - named.keys()):
