@@ -1,22 +1,33 @@
-"""Time every learner, oracle, distribution and command: small, usual, and ten times that."""
+"""CPU time of every learner, oracle, distribution and command: small, usual and ten times that."""
 
+import contextlib
 import functools
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import duckdb
 import numpy as np
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 import oracles as o
 import sqlearn as sq
-from benchmarks.harness import main, timed
+from benchmarks.harness import main
+from sqlearn import theory
 from sqlearn.geometry import dichotomies, separate
 
 ROWS = (10**3, 10**5, 10**6)
 EDGES = [np.linspace(-2, 2, 15)]
+
+
+def clock():
+    """CPU seconds so far, with those of finished commands."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def line(name, unit, sizes, prepare, check=None):
@@ -24,7 +35,10 @@ def line(name, unit, sizes, prepare, check=None):
     prepare(sizes[0])()
     entries = []
     for size in sizes:
-        seconds, result = timed(prepare(size))
+        call = prepare(size)
+        start = clock()
+        result = call()
+        seconds = clock() - start
         note = "" if check is None else f" ({check(size, result)})"
         entries.append(f"{size:g}: {seconds:.3g} s{note}")
     print(f"| {name} | {unit} | {' | '.join(entries)} |", flush=True)
@@ -41,6 +55,16 @@ def fragments(rows, d=10):
     x, y = gaussian_world(d).sample(rows, rng=rng)
     shown = rng.integers(d, size=(rows, 1)) == np.arange(d)
     return np.where(shown, x, np.nan), y ^ (rng.random(rows) < 0.1)
+
+
+def whole_rows(rows, d=10):
+    rng = np.random.default_rng(rows)
+    x, y = gaussian_world(d).sample(rows, rng=rng)
+    return x, y ^ (rng.random(rows) < 0.1)
+
+
+def columns_of(x, **more):
+    return {f"x{i}": column.copy() for i, column in enumerate(x.T)} | more
 
 
 def learners(options):
@@ -192,18 +216,127 @@ def functions(options):
     line("from_chow", "n", (4, 12, 16), chow)
 
 
-def commands(options):
-    """Whole processes, on CSV files with ten features."""
+def on_rows(options):
+    """Ten features and 10% flips. Each time includes building the oracle."""
+    inputs = gaussian_world(10).inputs
+    reference = inputs.sample(10**4, rng=0)
+
+    def each(name, work, make=whole_rows, sizes=ROWS):
+        line(name, "rows", sizes, lambda rows: functools.partial(work, *make(rows)))
+
+    def with_gaps(rows):
+        x, y = whole_rows(rows)
+        return np.where(np.random.default_rng(0).random(x.shape) < 0.2, np.nan, x), y
+
+    def descend(x, y):
+        oracle, w = o.TableOracle(x, y), np.zeros(10)
+        step = o.QueryFamily(lambda w, x, y: x * (y - (x @ w > 0))[:, None], 10, norm=5)
+        for _ in range(20):
+            w = w + oracle.ask([step.at(w)])[0].value
+
+    def likelihood(x, y):
+        return sq.LikelihoodLearner(rng=0).learn(o.TableOracle(x, y, reference=reference))
+
+    def estimator(x, y):
+        return sq.FragmentClassifier(reference).fit(x, y)
+
+    each("QueryFamily, 20 rounds", descend)
+    each("RobustLearner", lambda x, y: sq.RobustLearner().learn(o.TableOracle(x, y)))
+    each("RobustClassifier.fit", sq.RobustClassifier().fit)
+    each("LikelihoodLearner, whole rows", likelihood)
+    each("FragmentClassifier.fit, whole rows", estimator)
+    each("FragmentClassifier.fit, 20% gaps", estimator, with_gaps, (10**3, 10**4, 10**5))
+    for noise in ("uniform", "boundary"):
+        each(f"corrupt, {noise}", functools.partial(sq.corrupt, noise=noise, rate=0.2, rng=0))
+
+
+def wrappers(options):
+    """Building the oracle over whole rows at d = 10, then a round of ten cell queries."""
+    inputs, cells = gaussian_world(10).inputs, [o.CellQuery((i,), EDGES) for i in range(10)]
+
+    def wrapping(wrap):
+        def prepare(rows):
+            table = functools.partial(o.TableOracle, *whole_rows(rows), reference=inputs)
+            return lambda: wrap(table()).ask(cells, strict=False)
+
+        return prepare
+
+    def database(rows):
+        (x, y), connection = whole_rows(rows), duckdb.connect()
+        connection.register("given", columns_of(x, label=y))
+        connection.execute("CREATE TABLE examples AS FROM given")
+
+        def ask():
+            with o.DatabaseOracle(
+                connection, "examples", label="label", reference=inputs
+            ) as oracle:
+                return oracle.ask(cells, strict=False)
+
+        return ask
+
+    for name, wrap in {
+        "PrivateOracle": functools.partial(o.PrivateOracle, privacy=(1.0, 1e-6)),
+        "LocalPrivateOracle": functools.partial(o.LocalPrivateOracle, privacy=1.0),
+        "ReusableOracle": o.ReusableOracle,
+    }.items():
+        line(name, "rows", ROWS, wrapping(wrap))
+    line("DatabaseOracle, DuckDB", "rows", ROWS, database)
+
+
+def research(options):
+    """The searches fit logistic regression at d = 3."""
+    world = gaussian_world(3)
+
+    def verify(rows):
+        keys = {"rates": [0, 0.2], "samples": rows, "search": False, "find_samples": False}
+        return lambda: sq.verify_robustness(LogisticRegression(), world, **keys)
+
+    def worst(rows):
+        return lambda: sq.worst_noise(LogisticRegression(), world, samples=rows)
+
+    def dimension(count):
+        bits = count.bit_length()
+        return lambda: theory.sq_dimension(theory.parities(bits), o.BooleanCube(bits))
+
+    def histogram(d):
+        inputs, target = gaussian_world(d).inputs, gaussian_world(d).target
+        learner = sq.CoverLearner(0.1, loss="histogram", rng=0)
+        noise = {"rate": 0.3, "bound": 0.4, "visible": 1, "rng": 0}
+        return lambda: learner.learn(o.NoisyOracle(inputs, target, **noise))
+
+    line("verify_robustness, two rates", "rows", (500, 5000, 50_000), verify)
+    line("worst_noise", "rows", (500, 5000, 50_000), worst)
+    line("sq_dimension", "parities", (7, 63, 1023), dimension)
+    line("CoverLearner, histogram", "d", (1, 2, 3), histogram)
+
+
+@contextlib.contextmanager
+def workspace():
+    """A folder, a way to run a command in it, and a way to save a CSV file there."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
         def command(*arguments):
             words = [sys.executable, "-m", "sqlearn", *map(str, arguments)]
-            return lambda: subprocess.run(words, cwd=folder, check=True, capture_output=True)
+
+            def run():
+                ended = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+                # Status 1 is a verdict, unless it comes with a traceback.
+                assert ended.returncode in (0, 1), ended.stderr
+                assert "Traceback" not in ended.stderr, ended.stderr
+
+            return run
 
         def save(file, x, **more):
-            columns = {f"x{i}": column.copy() for i, column in enumerate(x.T)} | more  # noqa: F841
-            duckdb.sql("FROM columns").write_csv(str(folder / file))
+            duckdb.register("columns", columns_of(x, **more))
+            duckdb.table("columns").write_csv(str(folder / file))
+
+        yield folder, command, save
+
+
+def commands(options):
+    """Whole processes, on CSV files of fragments with ten features."""
+    with workspace() as (folder, command, save):
 
         def sweep(trials):
             text = (Path(__file__).parent.parent / "scenarios/real-fragments.toml").read_text()
@@ -241,5 +374,32 @@ def commands(options):
         line("sqlearn predict", "rows", ROWS, lambda n: command("predict", "m.json", f"{n}.csv"))
 
 
+def row_commands(options):
+    """The same, on whole rows."""
+    with workspace() as (_, command, save):
+
+        def each(name, words, sizes=ROWS):
+            line(f"sqlearn {name}", "rows", sizes, lambda n: command(*words.format(n).split()))
+
+        for rows in (*ROWS, 10**4):
+            x, y = whole_rows(rows)
+            save(f"{rows}.csv", x, label=y)
+        each("fit, whole rows", "fit {}.csv --label label --out m.json")
+        each("evaluate", "evaluate m.json {}.csv --label label")
+        each("fit, robust", "fit {}.csv --label label --noise unknown --out r.json")
+        verify = "verify {}.csv --label label --rates 0,0.2 --no-search --restart --model "
+        each("verify", verify + "sklearn.naive_bayes:GaussianNB", (10**3, 10**4, 10**5))
+
+
 if __name__ == "__main__":
-    main(learners, oracles, distributions, functions, commands)
+    main(
+        learners,
+        oracles,
+        distributions,
+        functions,
+        on_rows,
+        wrappers,
+        research,
+        commands,
+        row_commands,
+    )
