@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 from oracles import (
     Atoms,
@@ -24,9 +25,6 @@ from oracles import (
 from sqlearn import MassartLearner, RobustLearner
 from sqlearn.learners.massart import leaky_gradient
 from sqlearn.learners.robust import wrong_label_chances
-from sqlearn.learners.robust.evidence import pulling_cluster
-from sqlearn.learners.robust.rounds import Rounds
-from sqlearn.learners.robust.rule import Rule
 from sqlearn.losses import many_class
 from sqlearn.losses.two_class import FlipLikelihood, SigmoidLoss
 from sqlearn.testing import check_learner
@@ -73,14 +71,32 @@ def test_it_says_what_it_assumed(model, assumed):
     assert RobustLearner().learn(TableOracle(*table(model))).assumed == assumed
 
 
-def test_a_cluster_that_holds_the_boundary_is_found():
-    spot = np.array([2.0, 2.0, -0.2])  # Next to the boundary.
-    planted = MaliciousExamples(0.1, lambda x, y: (spot + 0.05 * x, np.ones_like(y)))
-    rounds = Rounds(TableOracle(*table(planted)), 0.01)
-    frame, target = rounds.frame, WORLD.target
-    weights = np.append(target.weights * frame.scale, target.margin(frame.centre))
-    centre, _ = pulling_cluster(rounds, Rule(10 * weights[None], rounds.blank.odds))
-    assert centre == pytest.approx(frame.standardised(spot), abs=0.1)
+@pytest.mark.parametrize("spot", [[2, 2, -0.2], [1, 2, 0], [2, 2.5, -1], [-2, -1, 0]], ids=str)
+def test_a_planted_cluster_that_would_tilt_the_rule_is_left_out(spot):
+    x, y = table(MaliciousExamples(0.1, lambda x, y: (spot + 0.05 * x, np.ones_like(y))))
+    fit = RobustLearner().learn(TableOracle(x, y))
+    assert WORLD.error(fit.hypothesis) < 0.01
+    assert "cluster" in fit.note
+    assert WORLD.error(RobustLearner("massart").learn(TableOracle(x, y)).hypothesis) > 0.03
+
+
+def test_a_cluster_with_true_labels_is_kept():
+    x, y = table(MaliciousExamples(0.1, lambda x, y: ([2, 1.5, 0] + 0.02 * x, np.ones_like(y))))
+    fit = RobustLearner().learn(TableOracle(x, y))
+    assert WORLD.error(fit.hypothesis) < 0.01
+    assert "cluster" not in fit.note
+
+
+def test_many_features_with_clean_labels_do_as_well_as_logistic_regression():
+    rng, spectrum = np.random.default_rng(0), np.arange(1, 101) ** -0.5
+    x = rng.standard_normal((21_000, 100)) * spectrum
+    y = (x @ rng.standard_normal(100) > 0).astype(int)
+    x = x @ np.linalg.qr(rng.standard_normal((100, 100)))[0]
+    x /= x.std(axis=0)
+    ours = RobustLearner().learn(TableOracle(x[:1000], y[:1000])).hypothesis
+    peer = LogisticRegression().fit(x[:1000], y[:1000])
+    errors = [np.mean(model.predict(x[1000:]) != y[1000:]) for model in (ours, peer)]
+    assert errors[0] < errors[1] + 0.005
 
 
 def test_intervals_are_narrow_at_a_sharp_boundary_and_wide_under_overlap():

@@ -42,7 +42,7 @@ def choose(rounds: Rounds, noise: str) -> Contender:
     if noise == "massart":
         return _sharpened(plain, full, "massart")
     best = _sharpened(plain, full, "malicious") if noise == "malicious" else _inferred(plain, full)
-    return _without_cluster(best) if rounds.blank.classes == 2 else best
+    return _without_cluster(plain, best) if rounds.blank.classes == 2 else best
 
 
 def on_all_rows(choice: Contender) -> Contender:
@@ -134,12 +134,15 @@ def _costs(*choices: Contender) -> list[float]:
     return [m.value + each.position.determined for m, each in zip(found, choices, strict=True)]
 
 
-def _without_cluster(best: Contender) -> Contender:
+def _without_cluster(plain: Contender, best: Contender) -> Contender:
     """A tight cluster with one label can tilt any loss. It is left out if it holds the boundary
-    in place, and the other rows then fit another rule with a quarter of the mistakes."""
+    in place, and the other rows then fit another rule with a quarter of the mistakes.
+
+    It is sought in the pull on the logistic rule. A sharper rule that has moved to take the cluster
+    in has no doubt of it left."""
     rounds = best.position.objective.rounds
     frame = rounds.frame
-    if (ball := evidence.pulling_cluster(rounds, best.rule)) is None:
+    if (ball := evidence.pulling_cluster(rounds, plain.rule)) is None:
         return best
     rounds.frame = attrs.evolve(frame, hole=ball[0], hole_size=ball[1])
     plain = _logistic(rounds)

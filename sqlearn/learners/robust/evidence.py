@@ -13,8 +13,9 @@ from sqlearn.learners.robust.rule import Rule
 
 FALSE_ALARM = 1e-3
 _SOFTENING = 0.5
-_CLUSTER_STEPS = 5
-_BEYOND = 1.6
+_CLUSTER_STEPS = 8
+_BEYOND = 2.5
+_FEWEST_PULLING = 15  # Rows' worth of doubt.
 _TIGHT = 0.015  # Of the reach: a quarter of a typical row's length.
 
 
@@ -80,13 +81,15 @@ def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
     balls = dict.fromkeys((0, 1), np.append(np.zeros(dimension), 4 * reach))
     whole: dict[int, float] = {}
     for step in range(_CLUSTER_STEPS):
+        # Sharp doubt would draw the later balls off a cluster, toward the rule's worst mistakes.
+        scores = rule.scaled(_SOFTENING) if step else rule
         queries = [
-            rounds.member(statistics.pull, rule, label, Rule(ball[None], rule.odds))
+            rounds.member(statistics.pull, scores, label, Rule(ball[None], rule.odds))
             for label, ball in balls.items()
         ]
         for (label, ball), [means] in zip(list(balls.items()), rounds.ask(queries), strict=True):
             mass = means[-1]
-            if mass * rounds.rows < 5 * dimension or mass < whole.setdefault(label, mass) / 3:
+            if mass * rounds.rows < _FEWEST_PULLING or mass < whole.setdefault(label, mass) / 12:
                 del balls[label]
                 continue
             centre = means[:-2] / mass
@@ -94,7 +97,8 @@ def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
             if spread < _TIGHT * reach:
                 return centre, 6 * spread
             # A cluster draws the first mean away from the frame's centre, and lies beyond it.
-            balls[label] = np.append(centre if step else _BEYOND * centre, spread)
+            shift = centre * (0 if step else _BEYOND - 1)
+            balls[label] = np.append(centre + shift, spread + shift @ shift)
         if not balls:
             break
     return None

@@ -6,6 +6,7 @@ import numpy as np
 from oracles.arrays import Floats
 
 TRIMMED_AT = 3.0
+_MANY_COLUMNS = 64
 _LEAST_VARIANCE = 1e-12  # Of a mean square: below this, a variance is rounding error.
 
 
@@ -38,10 +39,16 @@ class Frame:
         return cls(centre, scale, hole, float(numbers[-2]), float(numbers[-1]))
 
     def standardised(self, x: Floats) -> Floats:
-        return (x - self.centre) * (1 / self.scale)
+        if not isinstance(x, np.ndarray):  # A backend's symbols.
+            return (x - self.centre) * (1 / self.scale)
+        # Arithmetic on few columns is faster along them.
+        z = np.subtract(x, self.centre, order="F" if x.shape[1] < _MANY_COLUMNS else "K")
+        return np.multiply(z, 1 / self.scale, out=z)
 
     def lengths(self, z: Floats) -> Floats:
         """Squared, with the intercept's 1 included."""
+        if isinstance(z, np.ndarray):  # Spares an array as large as z.
+            return np.asarray(np.einsum("ij,ij->i", z, z) + 1)
         return (z * z) @ np.ones(len(self.centre)) + 1
 
     def distances(self, z: Floats, point: Floats) -> Floats:

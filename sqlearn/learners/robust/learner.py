@@ -10,6 +10,7 @@ from oracles.concepts import LinearClassifier
 from oracles.interface import Oracle
 from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
 from sqlearn.learners.robust.evidence import transition_interval
+from sqlearn.learners.robust.left_out import cross_validated
 from sqlearn.learners.robust.private import private_fit
 from sqlearn.learners.robust.result import RobustFit, as_hypothesis
 from sqlearn.learners.robust.rounds import Rounds
@@ -69,6 +70,7 @@ class RobustLearner:
             return private_fit(oracle, self.noise, self.rng)
         rounds = Rounds(oracle, self.epsilon or _DEFAULT_EPSILON)
         choice = on_all_rows(choose(rounds, self.noise))
+        choice = cross_validated(choice)
         rule, note = calibrated(choice), _NOTES[choice.assumed]
         if rounds.frame.hole_size:
             note += " A tight cluster that contradicts the other rows was left out."

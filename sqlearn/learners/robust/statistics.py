@@ -69,8 +69,14 @@ def _chances(rule: Rule, z: Floats) -> Any:
     return softmax(rule.weights[:, :-1] @ z.T + rule.weights[:, -1:], axis=0)
 
 
-def _gram(columns: list[Floats]) -> Outer:
-    factors = np.column_stack(columns)
+def _gram(z: Floats, root: Floats, *others: Floats) -> Outer:
+    """Products of ``root`` times (z, 1), and the others."""
+    if isinstance(z, np.ndarray):  # Written in place, which spares a copy of every feature.
+        factors = np.empty_like(z, shape=(len(z), z.shape[1] + 1 + len(others)))
+        np.multiply(z, root[:, None], out=factors[:, : z.shape[1]])
+        np.stack([root, *others], axis=1, out=factors[:, z.shape[1] :])
+    else:
+        factors = np.column_stack([z * root[:, None], root, *others])
     return Outer(factors, factors)
 
 
@@ -93,7 +99,14 @@ def two_class_loss(at: Setting, z: Floats, y: Ints) -> Outer:
     rows, share = loss(_scores(at.rule.weights, z)[0], y), np.sqrt(at.frame.weights(z))
     root = rows.root * share
     others = [each * share for each in (*rows.extras, rows.residual, rows.value)]
-    return _gram([z * root[:, None], root, *others, share])
+    return _gram(z, root, *others, share)
+
+
+def left_out_loss(at: Setting, z: Floats, y: Ints) -> Floats:
+    """The two-class loss, once each margin has moved by ``option`` times its slope."""
+    flips, [margins] = at.rule.transition, _scores(at.rule.weights, z)
+    loss, weights = FlipLikelihood(flips[0, 1], flips[1, 0]), at.frame.weights(z)
+    return weights * loss(margins + at.option * weights * loss(margins, y).slope, y).value
 
 
 def many_class_loss(at: Setting, z: Floats, y: Ints) -> Outer:
@@ -130,7 +143,7 @@ def feature_curvature(at: Setting, z: Floats, y: Ints) -> Outer:
     each = np.arange(at.rule.classes)
     trace = flip_information(_chances(at.rule, z), at.rule.transition, each, each).sum(axis=0)
     root = np.sqrt(np.maximum(trace, 0) * at.frame.weights(z))
-    return _gram([z * root[:, None], root])
+    return _gram(z, root)
 
 
 def comparison(at: Setting, z: Floats, y: Ints) -> Any:
@@ -162,7 +175,7 @@ def flip_trend(at: Setting, z: Floats, y: Ints) -> Outer:
     root = np.where(leads > LEADS[1], np.sqrt(at.frame.weights(z)), 0.0)
     if at.option >= 0:
         root = root * best[int(at.option)]
-    return _gram([z * root[:, None], root, root * np.log(at.frame.lengths(z)), root * surplus])
+    return _gram(z, root, root * np.log(at.frame.lengths(z)), root * surplus)
 
 
 def pull(at: Setting, z: Floats, y: Ints) -> Outer:
@@ -180,6 +193,7 @@ _STATISTICS: tuple[Statistic, ...] = (
     label_shares,
     trimmed_moments,
     two_class_loss,
+    left_out_loss,
     many_class_loss,
     many_class_curvature,
     class_curvature,
@@ -201,6 +215,4 @@ def evaluated(blank: Rule, w: Floats, x: Floats, y: Ints) -> Any:
     size = blank.weights.size + blank.odds.size
     frame = Frame.unpacked(w[2 + 2 * size :])
     at = Setting(frame, blank.at(w[2:]), blank.at(w[2 + size :]), float(w[1]))
-    if isinstance(x, np.ndarray):  # Arithmetic on few columns is faster along them.
-        x = np.asfortranarray(x)
     return _STATISTICS[int(w[0])](at, frame.standardised(x), y)
