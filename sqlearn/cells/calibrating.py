@@ -36,13 +36,18 @@ class Margin:
     def coordinate(self) -> int:
         return self.partition.focus[0]
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether its moments are polynomials, of rising degree, and not the cells themselves."""
+        return self.ordered and len(self.shares) > len(_TILTS)
+
     def moments(self) -> tuple[Floats, Floats]:
         """As ``[cell, moment]``, the functions whose means are to match; and their ridges.
 
         For a number they are smooth, since matching every cell would copy the sample's noise.
         """
         shares = (self.shares * self.rows + 0.5) / (self.rows + len(self.shares) / 2)
-        if self.ordered and len(shares) > len(_TILTS):
+        if self.is_smooth:
             powers = np.vander(normal_scores(shares), len(_TILTS) + 1, True)
             roots = np.sqrt(shares)[:, None]
             functions, tilts = np.linalg.qr(powers * roots)[0][:, 1:] / roots, _TILTS

@@ -58,7 +58,7 @@ class SplineBasis(Basis):
         bends *= (2 / (1 / spacings[1:] + 1 / spacings[:-1]))[:, None]
         penalties, rises = eigh(bends.T @ bends, covariance)
         rises *= np.where(rises[-1] < 0, -1, 1)
-        baseline = int(np.abs(weights @ (values[:, None] < knots) - 0.5).argmin())
+        baseline = int(np.abs(weights @ np.sign(values[:, None] - knots)).argmin())
         means = shares @ rises
         # The heights that give every column a mean of 0 are these centres.
         heights = _heights(rises, baseline)

@@ -33,7 +33,8 @@ def as_source(table: Any, codes: Declarations, what: str = "X") -> ArraySource:
         columns, categories = frame_columns(table), declared_categories(table)
         return ArraySource(columns, codes, categories, named=is_named(table))
     if isinstance(table, str | os.PathLike):
-        raise ValueError(f"{what}={table!r} is a path. Read the table, and pass that.")
+        hint = " Or say 'independent', if the features are." * (what == "reference")
+        raise ValueError(f"{what}={table!r} is a path. Read the table, and pass that.{hint}")
     values = np.asarray(table, dtype=object) if isinstance(table, Sequence) else unmasked(table)
     array = check_array(values, dtype=None, ensure_all_finite=False, input_name=what)
     columns = {f"x{position}": column for position, column in enumerate(array.T)}

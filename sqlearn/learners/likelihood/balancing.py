@@ -33,6 +33,7 @@ from sqlearn.losses.margins import margins_differ
 
 LEAST_KEPT = 0.1
 """Of the reference's effective size. If weights alone leave less, selection is no explanation."""
+_MOSTLY = 0.75
 _PLAINLY, _PASSING = 30.0, 0.05
 """A ratio of two fits' p-values, and a p-value that raises no doubt."""
 
@@ -108,16 +109,20 @@ def _favours_selection(
     margins: Sequence[Margin],
 ) -> bool:
     """Selection shifts correlated features together, so weights undo it all for less than they
-    would one by one. Features that were displaced apart cost more together."""
+    would one by one. Features that were displaced apart cost more together. And selection
+    mostly moves means: weights that change spreads also change correlations, on little evidence."""
     ours, theirs = fit.goodness.p_value, reweighted_fit.goodness.p_value
     if max(ours, theirs) > max(_PLAINLY * min(ours, theirs), POOR_FIT_LEVEL):
         return theirs > ours
     ratios = selected.weights / nodes.weights
-    together, apart = selected.weights @ np.log(ratios), 0.0
+    together, apart, of_means, of_all = selected.weights @ np.log(ratios), 0.0, 0.0, 0.0
     for margin in margins:
         cells = cells_of(nodes, [margin])
-        apart += float(rel_entr(cells.sums(ratios), cells.masses).sum())
-    return bool(together < apart)
+        apart += float(rel_entr(after := cells.sums(ratios), cells.masses).sum())
+        squares = ((after - cells.masses) @ margin.moments()[0]) ** 2
+        of_means += squares[0] if margin.is_smooth else squares.sum()
+        of_all += squares.sum()
+    return bool(together < apart and of_means > _MOSTLY * of_all)
 
 
 def _size(weights: Floats) -> float:

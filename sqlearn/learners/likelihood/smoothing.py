@@ -7,8 +7,9 @@ import numpy as np
 from oracles.arrays import Floats
 
 _SWEEPS, _GRID = 4, 60
-_LIGHTEST, _HEAVIEST = 1e-4, 30.0
-"""The first is absolute. The second is over the information, and leaves a straight line."""
+_LIGHTEST, _HEAVIEST = 0.02, 30.0
+"""The first keeps a curve finite where it could separate the labels. The second is over the
+information, and leaves a straight line."""
 
 
 def smoothing_penalties(curves: Sequence[Floats], precision: Floats, pull: Floats) -> Floats:
