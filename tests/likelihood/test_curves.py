@@ -110,3 +110,10 @@ def test_only_a_number_with_several_values_bends():
     assert [effect.kind for effect in effects] == ["smooth", "linear", "linear"]
     with pytest.raises(ValueError, match="'x1' is categorical, so it cannot be smooth"):
         FragmentClassifier(smooth=[1], categorical=[1]).fit(x, y)
+
+
+def test_a_curve_that_separates_the_labels_has_an_open_band():
+    x = study(size=2000)[0]
+    fit = FragmentClassifier(smooth=[0]).fit(x, np.abs(x[:, 0]) > 1).fit_
+    assert 0 in fit.separated
+    assert fit.score.effects[0].weights[-1].high == np.inf

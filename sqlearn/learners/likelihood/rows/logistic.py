@@ -70,6 +70,11 @@ class _Point:
         """A row on the wrong side would add at least 2 ln 2 to the deviance."""
         return self.sums.deviance < 0.1 and not self.ridges.any()
 
+    @property
+    def is_held_by_bends(self) -> bool:
+        """Whether a curve all but separates the labels, so that only its penalty limits it."""
+        return bool(2 * np.sum(self.bends * self.sums.parameters**2) > self.sums.deviance)
+
     def quadratic(self) -> tuple[Floats, Floats]:
         precision = self.axes.T @ (self.sums.information + np.diag(self.penalties)) @ self.axes
         precision += 1e-15 * np.eye(len(precision))  # Far from the boundary, rows weigh nothing.
@@ -126,7 +131,7 @@ def fit_logistic(rows: RowQueries, population: Population) -> Logistic:
     curves = population.design.curves
     end, converged = _minimum(_Point(rows, first, axes, np.zeros(len(axes)), passed), curves)
     separated, sides = np.zeros(len(contrasts), dtype=bool), np.zeros((len(contrasts), 2), bool)
-    if (perfect := end.separates) or np.abs(end.step).max() > _RUNAWAY_STEP:
+    if (perfect := end.separates or end.is_held_by_bends) or np.abs(end.step).max() > _RUNAWAY_STEP:
         separated = (perfect | (end.errors(contrasts) > _RUNAWAY_ERROR)) & ~undetermined
         sides = separated[:, None] & (np.outer(contrasts @ end.sums.parameters, [-1, 1]) > 0)
         ridges = np.append([SEPARATION_RIDGE] * len(contrasts), 0)
