@@ -173,10 +173,9 @@ def complete(options):
         worst = max(worst, np.abs((ours(x, y, None) - expected) / peer.bse[1:]).max())
     report("weights and ends against statsmodels, in standard errors", worst, at_most=0.01)
     x, y = complete_table(10**6, np.random.default_rng(4))
-    own, peer = (
-        min(cpu_time(lambda model=model: model.fit(x, y))[0] for _ in range(3))
-        for model in (FragmentClassifier(), LogisticRegression())
-    )
+    models = FragmentClassifier(), LogisticRegression()  # In turn, so that both meet the same load.
+    times = [[cpu_time(lambda m=m: m.fit(x, y))[0] for m in models] for _ in range(5)]
+    own, peer = np.min(times, axis=0)
     report("1e6 rows: seconds", own)
     report("1e6 rows: time over scikit-learn's", own / peer, at_most=1)
 

@@ -16,6 +16,8 @@ from oracles.interface.inputs.nodes import rows_at_once
 COVARIED_ENTRIES = 24
 """Up to this many, an answer has its whole covariance. Past it, that would cost more than the
 function does."""
+_SCRATCH = 24
+"""Values a row that making an `Outer` is taken to need, beside its factors."""
 
 
 @attrs.frozen(eq=False)
@@ -83,8 +85,9 @@ def sum_terms(terms: Sequence[Term], weights: Sequence[float], block: Block) -> 
         values, row_weights, repeats = _parts(terms, weights, part)
         if values is not None:
             sums += _sums(values, row_weights, repeats)
-            held = sum if isinstance(values, Outer) else math.prod
-            entries = max(held(values.shape[1:]), len(terms[0].focus), 1)
+            shape = values.shape[1:]
+            held = sum(shape) + _SCRATCH if isinstance(values, Outer) else math.prod(shape)
+            entries = max(held, len(terms[0].focus), 1)
     return sums
 
 
@@ -120,7 +123,8 @@ def _sums(values: Floats | Outer, weights: Floats, repeats: Floats | None) -> Su
         left = values.left if repeats is None else values.left * repeats[:, None]
         total = left.T @ values.right
         # Cauchy and Schwarz spare a second matrix product.
-        fourths = (counts @ np.square(np.square(each)) for each in (values.left, values.right))
+        seconds = (np.square(each).T for each in (values.left, values.right))
+        fourths = (np.vecdot(s, s if repeats is None else s * repeats) for s in seconds)
         squares = np.outer(*map(np.sqrt, fourths))
     else:
         flat = values.reshape(len(values), -1)

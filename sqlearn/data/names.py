@@ -59,7 +59,8 @@ def distinct_values(column: ArrayLike) -> tuple[list[Any], Ints]:
     """A column's distinct values as Python objects, and each row's position among them."""
     values = column if isinstance(column, np.ndarray) else np.asarray(column, dtype=object)
     if values.dtype.kind in "biuf":
-        unique = np.unique(values)
+        bits = values.dtype.kind in "iu" and values.size and (values.min(), values.max()) == (0, 1)
+        unique = np.arange(2) if bits else np.unique(values)
         if len(unique) == 2 and unique[1] == unique[1]:  # Labels, mostly: no need to search.
             return unique.tolist(), (values == unique[1]).astype(np.int64)
         return unique.tolist(), np.searchsorted(unique, values)

@@ -180,7 +180,7 @@ class Reservoir:
         (columns, wanted), self._waiting = self._waiting, None
         rows = np.flatnonzero(wanted)
         keys = self._random.random(len(rows))
-        self._keys = np.concatenate([self._keys, keys[keys <= self._threshold]])
+        self._keys = np.concatenate([self._keys, keys.compress(keys <= self._threshold)])
         if len(self._keys) > 2 * self.size:  # Pruning copies the sample, so it is done seldom.
             self._prune()
         self._parts.append(self._kept(columns, rows, keys))

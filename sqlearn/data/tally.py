@@ -1,12 +1,13 @@
 """Counts that add across chunks, files and machines: all that the first pass over rows finds."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Bools, Floats, Ints
 from oracles.backends.batches import added
 from oracles.backends.blocks import Block, Patterns, shared_columns
 from oracles.interface import Focus
@@ -28,9 +29,16 @@ class CodedChunk(NamedTuple):
     weights: Floats | None
     gap_words: frozenset[tuple[str, str]]
 
+    def visible(self) -> Bools:
+        """As ``[feature, row]``."""
+        visible = np.zeros((len(self.columns), len(self.y)), dtype=bool)
+        for shows, column in zip(visible, self.columns, strict=True):
+            shows[column.rows if len(column.rows) < len(self.y) else slice(None)] = True
+        return visible
+
     def block(self) -> Block:
         x, labelled = as_matrix(self.columns, len(self.y)), self.y >= 0
-        block = Block.with_gaps(x, self.y.astype(np.int64), self.weights)
+        block = Block(x, self.y.astype(np.int64), self.visible(), self.weights)
         return block if labelled.all() else block[np.flatnonzero(labelled)]
 
 
@@ -75,18 +83,17 @@ class Tally:
     def of(cls, edges: Sequence[Floats], chunk: CodedChunk) -> "Tally":
         """Each feature is counted at its own ``edges``."""
         columns, y, classes, weights, words = chunk
-        visible = np.zeros((len(columns), len(y)), dtype=bool)
-        for shows, column in zip(visible, columns, strict=True):
-            shows[column.rows if len(column.rows) < len(y) else slice(None)] = True
-        pairs = list(zip(columns, edges, strict=True))
-        tables, ends = map(list, zip(*(_one_way(c, e, chunk) for c, e in pairs), strict=True))
+        visible, pairs = chunk.visible(), list(zip(columns, edges, strict=True))
+        members = functools.cache(lambda: _by_class(y, classes))
+        counted = (_one_way(c, e, chunk, members) for c, e in pairs)
+        tables, ends = map(list, zip(*counted, strict=True))
         together = shared_columns(visible, [(i,) for i in range(len(columns))], weights)
         alone, wide, shown = tables, list[Focus](), np.asarray(visible.any(axis=0))
         if np.count_nonzero(together) > np.count_nonzero(together.diagonal()):
             widths = visible.sum(axis=0, dtype=np.uint16)
             alone = [0 * table for table in tables]
             if (single := widths == 1).any():
-                alone = [_one_way(c.where(single[c.rows]), e, chunk)[0] for c, e in pairs]
+                alone = [_one_way(c.where(single[c.rows]), e, chunk, members)[0] for c, e in pairs]
             if len(rows := np.flatnonzero(widths > 2)[:_ROWS_FOR_VIEWS]):
                 wide = [view.focus for view in Patterns(visible[:, np.r_[rows, widths.argmax()]])]
         *outcomes, unlabelled, blank = (
@@ -101,12 +108,21 @@ def _widest(foci: Iterable[Focus]) -> frozenset[Focus]:
     return frozenset(sorted(foci, key=lambda focus: (-len(focus), focus))[:MOST_WIDE_VIEWS])
 
 
-def _one_way(column: Sparse, edges: Floats, chunk: CodedChunk) -> tuple[Floats, Ends]:
-    """For this many edges, sorting the values is far quicker than locating each."""
+def _by_class(y: Ints, classes: int) -> list[Ints]:
+    return [np.flatnonzero(y == label) for label in range(classes)]
+
+
+def _one_way(
+    column: Sparse, edges: Floats, chunk: CodedChunk, members: Callable[[], list[Ints]]
+) -> tuple[Floats, Ends]:
+    """For this many edges, sorting the values is far quicker than locating each.
+
+    ``members`` gives the chunk's rows of each class, which all full columns share.
+    """
     counts, ends, y = [], Ends(), chunk.y
-    labels = y if len(column.rows) == len(y) else y.take(column.rows)
-    for label in range(chunk.classes):
-        values, sizes = column.values.compress(chosen := labels == label), None
+    full = len(column.rows) == len(y)
+    for chosen in members() if full else _by_class(y.take(column.rows), chunk.classes):
+        values, sizes = column.values.take(chosen), None
         if chunk.weights is None:
             values.sort()
         else:
