@@ -1,6 +1,5 @@
 """The covariance of the cells' residuals: from the fragments, and from the reference."""
 
-import functools
 from typing import Any
 
 import attrs
@@ -222,7 +221,9 @@ def _combinations(population: Population, scales: Floats) -> Any:
             continue
         shares, axes = masses[cells].reshape(partition.shape), set(range(len(limits)))
         margins = (shares.sum(axis=tuple(axes - {axis})) for axis in sorted(axes))
-        basis = functools.reduce(np.kron, map(_polynomials, margins, limits))
+        basis, *others = map(_polynomials, margins, limits)
+        for other in others:
+            basis = np.asarray(np.kron(basis, other))
         # The score of a logistic regression weights each cell's residual by its rows.
         rows = tables.shares[cells] / np.where(used, scales[cells], np.inf)
         if trend:

@@ -153,7 +153,7 @@ def sandwich(
         change = loss.whitened(at.rates, (there.rates - at.rates)[:, None])[:, 0]
         bend = change - jacobian @ step
         information = _bent(solution.information, jacobian, bend, bend, along)
-        if filling is not None:
+        if filling is not None and covariance is not None:
             filling = _bent(filling, jacobian, bend, bend @ covariance, along)
         jacobian = jacobian + np.outer(bend, along)
         spurious = noise.expected(there, less=at) if noise else 0.0

@@ -151,7 +151,7 @@ class Objective:
         loss, space = self.loss, self.model.space
         jacobian = self.model.jacobian(at) if jacobian is None else jacobian
         columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-        whitened = np.array(columns[:, :-1])
+        whitened = columns[:, :-1]
         here = Solution(
             self,
             at,
