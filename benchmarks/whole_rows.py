@@ -261,4 +261,5 @@ def random_gaps(options, trials=6, rows=3_000):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")  # The imputers' rounds are limited.
+    warnings.filterwarnings("ignore", ".* is far outside the values")  # Real tables have outliers.
     main(stream, complete, imputation, multiple, coverage, heart, random_gaps)
