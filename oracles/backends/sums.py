@@ -116,6 +116,12 @@ def _parts(
     return parts, row_weights, block.weights
 
 
+def _fourth_powers(values: Floats, repeats: Floats | None) -> Floats:
+    """Summed down each column."""
+    seconds = np.square(values).T
+    return np.asarray(np.vecdot(seconds, seconds if repeats is None else seconds * repeats))
+
+
 def _sums(values: Floats | Outer, weights: Floats, repeats: Floats | None) -> Sums:
     counts = np.ones(len(weights)) if repeats is None else repeats
     products: Any = 0.0
@@ -123,8 +129,7 @@ def _sums(values: Floats | Outer, weights: Floats, repeats: Floats | None) -> Su
         left = values.left if repeats is None else values.left * repeats[:, None]
         total = left.T @ values.right
         # Cauchy and Schwarz spare a second matrix product.
-        seconds = (np.square(each).T for each in (values.left, values.right))
-        fourths = (np.vecdot(s, s if repeats is None else s * repeats) for s in seconds)
+        fourths = values.of_factors(lambda each: _fourth_powers(each, repeats))
         squares = np.outer(*map(np.sqrt, fourths))
     else:
         flat = values.reshape(len(values), -1)

@@ -66,6 +66,11 @@ class Outer:
     def shape(self) -> tuple[int, ...]:
         return (*self.left.shape, self.right.shape[1])
 
+    def of_factors(self, function: Callable[[Floats], Any]) -> tuple[Any, Any]:
+        """Its results on the left and the right, found once if they are the same array."""
+        first = function(self.left)
+        return first, first if self.right is self.left else function(self.right)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return self.left[:, :, None] * self.right[:, None, :]
 
@@ -139,7 +144,7 @@ def _extremes(values: Floats | Outer, *, by_entry: bool) -> tuple[Any, Any]:
         least, most = values.min(axis=axis), values.max(axis=axis)
         _require_finite(np.abs(least) + np.abs(most))
         return least, most
-    left, right = (_extremes(each, by_entry=by_entry) for each in (values.left, values.right))
+    left, right = values.of_factors(lambda each: _extremes(each, by_entry=by_entry))
     corners = [np.multiply.outer(a, b) for a in left for b in right]
     return np.min(corners, axis=0), np.max(corners, axis=0)
 

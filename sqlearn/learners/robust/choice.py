@@ -18,6 +18,7 @@ _VARYING = 0.05  # Flip rates with a smaller standard deviation count as constan
 _UNTOUCHED = 0.985  # A class that keeps more of its labels is as good as clean.
 _HINT = 0.02  # Of a trend: enough where the likelihood may be hiding one.
 _LOPSIDED = 0.1
+_ABRUPT = 50.0**2  # The likelihood reaches this size only at a true boundary, not a tilted one.
 _FLAT = 0.01  # A rule of this size has given up, as where a class loses most of its labels.
 
 
@@ -142,6 +143,8 @@ def _without_cluster(plain: Contender, best: Contender) -> Contender:
     in has no doubt of it left."""
     rounds = best.position.objective.rounds
     frame = rounds.frame
+    if not best.position.objective.sigmoid and best.rule.size > _ABRUPT:
+        return best
     if (ball := evidence.pulling_cluster(rounds, plain.rule)) is None:
         return best
     rounds.frame = attrs.evolve(frame, hole=ball[0], hole_size=ball[1])

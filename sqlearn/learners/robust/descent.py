@@ -15,7 +15,10 @@ from sqlearn.learners.robust.rounds import Rounds
 from sqlearn.learners.robust.rule import Rule, off_diagonal
 
 _MEMORY = 12
-_LONGEST_ODDS_STEP = 2.5
+_LONGEST_ODDS_FALL, _LONGEST_ODDS_RISE = 2.5, 1.0  # Newton's step overshoots a rising log.
+_SHARP, _STIFFENING = 100.0, 3.0
+"""Under flips, Fisher's information understates the curvature along weights of more than this
+`Rule.size`, and their length swings. The ridge matters in that direction alone, so it stands in."""
 _STAGES = 16
 _CROWDING = 100.0
 _STEEPEST_RELAXATION = 27.0  # Triples the weights, where the boundary is sharp.
@@ -97,11 +100,14 @@ class Position:
         for step, change in reversed(self.memory):
             parts.append(step @ rest / (step @ change))
             rest = rest - parts[-1] * change
+        count, two = self.rule.weights.size, self.rule.classes == 2
+        if self.objective.freedom.flipping != "none" and self.rule.size > _SHARP and two:
+            prior = np.append(_STIFFENING * prior[:count], prior[count:])
         line = self.curvature.solver(prior, self.objective.freedom, self.rule)(rest)
         for (step, change), part in zip(self.memory, reversed(parts), strict=True):
             line = line + (part - change @ line / (step @ change)) * step
-        longest = np.abs(line[self.rule.weights.size :]).max()
-        line = line / max(longest / _LONGEST_ODDS_STEP, 1)
+        fall, rise = line[count:].max(), -line[count:].min()
+        line = line / max(fall / _LONGEST_ODDS_FALL, rise / _LONGEST_ODDS_RISE, 1)
         return -line, max(float(gradient @ line), 1e-300)
 
     def quadratic(self) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from sqlearn.learners.robust.rule import Rule
 FALSE_ALARM = 1e-3
 _SOFTENING = 0.5
 _CLUSTER_STEPS = 8
+_FADED = 1 / 12  # Of a label's whole pull.
 _BEYOND = 2.5
 _FEWEST_PULLING = 15  # Rows' worth of doubt.
 _TIGHT = 0.015  # Of the reach: a quarter of a typical row's length.
@@ -77,29 +78,25 @@ def _explained(covariance: Floats, columns: np.ndarray, rows: float) -> float:
 def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
     """The centre and squared radius of a tight ball that holds much of one label's pull on a
     two-class rule. Each step keeps the rows nearer than average, so a diffuse pull soon fades."""
-    dimension, reach = len(rounds.frame.centre), rounds.frame.reach
-    balls = dict.fromkeys((0, 1), np.append(np.zeros(dimension), 4 * reach))
-    whole: dict[int, float] = {}
+    reach, sought = rounds.frame.reach, [0, 1]
+    balls = np.tile(np.append(0 * rounds.frame.centre, 4 * reach), (2, 1))
     for step in range(_CLUSTER_STEPS):
         # Sharp doubt would draw the later balls off a cluster, toward the rule's worst mistakes.
         scores = rule.scaled(_SOFTENING) if step else rule
-        queries = [
-            rounds.member(statistics.pull, scores, label, Rule(ball[None], rule.odds))
-            for label, ball in balls.items()
-        ]
-        for (label, ball), [means] in zip(list(balls.items()), rounds.ask(queries), strict=True):
-            mass = means[-1]
-            if mass * rounds.rows < _FEWEST_PULLING or mass < whole.setdefault(label, mass) / 12:
-                del balls[label]
-                continue
-            centre = means[:-2] / mass
-            spread = max(means[-2] / mass - np.sum(np.square(centre - ball[:-1])), 1e-6)
+        [means] = rounds.ask([rounds.member(statistics.pull, scores, balls=balls)])
+        if not step:
+            least = np.maximum(means[:, -1] * _FADED, _FEWEST_PULLING / rounds.rows)
+        sought = [label for label in sought if means[label, -1] > least[label]]
+        for label in sought:
+            moments = means[label] / means[label, -1]
+            centre = moments[:-2]
+            spread = max(moments[-2] - centre @ centre, 1e-6)
             if spread < _TIGHT * reach:
                 return centre, 6 * spread
             # A cluster draws the first mean away from the frame's centre, and lies beyond it.
             shift = centre * (0 if step else _BEYOND - 1)
             balls[label] = np.append(centre + shift, spread + shift @ shift)
-        if not balls:
+        if not sought:
             break
     return None
 

@@ -3,11 +3,16 @@
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Bools, Floats
 
 TRIMMED_AT = 3.0
 _MANY_COLUMNS = 64
 _LEAST_VARIANCE = 1e-12  # Of a mean square: below this, a variance is rounding error.
+
+
+def within(z: Floats, lengths: Floats, centre: Floats, size: float) -> Bools:
+    """Which rows, of these `Frame.lengths`, lie in the ball whose squared radius is ``size``."""
+    return lengths - 2 * (z @ centre) < size + 1 - float(centre @ centre)
 
 
 @attrs.frozen(eq=False)
@@ -51,14 +56,11 @@ class Frame:
             return np.asarray(np.einsum("ij,ij->i", z, z) + 1)
         return (z * z) @ np.ones(len(self.centre)) + 1
 
-    def distances(self, z: Floats, point: Floats) -> Floats:
-        """Squared."""
-        return self.lengths(z - point) - 1
-
     def weights(self, z: Floats) -> Floats:
-        weights = np.minimum(self.reach / self.lengths(z), 1)
+        lengths = self.lengths(z)
+        weights = np.minimum(self.reach / lengths, 1)
         if self.hole_size:
-            return np.where(self.distances(z, self.hole) < self.hole_size, 0.0, weights)
+            return np.where(within(z, lengths, self.hole, self.hole_size), 0.0, weights)
         return weights
 
     def trimmed(self, share: Floats, first: Floats, second: Floats) -> "Frame | None":

@@ -36,9 +36,11 @@ class Rounds:
         dimension = oracle.dimension
         self._oracle, self.blank = oracle, Rule.blank(dimension, oracle.classes)
         self.frame = Frame.of_moments(np.zeros(dimension), np.ones(dimension))
+        self._no_balls = np.zeros((2, dimension + 1))
+        setting = Setting(self.frame, self.blank, self.blank, 0, self._no_balls)
         self._family = QueryFamily(
             functools.partial(statistics.evaluated, self.blank),
-            len(statistics.packed(statistics.label_shares, self._setting(self.blank))),
+            len(statistics.packed(statistics.label_shares, setting)),
             bounds=(-LARGEST_VALUE, LARGEST_VALUE),
             bits=64,
         )
@@ -56,9 +58,15 @@ class Rounds:
         return self._tolerance is not None
 
     def member(
-        self, statistic: Statistic, rule: Rule, option: float = 0, other: Rule | None = None
+        self,
+        statistic: Statistic,
+        rule: Rule,
+        option: float = 0,
+        other: Rule | None = None,
+        balls: Floats | None = None,
     ) -> Query:
-        w = statistics.packed(statistic, self._setting(rule, option, other))
+        balls = self._no_balls if balls is None else balls
+        w = statistics.packed(statistic, Setting(self.frame, rule, other or rule, option, balls))
         return self._family.at(w, self._tolerance)
 
     def ask(self, queries: Sequence[Query]) -> list[Floats]:
@@ -71,9 +79,6 @@ class Rounds:
         labels = self.member(statistics.label_shares, self.blank)
         self.shares = self._answers([labels], share=1, most=_MOST_ROWS)[0].value
         return True
-
-    def _setting(self, rule: Rule, option: float = 0, other: Rule | None = None) -> Setting:
-        return Setting(self.frame, rule, other or rule, option)
 
     def _answers(self, queries: Sequence[Query], **spending: Any) -> list[Answer]:
         answers = list(self._oracle.ask(queries, strict=False, **spending))

@@ -1,5 +1,6 @@
 """The parameters that are fitted."""
 
+import functools
 import math
 from typing import Literal, TypeAlias
 
@@ -51,7 +52,7 @@ class Rule:
         """The squared length of the slopes."""
         return float(np.square(self.weights[:, :-1]).sum())
 
-    @property
+    @functools.cached_property
     def transition(self) -> Floats:
         matrix = np.ones((self.classes, self.classes))
         matrix[off_diagonal(self.classes)] = np.exp(self.odds).ravel()

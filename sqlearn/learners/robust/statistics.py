@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from oracles.arrays import Floats, Ints
 from oracles.interface import Outer
-from sqlearn.learners.robust.frame import TRIMMED_AT, Frame
+from sqlearn.learners.robust.frame import TRIMMED_AT, Frame, within
 from sqlearn.learners.robust.rule import Rule
 from sqlearn.losses.many_class import flip_information, flip_likelihood, sigmoid_loss
 from sqlearn.losses.two_class import FlipLikelihood, SigmoidLoss
@@ -31,8 +31,10 @@ class Setting:
     frame: Frame
     rule: Rule
     other: Rule
-    """A rule to compare with. Some statistics read a point of the frame from its weights."""
+    """A rule to compare with."""
     option: float
+    balls: Floats
+    """For each of two labels, a centre in the frame and then a squared radius."""
 
 
 Statistic: TypeAlias = Callable[[Setting, Floats, Ints], Any]
@@ -74,7 +76,8 @@ def _gram(z: Floats, root: Floats, *others: Floats) -> Outer:
     if isinstance(z, np.ndarray):  # Written in place, which spares a copy of every feature.
         factors = np.empty_like(z, shape=(len(z), z.shape[1] + 1 + len(others)))
         np.multiply(z, root[:, None], out=factors[:, : z.shape[1]])
-        np.stack([root, *others], axis=1, out=factors[:, z.shape[1] :])
+        for place, column in enumerate([root, *others], z.shape[1]):
+            factors[:, place] = column
     else:
         factors = np.column_stack([z * root[:, None], root, *others])
     return Outer(factors, factors)
@@ -179,14 +182,16 @@ def flip_trend(at: Setting, z: Floats, y: Ints) -> Outer:
 
 
 def pull(at: Setting, z: Floats, y: Ints) -> Outer:
-    """(z, squared distance, 1) times the doubt in the row's label, for rows with the label
-    ``option`` in a ball. The other rule's weights hold its centre and squared radius."""
-    label, ball = int(at.option), at.other.weights[0]
-    distances = at.frame.distances(z, ball[:-1])
-    near = np.minimum(distances, ball[-1])
-    doubt = np.where(y == label, _chances(at.rule, z)[1 - label], 0.0)
-    doubt = np.where(distances <= ball[-1], doubt, 0.0)
-    return Outer(doubt, np.column_stack([np.clip(z, -1e3, 1e3), near, 1 + 0 * near]))
+    """For each of two labels, the pull of its rows within its ball, times (z, squared length, 1).
+    A row pulls by the doubt in its label times its length, which is about 1 for a typical row."""
+    lengths, reach, chances = at.frame.lengths(z), at.frame.reach, _chances(at.rule, z)
+    lever, pulls = 2 * np.sqrt(np.minimum(lengths / reach, 1)), []
+    for label, ball in enumerate(at.balls):
+        inside = within(z, lengths, ball[:-1], ball[-1])
+        pulls.append(np.where(inside & (y == label), lever * chances[1 - label], 0.0))
+    squares = np.minimum(lengths - 1, LARGEST_VALUE / 10)
+    right = np.column_stack([np.clip(z, -1e3, 1e3), squares, 1 + 0 * squares])
+    return Outer(np.stack(pulls, axis=1), right)
 
 
 _STATISTICS: tuple[Statistic, ...] = (
@@ -207,12 +212,21 @@ _STATISTICS: tuple[Statistic, ...] = (
 
 def packed(statistic: Statistic, at: Setting) -> Floats:
     head = [_STATISTICS.index(statistic), at.option]
-    return np.concatenate([head, at.rule.vector, at.other.vector, at.frame.packed()])
+    return np.concatenate(
+        [head, at.rule.vector, at.other.vector, at.balls.ravel(), at.frame.packed()]
+    )
+
+
+@functools.lru_cache(maxsize=4)  # A round evaluates each member on several blocks of rows.
+def _unpacked(blank: Rule, numbers: bytes) -> Setting:
+    w, size, width = np.frombuffer(numbers), blank.vector.size, blank.weights.shape[1]
+    rule, other, balls, frame = np.split(w[2:], np.cumsum([size, size, 2 * width]))
+    return Setting(
+        Frame.unpacked(frame), blank.at(rule), blank.at(other), float(w[1]), balls.reshape(2, -1)
+    )
 
 
 def evaluated(blank: Rule, w: Floats, x: Floats, y: Ints) -> Any:
     """The family's function, for rules shaped like ``blank``."""
-    size = blank.weights.size + blank.odds.size
-    frame = Frame.unpacked(w[2 + 2 * size :])
-    at = Setting(frame, blank.at(w[2:]), blank.at(w[2 + size :]), float(w[1]))
-    return _STATISTICS[int(w[0])](at, frame.standardised(x), y)
+    at = _unpacked(blank, w.tobytes())
+    return _STATISTICS[int(w[0])](at, at.frame.standardised(x), y)
