@@ -28,6 +28,8 @@ from sqlearn.progress import file_progress
 
 KEPT_VALUES = 2**22
 """Up to this many, the rows of files are kept for later passes."""
+REREAD_VALUES = 2**24
+"""The same once a second pass is asked for, since several more then follow."""
 
 
 def columns_to_read(source: DataSource, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
@@ -190,6 +192,11 @@ class SourceRows(Rows):
     def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
         while self._chunks:
             self._kept.append(self._chunks.pop(0).block())
+        small = self.size * len(self._edges) <= REREAD_VALUES
+        if small and not self._kept and self._dataset.scheduler is None:
+            read = functools.partial(self._coder.read, sparse=False)
+            chunks = read_all(self._dataset.rows, read, "Reading")
+            self._kept = [self._coder.code(chunk).block() for chunk in chunks]
         if self._kept:
             return added(map(summarise, self._kept))
         return self._pass(lambda chunk: summarise(chunk.block()), "Reading", sparse=False)
