@@ -34,6 +34,8 @@ from sqlearn.losses.margins import margins_differ
 LEAST_KEPT = 0.1
 """Of the reference's effective size. If weights alone leave less, selection is no explanation."""
 _MOSTLY = 0.75
+_FAR_SHARPER = 0.05
+"""In AUC."""
 _PLAINLY, _PASSING = 30.0, 0.05
 """A ratio of two fits' p-values, and a p-value that raises no doubt."""
 
@@ -114,6 +116,8 @@ def _favours_selection(
     ours, theirs = fit.goodness.p_value, reweighted_fit.goodness.p_value
     if max(ours, theirs) > max(_PLAINLY * min(ours, theirs), POOR_FIT_LEVEL):
         return theirs > ours
+    if max(ours, theirs) < POOR_FIT_LEVEL and abs(fit.auc - reweighted_fit.auc) > _FAR_SHARPER:
+        return reweighted_fit.auc < fit.auc  # Under misfit, a leap to a sharp rule is an artefact.
     ratios = selected.weights / nodes.weights
     together, apart, of_means, of_all = selected.weights @ np.log(ratios), 0.0, 0.0, 0.0
     for margin in margins:
