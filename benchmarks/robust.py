@@ -12,7 +12,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
 
 from benchmarks.harness import load_table, main, report
 from benchmarks.peers import FlipAwareLogistic
@@ -82,13 +83,14 @@ def noise_models(world, rng):
     }
 
 
-def simulated_cases(kind, seed, rows=20_000):
+def simulated_cases(kind, seed, rows=20_000, only=None):
     rng = np.random.default_rng([seed, len(kind)])
     inputs = draw_inputs(kind, rng)
     world = World(inputs, random_halfspace(inputs, rng=rng))
     test = world.sample(100_000, rng=rng)
     for name, model in noise_models(world, rng).items():
-        yield name, model.corrupt(*world.sample(rows, rng=rng), world, rng=rng), test
+        if only in (None, name):
+            yield name, model.corrupt(*world.sample(rows, rng=rng), world, rng=rng), test
 
 
 def injected(x, y, kind, rng):
@@ -235,6 +237,43 @@ def classes(options):
     report("least gain in average precision", gain, at_least=0)
 
 
+def clusters(options):
+    """The planted cluster again, on more draws, since a fit either escapes it or does not."""
+    errors = [
+        error(learned(*train).hypothesis, test)
+        for kind in ("gaussian", "skewed", "mixture")
+        for seed in range(FIRST_SEED + 1, FIRST_SEED + 9)
+        for _, train, test in simulated_cases(kind, seed, only="cluster")
+    ]
+    report(f"of {len(errors)} draws, those with error under 0.005", sum(e < 0.005 for e in errors))
+    report("largest error", max(errors))
+
+
+def embeddings(options):
+    """The estimator on 5,000 unit vectors of 384 correlated features, in two classes."""
+    from sqlearn import RobustClassifier
+
+    rng, rows = np.random.default_rng(FIRST_SEED), []
+    spectrum, turn = np.arange(1, 385) ** -0.5, np.linalg.qr(rng.standard_normal((384, 384)))[0]
+    for name, blur, rates in (("clean", 0, 0), ("overlap", 0.4, 0), ("by class", 0, [0.05, 0.4])):
+        z = rng.standard_normal((25_000, 384)) * spectrum
+        margins = z @ rng.standard_normal(384)
+        y = (margins / margins.std() + blur * rng.standard_normal(len(z)) > 0).astype(int)
+        x = normalize(z @ turn + 0.1)
+        test, x, y = (x[5000:], y[5000:]), x[:5000], y[:5000]
+        y = y ^ (rng.random(len(y)) < np.broadcast_to(rates, 2)[y])
+        start = time.process_time()
+        model = RobustClassifier().fit(x, y)
+        row = {"labels": name, "seconds": time.process_time() - start, "robust": error(model, test)}
+        peer = LogisticRegressionCV(Cs=np.logspace(-3, 1, 5), cv=3, scoring="neg_log_loss")
+        with warnings.catch_warnings(action="ignore"):
+            peer = make_pipeline(StandardScaler(), peer).fit(x, y)
+        rows.append(row | {"tuned logistic": error(peer, test)})
+    print(row_table(rows))
+    ratio = max(row["robust"] / row["tuned logistic"] for row in rows[:2])
+    report("error over logistic regression's, without flips", ratio, at_most=1)
+
+
 def real_noise(options):
     """Labels that people got wrong, against a better measurement."""
     for name in ("nwtco", "nhanes_obesity", "labelme"):
@@ -272,4 +311,4 @@ def speed(options):
 
 
 if __name__ == "__main__":
-    main(simulated, tables, classes, real_noise, speed)
+    main(simulated, clusters, tables, classes, embeddings, real_noise, speed)

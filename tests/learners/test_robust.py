@@ -87,16 +87,18 @@ def test_a_cluster_with_true_labels_is_kept():
     assert "cluster" not in fit.note
 
 
-def test_many_features_with_clean_labels_do_as_well_as_logistic_regression():
+@pytest.mark.parametrize(("rate", "ratio"), [(0, 1.1), (0.4, 0.75)])
+def test_many_features_against_logistic_regression(rate, ratio):
     rng, spectrum = np.random.default_rng(0), np.arange(1, 101) ** -0.5
     x = rng.standard_normal((21_000, 100)) * spectrum
     y = (x @ rng.standard_normal(100) > 0).astype(int)
     x = x @ np.linalg.qr(rng.standard_normal((100, 100)))[0]
     x /= x.std(axis=0)
-    ours = RobustLearner().learn(TableOracle(x[:1000], y[:1000])).hypothesis
-    peer = LogisticRegression().fit(x[:1000], y[:1000])
-    errors = [np.mean(model.predict(x[1000:]) != y[1000:]) for model in (ours, peer)]
-    assert errors[0] < errors[1] + 0.005
+    train = x[:1500], y[:1500] * (rng.random(1500) >= rate)
+    ours = RobustLearner().learn(TableOracle(*train)).hypothesis
+    peer = LogisticRegression().fit(*train)
+    errors = [np.mean(model.predict(x[1500:]) != y[1500:]) for model in (ours, peer)]
+    assert errors[0] < ratio * errors[1]
 
 
 def test_intervals_are_narrow_at_a_sharp_boundary_and_wide_under_overlap():

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy.special import chdtri
 
-from sqlearn.learners.robust import evidence
+from sqlearn.learners.robust import evidence, left_out
 from sqlearn.learners.robust.curvature import Freedom
 from sqlearn.learners.robust.descent import PenalisedLoss, Position, relaxed, settled
 from sqlearn.learners.robust.result import Assumed
@@ -18,6 +18,7 @@ _VARYING = 0.05  # Flip rates with a smaller standard deviation count as constan
 _UNTOUCHED = 0.985  # A class that keeps more of its labels is as good as clean.
 _HINT = 0.02  # Of a trend: enough where the likelihood may be hiding one.
 _LOPSIDED = 0.1
+_MANY_SLOPES = 25
 _ABRUPT = 50.0**2  # The likelihood reaches this size only at a true boundary, not a tilted one.
 _FLAT = 0.01  # A rule of this size has given up, as where a class loses most of its labels.
 
@@ -36,10 +37,10 @@ class Contender:
 def choose(rounds: Rounds, noise: str) -> Contender:
     plain = _logistic(rounds)
     if noise == "uniform":
-        return _with_flips(plain, "uniform")
+        return _cross_validated(_with_flips(plain, "uniform"))
     full = _with_flips(plain, "class-conditional")
     if noise == "class-conditional":
-        return full
+        return _cross_validated(full)
     if noise == "massart":
         return _sharpened(plain, full, "massart")
     best = _sharpened(plain, full, "malicious") if noise == "malicious" else _inferred(plain, full)
@@ -102,16 +103,35 @@ def _inferred(plain: Contender, full: Contender) -> Contender:
     """Observed error cannot choose: under one-sided flips it favours a boundary that has moved.
     So the sigmoid loss is taken where flip rates vary with the input, and else the likelihood."""
     rounds = plain.position.objective.rounds
+    # Scores that a strong ridge holds back would show a trend of their own, so it is eased first.
+    wide = plain.position.determined > _MANY_SLOPES and left_out.is_crowded(plain.position)
+    if wide:
+        full = _cross_validated(_simplest(plain, full), full)
     trend, kept = evidence.flip_trend(rounds, full.rule), full.rule.transition.diagonal()
     if max(trend.across, trend.outward) > _VARYING:
         return _sharpened(plain, full, "malicious" if trend.outward > trend.across else "massart")
+    if wide:
+        return full
     if kept.max() > _UNTOUCHED and (np.ptp(kept) > _LOPSIDED or trend.across > _HINT):
         # The likelihood may have cut off a clean region as one class, and so hidden the trend.
         sharp = _sharpened(plain, full, "massart")
         rule = calibrated(sharp)
         if rule.size > _FLAT and evidence.flip_trend(rounds, rule).across > _HINT:
             return sharp
-    return _simplest(plain, full)
+    return _cross_validated(_simplest(plain, full), full)
+
+
+def _cross_validated(first: Contender, flipping: Contender | None = None) -> Contender:
+    """With few rows a feature, soft scores can pass for flips until the ridge is eased. So
+    ``flipping`` gets another chance against a ``first`` that found none."""
+    if not left_out.is_crowded(first.position):
+        return first
+    here, converged, least = left_out.eased(first.position, first.converged)
+    if flipping and first.assumed == "none":
+        there, reached, loss = left_out.eased(flipping.position, flipping.converged)
+        if loss < (1 - left_out.MARGIN) * least:
+            return Contender(there, reached, flipping.assumed)
+    return Contender(here, converged, first.assumed)
 
 
 def _simplest(plain: Contender, full: Contender) -> Contender:

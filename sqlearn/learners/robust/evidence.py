@@ -18,6 +18,7 @@ _FADED = 1 / 12  # Of a label's whole pull.
 _BEYOND = 2.5
 _FEWEST_PULLING = 15  # Rows' worth of doubt.
 _TIGHT = 0.015  # Of the reach: a quarter of a typical row's length.
+_WIDEST_HOLE = 0.04  # Likewise. Other rows near a cluster inflate its spread.
 
 
 @attrs.frozen
@@ -92,7 +93,7 @@ def pulling_cluster(rounds: Rounds, rule: Rule) -> tuple[Floats, float] | None:
             centre = moments[:-2]
             spread = max(moments[-2] - centre @ centre, 1e-6)
             if spread < _TIGHT * reach:
-                return centre, 6 * spread
+                return centre, min(6 * spread, _WIDEST_HOLE * reach)
             # A cluster draws the first mean away from the frame's centre, and lies beyond it.
             shift = centre * (0 if step else _BEYOND - 1)
             balls[label] = np.append(centre + shift, spread + shift @ shift)

@@ -10,7 +10,6 @@ from oracles.concepts import LinearClassifier
 from oracles.interface import Oracle
 from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
 from sqlearn.learners.robust.evidence import transition_interval
-from sqlearn.learners.robust.left_out import cross_validated
 from sqlearn.learners.robust.private import private_fit
 from sqlearn.learners.robust.result import RobustFit, as_hypothesis
 from sqlearn.learners.robust.rounds import Rounds
@@ -37,7 +36,8 @@ class RobustLearner:
         ``softmax(W x) T``. For Massart and malicious noise it minimises a sigmoid loss, which tends
         to the error rate. Both run under a ridge that is relaxed in steps, and far rows count less.
         With ``noise="unknown"`` it tests whether flip rates vary with the input, and otherwise
-        takes the fewest rates that the labels call for.
+        takes the fewest rates that the labels call for. With two classes and few rows a feature,
+        the likelihood's ridge is chosen by approximate leave-one-out loss.
 
     Guarantee
         None: neither loss is convex, so `Fit.guaranteed` is never set. See `MassartLearner`.
@@ -70,7 +70,6 @@ class RobustLearner:
             return private_fit(oracle, self.noise, self.rng)
         rounds = Rounds(oracle, self.epsilon or _DEFAULT_EPSILON)
         choice = on_all_rows(choose(rounds, self.noise))
-        choice = cross_validated(choice)
         rule, note = calibrated(choice), _NOTES[choice.assumed]
         if rounds.frame.hole_size:
             note += " A tight cluster that contradicts the other rows was left out."

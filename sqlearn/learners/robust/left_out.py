@@ -4,31 +4,36 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.learners.robust import statistics
-from sqlearn.learners.robust.choice import Contender
 from sqlearn.learners.robust.curvature import WholeCurvature
 from sqlearn.learners.robust.descent import Position, settled
 
 _CROWDED = 0.01  # Determined slopes a row. With fewer, the ridge hardly moves the boundary.
-_EASING, _EASINGS = 4.0, 6
-_LEAST_GAIN = 0.02  # Of the loss.
+_EASING, _EASINGS, _PATIENCE = 4.0, 6, 3
+MARGIN = 0.02  # Of the loss: a smaller change decides nothing.
 
 
-def cross_validated(choice: Contender) -> Contender:
-    """Laplace's approximation to the evidence asks for far too strong a ridge where many features
-    nearly separate the classes. So the ridge is eased while that lowers the leave-one-out loss."""
-    here = choice.position
+def is_crowded(here: Position) -> bool:
+    return here.rule.classes == 2 and here.determined > _CROWDED * here.objective.rounds.rows
+
+
+def eased(here: Position, converged: bool) -> tuple[Position, bool, float]:
+    """The minimum under the ridge of least leave-one-out loss, whether it was reached, and that
+    loss. Laplace's approximation to the evidence asks for far too strong a ridge where many
+    features nearly separate the classes."""
     loss, rounds = here.objective, here.objective.rounds
-    if loss.sigmoid or here.rule.classes > 2 or here.determined < _CROWDED * rounds.rows:
-        return choice
     # At the blank rule, every row's curvature is a quarter.
     moments = 4 * _hessian(loss.at(rounds.blank)) / rounds.rows
-    least = _left_out(here, moments)
+    best, least, idle = (here, converged), _left_out(here, moments), 0
+    # The loss may be level for some steps before flip rates emerge.
+    patience = 1 if loss.freedom.flipping == "none" else _PATIENCE
     for _ in range(_EASINGS):
         here, converged = settled(here.under(here.objective.ridge / _EASING), roughness=3)
-        if (found := _left_out(here, moments)) > (1 - _LEAST_GAIN) * least:
+        found, idle = _left_out(here, moments), idle + 1
+        if found < (1 - MARGIN) * least:
+            best, least, idle = (here, converged), found, 0
+        elif found > (1 + MARGIN) * least or idle == patience:
             break
-        choice, least = Contender(here, converged, choice.assumed), found
-    return choice
+    return *best, least
 
 
 def _hessian(here: Position) -> Floats:
