@@ -120,9 +120,8 @@ class Position:
     def trial(self, step: Floats) -> tuple[float, Callable[[], "Position"]]:
         curved = (self.steps + 1) % curvature_period(self.rule) == 0
         rule = self.rule.at(self.rule.vector + step[0] * self._line[0])
-        gain, before, after = self._compared(rule, curved)
+        gain, change, after = self._compared(rule, curved)
         moved = rule.vector - self.rule.vector
-        change = after.gradient + self.objective.prior(rule)[1] - before.gradient - self._prior[1]
         memory = (*self.memory, (moved, change)) if moved @ change > 0 else ()
         there = attrs.evolve(
             self,
@@ -133,14 +132,15 @@ class Position:
         )
         return self.value - gain, lambda: there
 
-    def _compared(self, rule: Rule, curved: bool) -> tuple[float, Measurement, Measurement]:
-        """The gain from moving to ``rule``, with both measurements on the same examples."""
+    def _compared(self, rule: Rule, curved: bool) -> tuple[float, Floats, Measurement]:
+        """The gain from moving to ``rule`` and the change in gradient, on the same examples."""
         if self.objective.rounds.fresh:
             after, before = self.objective.measured(rule, self.rule, curved=curved)
         else:
             [after], before = self.objective.measured(rule, curved=curved), self.found
-        gain = before.value + self._prior[0] - after.value - self.objective.prior(rule)[0]
-        return gain, before, after
+        value, pull, _ = self.objective.prior(rule)
+        gain = before.value + self._prior[0] - after.value - value
+        return gain, after.gradient + pull - before.gradient - self._prior[1], after
 
     def under(self, ridge: float) -> "Position":
         objective = attrs.evolve(self.objective, ridge=float(np.clip(ridge, *_RIDGES)))
@@ -159,7 +159,7 @@ class Position:
         weights = self.rule.weights.ravel()
         return bool(self._line[0][: weights.size] @ weights > 0.15 * (weights @ weights))
 
-    @property
+    @functools.cached_property
     def determined(self) -> float:
         return max(self.curvature.determined(self.objective.ridge), 1e-3)
 
