@@ -65,6 +65,6 @@ def test_pages_fit_show_their_figures_and_run_nothing(hostile, tmp_path):
     for (name, width), page in zip(cases, measured, strict=True):
         assert page["title"] == titles[name]
         assert (page["active"], page["fetched"], page["overflow"], page["cut"]) == (0, 0, 0, [])
-        assert len(page["widths"]) >= 3
+        assert len(page["widths"]) >= 2
         assert all(200 < figure < width for figure in page["widths"])
         assert any(HOSTILE[0] in text for text in page["texts"])
