@@ -316,7 +316,7 @@ class SamplingOracle(Oracle):
         return family.log_members(self.classes) + self._confidence.log_totals()
 
     def _probe_of(self, term: Term) -> tuple[Floats, np.ndarray]:
-        x = self._probe if term.gaps else self._probe[:, term.focus]
+        x = term.given(self._probe)
         return x, np.arange(len(x)) % self.classes
 
     def _terms(self, query: AnyQuery) -> list[Term]:

@@ -91,7 +91,7 @@ class VersionSpaceOracle(Oracle):
         while start < len(nodes.points):
             step = rows_at_once(total.size // len(labels) + len(labels) if start else None)
             rows, start = slice(start, start + step), start + step
-            x = nodes.points[rows] if term.gaps else nodes.points[rows][:, term.focus]
+            x = term.given(nodes.points[rows])
             for label in range(self.classes):
                 weights = (labels[:, rows] == label) * nodes.weights[rows]
                 total = total + np.tensordot(weights, term(x, np.full(len(x), label)), 1)

@@ -171,6 +171,11 @@ class Round(Generic[Answer_co]):
     def __getitem__(self, index: int) -> Answer_co:
         return self.answers[index]
 
+    def part(self, places: slice) -> "Round[Any]":
+        """These answers alone. Their cost is still that of the whole round."""
+        rows = self.count_shared_rows
+        return Round(self.answers[places], self.samples, rows and (lambda: rows()[places, places]))
+
     @property
     def overlap_known(self) -> bool:
         return self.count_shared_rows is not None

@@ -80,6 +80,10 @@ class Term:
         require_within(values, self.bounds)
         return values
 
+    def given(self, points: Floats) -> Floats:
+        """What the function gets of these complete points."""
+        return points if self.gaps else points[:, self.focus]
+
     @property
     def width(self) -> float:
         """Of the widest entry."""

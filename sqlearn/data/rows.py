@@ -18,7 +18,7 @@ from sqlearn.data.codes import gap_words
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
 from sqlearn.data.frequencies import frequencies
-from sqlearn.data.labels import Label, code_labels
+from sqlearn.data.labels import Label
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.screening import gap_word_notes
@@ -53,9 +53,8 @@ class Coder:
         return source.chunks(numbers, texts, self.label, sparse=sparse and not self.frequency)
 
     def code(self, chunk: Chunk) -> CodedChunk:
-        labels, weights = chunk.texts[self.label], None
-        codes = chunk.cell_codes(labels, functools.partial(code_labels, self.classes))
-        y: Any = np.nan_to_num(codes, nan=-1).astype(np.int16).take(labels.codes)
+        y: Any = chunk.class_codes(self.label, self.classes)
+        weights = None
         if self.frequency:
             weights = frequencies(chunk, self.frequency, self.label, whole=bool(chunk.place))
             y[weights == 0] = -1

@@ -1,6 +1,7 @@
 """Named columns, a chunk of rows at a time: all that the rest knows of files, frames and arrays."""
 
 import abc
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from oracles.arrays import Bools, Floats, Ints
 from sqlearn.data.features import Feature
+from sqlearn.data.labels import Label, code_labels
 from sqlearn.data.names import is_missing
 from sqlearn.progress import file_progress
 
@@ -102,6 +104,11 @@ class Chunk:
             column = Sparse(np.arange(self.rows), column)
         rows, values = column if wanted is None else column.where(wanted[column.rows])
         return Sparse(rows, coded := feature.code(values)).where(coded == coded)
+
+    def class_codes(self, label: str, classes: Sequence[Label]) -> NDArray[np.int16]:
+        """Each row's place among the ``classes``, or -1 where it has no label."""
+        codes = self.cell_codes(texts := self.texts[label], functools.partial(code_labels, classes))
+        return np.nan_to_num(codes, nan=-1).astype(np.int16).take(texts.codes)
 
     def cell_codes(self, texts: Texts, code: Callable[[Any], Floats]) -> Floats:
         """Apply ``code`` to a column's distinct cells, and say where it first fails."""

@@ -16,7 +16,7 @@ from sqlearn.data.codes import gap_words
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature, describe_features, require_few_weights
 from sqlearn.data.frequencies import frequencies, refuse_frequency_tables
-from sqlearn.data.labels import Label, code_labels, is_continuous
+from sqlearn.data.labels import Label, is_continuous
 from sqlearn.data.memory import ArraySource
 from sqlearn.data.names import distinct_values, listed
 from sqlearn.data.notes import Diagnostic, left_out, rows_left_out
@@ -62,7 +62,7 @@ def read_whole_rows(dataset: Dataset) -> WholeRows:
         refuse_frequency_tables(dataset.rows, roles)
     names, texts, notes = _choose(dataset)
     chunks = _held(dataset.rows, functools.partial(_chunks, names, texts, roles), len(names))
-    y = np.concatenate([_labels(chunk, label, classes) for chunk in chunks])
+    y = np.concatenate([chunk.class_codes(label, classes) for chunk in chunks], dtype=np.int64)
     weights, used = None, y >= 0
     if name := roles.frequency:
         weights = np.concatenate([frequencies(c, name, label, whole=bool(c.place)) for c in chunks])
@@ -137,11 +137,6 @@ def _held(
                 "streams, and fits uniform and class-conditional noise."
             )
     return chunks
-
-
-def _labels(chunk: Chunk, label: str, classes: Sequence[Label]) -> Ints:
-    codes = chunk.cell_codes(texts := chunk.texts[label], functools.partial(code_labels, classes))
-    return np.nan_to_num(codes, nan=-1).astype(np.int64).take(texts.codes)
 
 
 def _features(

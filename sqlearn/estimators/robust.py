@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
@@ -11,7 +10,7 @@ from oracles.arrays import Floats
 from sqlearn.data.codes import CodeOption
 from sqlearn.data.frames import Selection, is_named
 from sqlearn.data.labels import code_labels
-from sqlearn.data.memory import WEIGHT, ArraySource
+from sqlearn.data.memory import ArraySource
 from sqlearn.estimators.base import TableClassifier
 from sqlearn.estimators.inputs import label_column, relative_weights
 from sqlearn.fitting.analysis import analyse
@@ -80,8 +79,7 @@ class RobustClassifier(TableClassifier):
         [source] = dataset.rows
         assert isinstance(source, ArraySource)
         if sample_weight is not None:
-            source.weights = relative_weights(sample_weight, source)
-            dataset = attrs.evolve(dataset, roles=attrs.evolve(dataset.roles, frequency=WEIGHT))
+            dataset = dataset.weighted(relative_weights(sample_weight, source))
         analysis = analyse(dataset, options)
         model, findings = analysis.model, analysis.findings
         assert isinstance(model, ClassModel)

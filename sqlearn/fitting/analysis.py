@@ -9,6 +9,7 @@ import numpy as np
 from oracles.concepts import Concept
 from oracles.distributions import Distribution
 from oracles.interface import Oracle
+from sqlearn.cells.one_way import one_way
 from sqlearn.cells.thinning import SAMPLE_ROWS
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.labels import Labels
@@ -193,11 +194,9 @@ def _mismatched(tables: Sequence[TableFit], inputs: Distribution) -> list[int]:
     tests, unlike = sum(len(group[0].focus) for group in alike.values()), set()
     for group in alike.values():
         first, rows = group[0], np.sum([np.multiply(t.shares, t.size or 0) for t in group], axis=0)
-        both = np.reshape(
-            [rows / rows.sum(), first.masses], (2, *(len(e) + 1 for e in first.edges))
-        )
-        for axis, coordinate in enumerate(first.focus, start=1):
-            shares, masses = np.moveaxis(both, axis, 1).reshape(2, both.shape[axis], -1).sum(axis=2)
+        both, shape = np.c_[rows / rows.sum(), first.masses], [len(e) + 1 for e in first.edges]
+        for axis, coordinate in enumerate(first.focus):
+            shares, masses = one_way(both.reshape(*shape, 2), axis, values=True).T
             if margins_differ(shares, rows.sum(), masses, reference_rows, features=tests):
                 unlike.add(coordinate)
     return sorted(unlike)

@@ -29,7 +29,7 @@ def as_columns(features: Sequence[Feature], x: Floats) -> Floats:
         return x
     columns, start = np.empty((len(x), len(column_terms(features)))), 0
     for feature, values in zip(features, x.T, strict=True):
-        own = columns[:, start : (start := start + max(len(feature.levels) - 1, 1))]
+        own = columns[:, start : (start := start + feature.width)]
         own[:] = values[:, None]
         if feature.levels:
             own[:] = own == np.arange(1, own.shape[1] + 1)

@@ -1,13 +1,12 @@
 """A saved model, measured on a file of labelled rows in one pass."""
 
-import functools
 from pathlib import Path
 
 import attrs
 import numpy as np
 
 from sqlearn.data.frequencies import frequencies
-from sqlearn.data.labels import Label, code_labels
+from sqlearn.data.labels import Label
 from sqlearn.data.notes import Diagnostic, rows_left_out
 from sqlearn.fitting.predicting import Predictor
 from sqlearn.fitting.scoring import Scores, ScoreSums
@@ -37,10 +36,9 @@ def evaluate(
     clean, sums = np.eye(len(classes)), ScoreSums(len(classes))
     flips = clean if true_labels else np.array(predictor.model.transition_matrix)
     for chunk, _, chosen, log_chances, _ in predictor.read(path, label=label, weight=weight):
-        labels = chunk.texts[label]
-        y = chunk.cell_codes(labels, functools.partial(code_labels, classes))[labels.codes]
+        y = chunk.class_codes(label, classes)
         counts = frequencies(chunk, weight, label, whole=True) if weight else np.ones(chunk.rows)
-        known = ~np.isnan(y)
+        known = y >= 0
         unlabelled, logs = unlabelled + counts[~known].sum(), log_chances[known]
         sums.add(
             y[known].astype(np.int64), chosen[known], logs, np.exp(logs) @ flips, counts[known]

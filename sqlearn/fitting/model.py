@@ -13,7 +13,7 @@ from sqlearn.cells.conditioning import conditional_risks
 from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.mixture import Component, fit_mixture
 from sqlearn.cells.score import Effect, RiskScore, sigmoid
-from sqlearn.cells.thinning import thinned
+from sqlearn.cells.thinning import few_nodes
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Label, Labels
 from sqlearn.fitting.transitions import Matrix, check_transitions
@@ -190,11 +190,7 @@ def _measure(score: RiskScore, x: Floats) -> tuple[Floats, Floats]:
 
 def summary_nodes(inputs: Distribution) -> Nodes:
     """The reference, thinned to a size at which averages are quick and still accurate."""
-    nodes = inputs.nodes(SUMMARY_ROWS)
-    if len(nodes.weights) <= SUMMARY_ROWS:
-        return nodes
-    rows, weights = thinned(nodes.weights, SUMMARY_ROWS)
-    return Nodes(nodes.points[rows], weights)
+    return few_nodes(inputs.nodes(SUMMARY_ROWS), SUMMARY_ROWS)
 
 
 def summarise_inputs(score: RiskScore, inputs: Distribution) -> InputSummary:

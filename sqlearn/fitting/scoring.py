@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import entr, expit, logsumexp, stdtrit
 
 from oracles.arrays import Floats, Ints
-from sqlearn.cells.score import Estimate
+from sqlearn.cells.ranks import mid_ranks
+from sqlearn.cells.score import NORMAL_95, Estimate
 from sqlearn.fitting.model import logit
 from sqlearn.fitting.shares import share_interval
 
@@ -16,7 +17,6 @@ BINS = 2**16
 MOST_BINS = 2**21
 GROUPS = 10
 LEAST_CHANCE = float(np.finfo(np.float64).eps)  # As scikit-learn's log loss clips.
-Z = 1.959964
 _REACH = 10.0  # Log odds of 11,000.
 
 
@@ -118,8 +118,7 @@ def _class_scores(bins: Floats, right: float) -> ClassScores:
 
 
 def _share(successes: float, trials: float) -> Estimate:
-    ends = share_interval(np.array(successes), np.array(trials))
-    return Estimate(float(successes / trials), *map(float, ends))
+    return Estimate(float(successes / trials), *map(float, share_interval(successes, trials)))
 
 
 def _mean_loss(mean: float, square: float, *, rows: float) -> Estimate:
@@ -137,8 +136,8 @@ def _times_or_over(value: float, log_margin: float) -> Estimate:
 def _auc(positives: Floats, negatives: Floats) -> Estimate:
     """DeLong's variance, on the logit scale. Ties count half."""
     m, n = positives.sum(), negatives.sum()
-    beaten = (np.cumsum(negatives) - negatives / 2) / n
-    beating = 1 - (np.cumsum(positives) - positives / 2) / m
+    beaten = mid_ranks(negatives) / n
+    beating = 1 - mid_ranks(positives) / m
     auc = float(positives @ beaten / m)
     if auc in (0, 1):  # So many disjoint pairs all fell one way.
         least = float(0.025 ** (1 / min(m, n)))
@@ -156,7 +155,7 @@ def _ratio(rows: Floats, hits: Floats, expected: Floats) -> Estimate:
     ratio = hits.sum() / expected.sum()
     scaled = ratio * expected / rows
     squares = hits @ (1 - scaled) ** 2 + (rows - hits) @ scaled**2
-    return _times_or_over(ratio, Z * math.sqrt(squares) / hits.sum())
+    return _times_or_over(ratio, NORMAL_95 * math.sqrt(squares) / hits.sum())
 
 
 def _slope(rows: Floats, hits: Floats, log_odds: Floats) -> Estimate | None:
@@ -176,7 +175,7 @@ def _slope(rows: Floats, hits: Floats, log_odds: Floats) -> Estimate | None:
         step, before = inverse @ (gradient := (hits - rows * fitted) @ design), loss(line)
         if step @ gradient < 1e-12 * rows.sum():
             squares = hits * (1 - fitted) ** 2 + (rows - hits) * fitted**2
-            margin = Z * math.sqrt(squares @ (design @ inverse[1]) ** 2)
+            margin = NORMAL_95 * math.sqrt(squares @ (design @ inverse[1]) ** 2)
             return Estimate(*(line[1] + np.array([0, -margin, margin])).tolist())
         while loss(line + step) > before:
             step /= 2
@@ -185,6 +184,6 @@ def _slope(rows: Floats, hits: Floats, log_odds: Floats) -> Estimate | None:
 
 
 def _groups(rows: Floats, hits: Floats, expected: Floats) -> tuple[ChanceGroup, ...]:
-    tenth = ((np.cumsum(rows) - rows / 2) / rows.sum() * GROUPS).astype(np.intp)
+    tenth = (mid_ranks(rows) / rows.sum() * GROUPS).astype(np.intp)
     sums = np.array([np.bincount(tenth, each) for each in (rows, hits, expected)]).T.tolist()
     return tuple(ChanceGroup(n, total / n, _share(found, n)) for n, found, total in sums if n)

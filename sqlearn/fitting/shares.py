@@ -1,13 +1,17 @@
-"""The 95% interval of a share."""
+"""The confidence interval of a share."""
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy  # Its special functions load on first use.
+from numpy.typing import ArrayLike
 
 from oracles.arrays import Floats
 
 
-def share_interval(successes: Floats, trials: Floats) -> tuple[Floats, Floats]:
+def share_interval(
+    successes: ArrayLike, trials: ArrayLike, confidence: float = 0.95
+) -> tuple[Floats, Floats]:
     """Clopper and Pearson's."""
-    failures = trials - successes
-    low = np.where(successes <= 0, 0, betaincinv(successes, failures + 1, 0.025))
-    return low, np.where(failures <= 0, 1, betaincinv(successes + 1, failures, 0.975))
+    hits, tail, quantile = np.asarray(successes), (1 - confidence) / 2, scipy.special.betaincinv
+    misses = np.asarray(trials) - hits
+    low = np.where(hits <= 0, 0, quantile(hits, misses + 1, tail))
+    return low, np.where(misses <= 0, 1, quantile(hits + 1, misses, 1 - tail))

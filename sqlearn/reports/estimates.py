@@ -40,5 +40,5 @@ def _estimate(rows: Sequence[Row], y: str) -> tuple[float, ...]:
         return tuple(float(np.median(numbers(rows, y + end))) for end in ("", "_low", "_high"))
     values = numbers(rows, y)
     if all(isinstance(row[y], bool) for row in rows):
-        return values.mean(), *map(float, share_interval(values.sum(), np.array(len(rows))))
+        return values.mean(), *map(float, share_interval(values.sum(), len(rows)))
     return values.mean(), *mean_interval(values)

@@ -97,7 +97,7 @@ def statistics_of(
 
 def _ball_sum(term: Term, probe: Floats, correction: Correction) -> BallSum:
     labels = np.arange(len(probe)) % len(correction.transition)
-    tried = evaluate(term.function, probe if term.gaps else probe[:, term.focus], labels)
+    tried = evaluate(term.function, term.given(probe), labels)
     if np.shape(term.bounds[0]) not in ((), shape := tried.shape[1:]):
         require_within(tried, term.bounds)  # It names both shapes.
     if 0 in shape:

@@ -12,10 +12,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, ndtri, softmax
+from scipy.special import expit, logit, softmax
 
 from oracles.arrays import Floats, Ints
 from oracles.distributions import Distribution
+from sqlearn.cells.ranks import normal_scores
 from sqlearn.data.features import Feature
 from sqlearn.data.names import match_columns, name_key
 from sqlearn.data.notes import Diagnostic
@@ -286,7 +287,7 @@ def _from_quantiles(printed: Quantiles, margin: _Margin, rate: float) -> tuple[F
     """
     from scipy.optimize import least_squares
 
-    scores = ndtri(np.clip(np.cumsum(margin.weights) - margin.weights / 2, 1e-6, 1 - 1e-6))
+    scores = normal_scores(margin.weights, 1e-6)
     shares = np.array(printed.shares)
     below, through = (
         margin.values < ((printed.values + half - margin.centre) / margin.scale)[..., None]

@@ -17,6 +17,7 @@ from sqlearn.experiments.need import SampleNeed
 from sqlearn.experiments.robustness.stopping import StoppingBoundary, StoppingRule
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.scaling import power_law
+from sqlearn.fitting.shares import share_interval
 
 WORST_FOUND, ONE_INSTANCE = "worst found", "one instance"
 
@@ -118,10 +119,11 @@ def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Ro
         band = _median(values, confidence)
         row |= dict(zip([name, f"{name}_low", f"{name}_high"], band, strict=True))
     need = point.need
+    low, high = map(float, share_interval(point.successes, point.trials, confidence))
     return row | {
         "success": point.successes / point.trials,
-        "_success_low": _least_share(point.successes, point.trials, confidence),
-        "_success_high": 1 - _least_share(point.trials - point.successes, point.trials, confidence),
+        "_success_low": low,
+        "_success_high": high,
         "_factor": point.factor,
         "samples_needed": need and need.samples,
         "_samples_low": need and need.low,
@@ -129,12 +131,6 @@ def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Ro
         "_samples_predicted": base and base * point.factor,
         "instance": point.instance,
     }
-
-
-def _least_share(events: int, trials: int, confidence: float) -> float:
-    """The lower end of Clopper and Pearson's interval."""
-    tail = (1 - confidence) / 2
-    return float(scipy.special.betaincinv(events, trials - events + 1, tail)) if events else 0.0
 
 
 def _median(values: Sequence[float], confidence: float) -> list[float | None]:

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, Oracle, Partition, Round
+from oracles.interface import CellQuery, Oracle, Partition
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.formulas import FormulaMoments, parts_of, spread_edges
 from sqlearn.cells.scaling import CellMoments, Scaling
@@ -138,12 +138,8 @@ class Proof:
         cells = [CellQuery(p.focus, p.edges, each) for p in self.model.partitions]
         queries = [*cells, *moment_queries(self.oracle, fine, tolerance)]
         answers = self.oracle.ask(queries, strict=False)
-        own, rows = slice(len(cells)), answers.count_shared_rows
-        tables: Round[Any] = Round(
-            answers.answers[own], answers.samples, rows and (lambda: rows()[own, own])
-        )
         return (
-            ChowEstimate(self.model, tables),
+            ChowEstimate(self.model, answers.part(slice(len(cells)))),
             CoarseChow.of(fine, answers.answers[len(cells) :]),
         )
 

@@ -17,6 +17,7 @@ from oracles.arrays import Floats
 from oracles.distributions import Distribution, Empirical, Nodes
 from oracles.interface import Partition
 from sqlearn.cells.calibrating import Margin, can_move, cells_of, moved, reweighted
+from sqlearn.cells.one_way import one_way
 from sqlearn.cells.score import Estimate, Kind
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import (
@@ -144,8 +145,7 @@ def _margins(
     for partition, cells in zip(tables.partitions, tables.slices, strict=True):
         both = np.column_stack([tables.labelled[cells], population.averages.masses[cells]])
         for axis, c in enumerate(partition.focus):
-            along = np.moveaxis(both.reshape(*partition.shape, 3), axis, 0)
-            along = along.reshape(len(along), -1, 3).sum(axis=1)
+            along = one_way(both.reshape(*partition.shape, 3), axis, values=True)
             own = Partition((c,), [partition.edges[axis]]) if partition.focus[1:] else partition
             rows[own], masses[own] = rows.get(own, 0) + along[:, :2], along[:, 2]
     best = {}

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Floats
+from sqlearn.cells.one_way import one_way
 from sqlearn.cells.thinning import SAMPLE_ROWS
 from sqlearn.learners.likelihood.model import tilted
 from sqlearn.learners.likelihood.population import Population
@@ -86,7 +87,7 @@ def _mismatch(
     table = int(misplaced.argmax())
     partition, cells = tables.partitions[table], tables.slices[table]
     gaps = (mixed[cells] - masses[cells]).reshape(partition.shape)
-    margins = [np.moveaxis(gaps, a, 0).reshape(n, -1).sum(axis=1) for a, n in enumerate(gaps.shape)]
+    margins = [one_way(gaps, axis) for axis in range(gaps.ndim)]
     axis = int(np.argmax([np.abs(margin).sum() for margin in margins]))
     return FeatureMismatch(
         partition.focus[axis],

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from oracles.arrays import Bools, Floats
+from sqlearn.cells.one_way import one_way
+from sqlearn.cells.ranks import normal_scores
 from sqlearn.cells.score import sigmoid
 from sqlearn.learners.likelihood.algebra import orthonormal_basis, solve_both_sides, solved_trace
 from sqlearn.learners.likelihood.model import CellModel, Prediction, flipped, tilted
@@ -219,8 +221,8 @@ def _combinations(population: Population, scales: Floats) -> Any:
         if not trend and tuple(limits) == partition.shape:
             blocks.append(np.eye(partition.size)[used])
             continue
-        shares, axes = masses[cells].reshape(partition.shape), set(range(len(limits)))
-        margins = (shares.sum(axis=tuple(axes - {axis})) for axis in sorted(axes))
+        shares = masses[cells].reshape(partition.shape)
+        margins = (one_way(shares, axis) for axis in range(shares.ndim))
         basis, *others = map(_polynomials, margins, limits)
         for other in others:
             basis = np.asarray(np.kron(basis, other))
@@ -248,9 +250,7 @@ def _combinations(population: Population, scales: Floats) -> Any:
 
 def _polynomials(shares: Floats, limit: int) -> Floats:
     """In each cell's normal score, which is close to its mean for a well-behaved feature."""
-    from scipy.special import ndtri
-
     if limit >= len(shares):
         return np.eye(len(shares))
-    scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-4, 1 - 1e-4))
+    scores = normal_scores(shares, 1e-4)
     return np.asarray(np.polynomial.chebyshev.chebvander(scores / 2, limit - 1))

@@ -11,7 +11,8 @@ from oracles.interface import Partition
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.bases import LinearBasis
 from sqlearn.cells.score import Effect
-from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
+from sqlearn.cells.thinning import SAMPLE_ROWS, thinned_nodes
+from sqlearn.cells.whitening import whitening
 from sqlearn.learners.likelihood.result import Disagreement, LikelihoodFit, TableFit
 from sqlearn.learners.likelihood.tables import CellTables
 
@@ -28,9 +29,7 @@ def disagreements(
     and an intercept of its own. Q compares those slopes with their common value, so a misfit that
     all sources share, such as the reference's, does not count.
     """
-    nodes = inputs.nodes()
-    chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
-    few = Nodes(nodes.points[chosen], weights)
+    few = thinned_nodes(inputs.nodes(), SAMPLE_ROWS)
     # Added noise makes a table worth fewer rows than it counts.
     worth = dict(
         zip(zip(counted.sources, counted.partitions, strict=True), counted.sizes, strict=True)
@@ -73,6 +72,5 @@ def _score(table: TableFit, rows: float, columns: Floats) -> Sequence[Floats]:
 
 def _tested(score: Floats, information: Floats) -> tuple[float, int]:
     """A chi-squared statistic and its degrees of freedom."""
-    variances, axes = np.linalg.eigh(information)
-    used = variances > _LEAST_INFORMATION
-    return float(np.sum((score @ axes[:, used]) ** 2 / variances[used])), int(used.sum())
+    standard = score @ whitening(information, _LEAST_INFORMATION)
+    return float(standard @ standard), len(standard)

@@ -8,6 +8,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.bases import Basis, Design, LevelBasis
+from sqlearn.cells.one_way import one_way
 from sqlearn.learners.likelihood.algebra import inverse
 from sqlearn.learners.likelihood.model import Space, gain
 from sqlearn.learners.likelihood.objective import Solution
@@ -250,9 +251,9 @@ def _margins(tables: CellTables, counted: Floats, coordinate: int) -> Iterator[F
     for partition, cells in zip(tables.partitions, tables.slices, strict=True):
         if coordinate in partition.focus:
             axis = partition.focus.index(coordinate)
-            table = np.moveaxis(counted[cells].reshape(*partition.shape, 3), axis, 0)
+            table = one_way(counted[cells].reshape(*partition.shape, 3), axis, values=True)
             ends = np.r_[-math.inf, partition.edges[axis], math.inf]
-            yield np.column_stack([ends[:-1], ends[1:], table.reshape(len(table), -1, 3).sum(1)])
+            yield np.column_stack([ends[:-1], ends[1:], table])
 
 
 def _present(counted: Floats, flips: Floats) -> Bools:

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
+from oracles.distributions.gaussian import normal_density
 from sqlearn.learners.likelihood.algebra import ridge_terms
 from sqlearn.learners.likelihood.model import Space
 
@@ -83,8 +84,7 @@ class Prior:
         """The derivative of the slopes' logarithm by the rate, for a normal score."""
         signal = 1 - 2 * self.space.rate(self.at)
         score = min(abs(self.at[self.space.width]) / signal, _HIGHEST_SCORE)
-        density = math.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
-        return float(score * math.erf(score / math.sqrt(2)) / (signal * density))
+        return float(score * math.erf(score / math.sqrt(2)) / (signal * normal_density(score)))
 
 
 def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) -> Floats:

@@ -10,9 +10,10 @@ from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoi
 from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
 from sqlearn.learners.likelihood.noise import FlipModel
 from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit
+from sqlearn.learners.likelihood.summary import rates_within_bounds
 
 _PILOT_SHARE = 0.02
-_FLIP_PATTERNS = np.array([[[-1, 1], [0, 0]], [[0, 0], [1, -1]]])
+_FLIP_PATTERNS = FlipRates.of("class-conditional", 2).patterns
 
 
 def has_whole_rows(oracle: Oracle) -> bool:
@@ -34,11 +35,7 @@ def private_fit(oracle: Oracle, noise: FlipModel, rng: Seed) -> LikelihoodFit:
         for weight in (weights[1] - weights[0]).tolist()
     )
     score = RiskScore(float(intercepts[1] - intercepts[0]), effects)
-    rates = found.transition[0, 1], found.transition[1, 0]
-    ends = (
-        np.r_[np.mean(pair), pair].tolist() for pair in (rates, noise.known, noise.highest_flips)
-    )
-    mean, *flips = (Estimate(*each[: 3 if noise.size else 1]) for each in zip(*ends, strict=True))
+    mean, *flips = rates_within_bounds(found.transition[[0, 1], [1, 0]], noise)
     nodes = oracle.inputs.nodes(rng=rng)
     risks = sigmoid(score.log_odds(nodes.points))
     return LikelihoodFit(

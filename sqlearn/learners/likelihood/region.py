@@ -9,9 +9,10 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.cells.score import NORMAL_95
 from sqlearn.learners.likelihood.noise import FlipModel
 
-CHI_SQUARED_95 = 3.841458820694124
+CHI_SQUARED_95 = NORMAL_95**2
 SEARCHED = 3
 """The mean rate, the imbalance and the strength, in that order."""
 _STEPS, _FINE_STEPS, _IMBALANCE_STEPS, _HALVINGS = 33, 1025, 9, 16

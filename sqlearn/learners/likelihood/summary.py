@@ -118,8 +118,7 @@ def constant_fit(population: Population, tables: CellTables, noise: FlipModel) -
     score = population.design.score(log_odds if tables.only_label else -log_odds, unknown)
     risks = sigmoid(np.full(len(tables.totals), score.intercept))
     zeros = np.zeros(len(tables.partitions))
-    lows, highs = (np.r_[np.mean(pair), pair] for pair in (noise.known, noise.highest_flips))
-    mean, *flips = _rate_estimates(np.array(noise.known), np.column_stack([lows, highs]), noise)
+    mean, *flips = rates_within_bounds(np.array(noise.known), noise)
     return LikelihoodFit(
         hypothesis=score.simplest(),
         noise_rate=noise.lowest_rate,
@@ -166,6 +165,12 @@ def _score_and_noise(
     weights = np.column_stack([contrasts @ coefficients, limits])
     noise = _rate_estimates(prediction.flips, estimation.rate_ends, free.space.noise)
     return design.score(coefficients[-1], weights), noise
+
+
+def rates_within_bounds(flips: Floats, noise: FlipModel) -> list[Estimate]:
+    """As `_rate_estimates`, where nothing narrows the intervals but what was declared."""
+    lows, highs = (np.r_[np.mean(pair), pair] for pair in (noise.known, noise.highest_flips))
+    return _rate_estimates(flips, np.column_stack([lows, highs]), noise)
 
 
 def _rate_estimates(flips: Floats, ends: Floats, noise: FlipModel) -> list[Estimate]:

@@ -79,8 +79,7 @@ class GuessedOracle(OracleWrapper):
         ):
             parts = [answer, *itertools.islice(others, len(its))]
             answers.append(self._corrected(query, parts, request.strict))
-        rows = observed.count_shared_rows
-        return Round(answers, observed.samples, rows and (lambda: rows()[own, own]))
+        return attrs.evolve(observed.part(own), answers=answers)
 
     def _undoing(self, query: Query) -> Query:
         [term] = map(self._correction.term, query.terms(self.dimension))

@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.cells.score import NORMAL_95
 from sqlearn.data.files.spelling import Notation
 from sqlearn.data.names import listed
 from sqlearn.data.published.assembly import axis_of
@@ -16,7 +17,6 @@ from sqlearn.data.published.table_one.counted import Share, other_side
 from sqlearn.data.published.table_one.figures import Figure, hints
 from sqlearn.data.published.table_one.layout import TableColumn
 
-_INTERVAL_WIDTH = 2 * 1.959964  # Of a 95% interval, in standard errors.
 _BASELINE = re.compile(r"(1([.,]0+)?)? ?[(\[]?(ref\w*\.?|baseline)?[)\]]?|[- ()]+")
 _PER = re.compile(r"\bper (?:(\d+(?:[.,]\d+)?)[ -]?)?(.*)")
 _KINDS = "', mean (SD)', ', mean (SE)', ', median (IQR)' or ', median (range)'"
@@ -188,7 +188,7 @@ def _log_odds(entry: Entry, odds: TableColumn) -> tuple[float, float] | None:
         doubts = [n.step / n.value for n in figure.numbers]
         if low <= ratio <= high and abs(ratio - (low + high) / 2) <= (high - low) / 4 + sum(doubts):
             width = max(high - low, doubts[0])
-            return ratio, (width / _INTERVAL_WIDTH) ** 2 + doubts[0] ** 2 / 12
+            return ratio, (width / (2 * NORMAL_95)) ** 2 + doubts[0] ** 2 / 12
     raise entry.fault(
         f"{cell[:60]!r} is not an odds ratio amid its 95% interval. Write it like 1.52 (1.10-2.09)"
     )

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, chdtri, logit
 
 from oracles.arrays import Floats
 from sqlearn.cells.score import sigmoid
+from sqlearn.cells.whitening import whitening
 from sqlearn.learners.likelihood.checks import label_shares
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import SIGMAS, GoodnessOfFit, TableFit
@@ -56,9 +57,9 @@ def of_rows(
         used = cells.start + np.flatnonzero(variances[cells] > _LEAST_VARIANCE)
         roots = np.sqrt(variances[used])
         absorbed = across[:, used].T @ regression[:, used] / np.outer(roots, roots)
-        left, axes = np.linalg.eigh(np.eye(len(used)) - absorbed)
-        free = left > 0.2  # The rest is too nearly what the weights fit.
-        tests.append((residuals[used] / roots @ axes[:, free]) ** 2 / left[free])
+        # The other directions are too nearly what the weights fit.
+        free = whitening(np.eye(len(used)) - absorbed, 0.2)
+        tests.append((residuals[used] / roots @ free) ** 2)
     means = tables.by_table(offsets @ weighted[:, :size]) / (tables.by_table(variances) + 1e-300)
     return Residuals(totals[:size], positives[:size], expected[:size], means, _worst(tests))
 

@@ -11,7 +11,8 @@ from oracles.arrays import Floats, Ints
 from oracles.interface import Focus, Oracle, Outer, Partition, QueryFamily, UnanswerableQuery
 from sqlearn.cells.bases import Design
 from sqlearn.cells.layout import MAX_LISTED_VIEWS
-from sqlearn.learners.likelihood.rows.model import Chances, CompleteRows, RowsWithGaps, logistic
+from sqlearn.cells.score import sigmoid
+from sqlearn.learners.likelihood.rows.model import Chances, CompleteRows, RowsWithGaps
 
 _BOUND = 1e30
 """No row is clipped, so tolerances say nothing. A fit goes by the information instead."""
@@ -67,7 +68,7 @@ class RowFunction:
         chances = self.model.chances(parameters, x, spreads=chosen == Sum.SKETCH)
         if chosen == Sum.NEWTON:
             return _newton(chances, labels)
-        rates = logistic(chances.log_odds)
+        rates = sigmoid(chances.log_odds)
         weighted = chances.jacobian * (rates * (1 - rates))[:, None]
         if chosen == Sum.SKETCH and isinstance(self.model, RowsWithGaps):
             return Outer(weighted, self.model.sketched(chances))
@@ -101,7 +102,7 @@ def _by_gap(design: Design, x: Floats, labels: Floats) -> Outer:
 def _newton(chances: Chances, labels: Floats) -> Outer:
     """The information and the score; and the deviance, in the row of a column of ones."""
     log_odds, jacobian, _ = chances
-    rates = logistic(log_odds)
+    rates = sigmoid(log_odds)
     losses = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(log_odds), 100)))
     weighted = jacobian * (rates * (1 - rates))[:, None]
     deviances = 2 * (losses - labels * log_odds)

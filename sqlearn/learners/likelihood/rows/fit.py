@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Floats
-from oracles.distributions import Empirical, Nodes
+from oracles.distributions import Empirical
 from oracles.interface import CellQuery
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.gap_offsets import GapOffsets
 from sqlearn.cells.layout import MAX_LISTED_VIEWS
-from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
+from sqlearn.cells.thinning import SAMPLE_ROWS, few_nodes
 from sqlearn.learners.likelihood.cell_fit import Specification, estimate_cells, fit_cells
 from sqlearn.learners.likelihood.checks import check_cohort, check_features
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
@@ -46,8 +46,7 @@ def fit_rows(model: Specification, rows: RowQueries, counted: CellTables) -> Lik
     published = counted.only(np.flatnonzero(np.logical_not(own))) if has_counts else None
     nodes = model.inputs.nodes(NODES, rng=model.rng)
     observed = {c for partition in counted.partitions for c in partition.focus}
-    # A small table is taken whole, so that the order of its rows does not matter.
-    few = _few(nodes, SAMPLE_ROWS)
+    few = few_nodes(nodes, SAMPLE_ROWS)
     design = design_of(nodes, few, model.kinds, model.steps, model.matched, observed)
     # Rows of one label can only be compared with the reference, as cells are.
     lacking = one_label(margins).any() or not margins.has_both_labels.any()
@@ -60,23 +59,16 @@ def fit_rows(model: Specification, rows: RowQueries, counted: CellTables) -> Lik
         (p.focus[0] if focus is None else focus.index(p.focus[0]), p) for p in margins.partitions
     ]
     rows.function.model = (
-        RowsWithGaps.of(design, _few(nodes, MIXTURE_POINTS), min(size, MIXTURE_POINTS))
+        RowsWithGaps.of(design, few_nodes(nodes, MIXTURE_POINTS), min(size, MIXTURE_POINTS))
         if focus is None
         else CompleteRows(design, focus)
     )
     rows = attrs.evolve(rows, undone=counted.disclosed_flips or (0.0, 0.0))
-    model, few = attrs.evolve(model, design=design), _few(nodes, SUMMARY_POINTS)
+    model, few = attrs.evolve(model, design=design), few_nodes(nodes, SUMMARY_POINTS)
     population = attrs.evolve(model, inputs=Empirical(few.points, few.weights), matched=())
     laid_out = population.laid_out(margins)
     laid_out = attrs.evolve(laid_out, reference_rows=min(size, laid_out.reference_rows))
     return _RowFit(model, rows, laid_out, counted, published).fit()
-
-
-def _few(nodes: Nodes, most: int) -> Nodes:
-    if len(nodes.weights) <= most:
-        return nodes
-    chosen, weights = thinned(nodes.weights, most)
-    return Nodes(nodes.points[chosen], weights)
 
 
 @attrs.frozen(eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
+from sqlearn.cells.score import NORMAL_95
 from sqlearn.learners.likelihood.intervals import PRIOR_DISCOUNT
 from sqlearn.learners.likelihood.population import Population
-from sqlearn.learners.likelihood.region import CHI_SQUARED_95
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
 from sqlearn.learners.likelihood.smoothing import smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
@@ -139,12 +139,12 @@ def fit_logistic(rows: RowQueries, population: Population) -> Logistic:
         end, converged = _minimum(_Point(rows, near, np.eye(len(axes)), ridges, passed), curves)
         if perfect:  # A weight whose sign is in doubt can grow either way.
             scores = contrasts @ end.sums.parameters / np.maximum(end.errors(contrasts), 1e-300)
-            sides[separated & (scores**2 < CHI_SQUARED_95)] = True
+            sides[separated & (np.abs(scores) < NORMAL_95)] = True
     coefficients = end.sums.parameters + end.step * converged
     # As in a fit to cells, intervals lean on a wider prior for the bends.
     end = attrs.evolve(end, bends=end.bends / PRIOR_DISCOUNT)
     centre = end.sums.parameters + end.step * converged
-    radii = math.sqrt(CHI_SQUARED_95) * np.outer(end.errors(contrasts), [-1, 1])
+    radii = NORMAL_95 * np.outer(end.errors(contrasts), [-1, 1])
     limits = (contrasts @ centre)[:, None] + radii
     limits = np.where(sides | undetermined[:, None], [-math.inf, math.inf], limits)
     return Logistic(coefficients, limits, separated, converged)

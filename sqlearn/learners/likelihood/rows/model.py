@@ -16,11 +16,11 @@ from sqlearn.cells.bases import Design, LinearBasis
 from sqlearn.cells.conditioning import sensitivities
 from sqlearn.cells.mixture import Component, fit_mixture, matched_to
 from sqlearn.cells.score import sigmoid
+from sqlearn.cells.whitening import whitening
 
 SKETCHES = 128
 """Random changes of the reference, over which the variance that it causes is averaged."""
 _LEAST_RATE = 1e-12
-_FARTHEST = 600.0  # In log odds; exp overflows beyond it.
 
 
 class Chances(NamedTuple):
@@ -30,12 +30,6 @@ class Chances(NamedTuple):
     """Of the log odds, by the parameters."""
     spreads: Floats | None = None
     """The covariance of each column with the score, given what the row shows."""
-
-
-def logistic(log_odds: Floats) -> Floats:
-    """`sigmoid` in plain array arithmetic."""
-    chances: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -_FARTHEST, _FARTHEST)))
-    return chances
 
 
 @attrs.frozen(eq=False)
@@ -62,7 +56,7 @@ class CompleteRows:
 
     def chances(self, parameters: Floats, x: Floats, *, spreads: bool = False) -> Chances:
         columns, first = self.columns(x), self.design.width + 1
-        risks = logistic(columns @ parameters[:first])
+        risks = sigmoid(columns @ parameters[:first])
         gradient = columns * (risks * (1 - risks))[:, None]
         return _observed(risks, gradient, columns[:, first - 1 :], parameters[first:])
 
@@ -92,8 +86,7 @@ class RowsWithGaps:
         # Counting distinct rows gives integer weights and repeated rows the same mixture.
         distinct = len(np.unique((standard @ np.sin(np.arange(1, len(means) + 1))).round(9)))
         components = matched_to(fit_mixture(standard, weights, distinct), standard, weights)
-        variances, axes = np.linalg.eigh((columns.T * weights) @ columns)
-        roots = axes[:, (varies := variances > 1e-9)] / np.sqrt(variances[varies])
+        roots = whitening((columns.T * weights) @ columns, 1e-9)
         draws = np.random.default_rng(0).standard_normal((2, roots.shape[1], SKETCHES))
         return cls(design, means, scales, components, roots @ draws, size)
 
