@@ -37,7 +37,7 @@ class Pass:
 
 
 @attrs.frozen
-class Part:
+class KeyRange:
     """The rows whose random key is above ``low``, and at most ``high``."""
 
     low: int
@@ -46,11 +46,15 @@ class Part:
     checksum: int
     """The sum of the rows' hashes. Every pass must find it again."""
 
-    def __add__(self, later: "Part") -> "Part":
-        return Part(self.low, later.high, self.size + later.size, self.checksum + later.checksum)
+    def __add__(self, later: "KeyRange") -> "KeyRange":
+        return KeyRange(
+            self.low, later.high, self.size + later.size, self.checksum + later.checksum
+        )
 
-    def after(self, first: "Part") -> "Part":
-        return Part(first.high, self.high, self.size - first.size, self.checksum - first.checksum)
+    def after(self, first: "KeyRange") -> "KeyRange":
+        return KeyRange(
+            first.high, self.high, self.size - first.size, self.checksum - first.checksum
+        )
 
 
 @attrs.frozen(eq=False)
@@ -103,9 +107,9 @@ class Relation:
             raise ValueError(f"Column {self._label!r} is the label y. {error}") from None
         self.gaps = self._gaps([(*row[3:-1], row[0]) for row in labelled])
         self.has_gaps = np.asarray(~self.gaps.visible.all(axis=1))
-        self.whole = Part(-1, _KEYS, *_size_and_checksum(labelled))
+        self.whole = KeyRange(-1, _KEYS, *_size_and_checksum(labelled))
 
-    def source(self, kind: PassKind, part: Part) -> RowSource:
+    def source(self, kind: PassKind, part: KeyRange) -> RowSource:
         def run(sql: str, groupings: int) -> list[tuple[Any, ...]]:
             with self._arithmetic():
                 return self._checked(kind, part, sql, groupings)
@@ -134,7 +138,7 @@ class Relation:
             raise
 
     def _checked(
-        self, kind: PassKind, part: Part, sql: str, groupings: int = 1
+        self, kind: PassKind, part: KeyRange, sql: str, groupings: int = 1
     ) -> list[tuple[Any, ...]]:
         """Of an `aggregated` statement, in which each grouping covers all the part's rows."""
         size, checksum = _size_and_checksum(found := self._fetch(kind, sql))
@@ -151,7 +155,7 @@ class Relation:
             raise ValueError("This DatabaseOracle is closed. Ask inside its `with` block.")
         self.passes += filter(None, [reading])
 
-    def _select(self, part: Part) -> str:
+    def _select(self, part: KeyRange) -> str:
         """The part's rows, with NULL for each hidden value, and each row's hash as ``mark``."""
         gaps = zip(self.names, self.has_gaps, strict=True)
         listed = ", ".join(f"{self._known(name)} AS {name}" if gap else name for name, gap in gaps)
@@ -161,7 +165,7 @@ class Relation:
         numbered = f"(SELECT *, row_number() OVER ({self._order}) AS place FROM {source}) AS t"
         return f"SELECT {columns}, place FROM {numbered} WHERE {self._among(part)}"
 
-    def _require_unchanged(self, part: Part, size: float, checksum: int) -> None:
+    def _require_unchanged(self, part: KeyRange, size: float, checksum: int) -> None:
         if (size, checksum) != (part.size, part.checksum):
             raise ValueError(
                 f"{self.session.table} has changed since this oracle first read it, so its answers "
@@ -169,7 +173,7 @@ class Relation:
                 "connection with no transaction open, where it can hold a snapshot."
             )
 
-    def gaps_of(self, part: Part) -> Gaps:
+    def gaps_of(self, part: KeyRange) -> Gaps:
         if part == self.whole:
             return self.gaps
         if not self.has_gaps.any():
@@ -177,7 +181,7 @@ class Relation:
         found = self._checked("census", part, _grouped(self._gap_codes(), self._select(part)))
         return self._gaps([(*row[2:], row[0]) for row in found])
 
-    def first_of(self, part: Part, size: int) -> Part:
+    def first_of(self, part: KeyRange, size: int) -> KeyRange:
         """The ``size`` rows with the lowest keys.
 
         A key is a seeded hash of a row's place, not of its values: equal rows must be able to fall
@@ -186,9 +190,9 @@ class Relation:
         high = self._key_of_rank(part, size)
         numbered = self._select(attrs.evolve(part, high=_KEYS - 1))
         found = self._checked("division", part, _grouped([f"{self._key} <= {high}"], numbered))
-        return Part(part.low, high, *_size_and_checksum([row for row in found if row[2]]))
+        return KeyRange(part.low, high, *_size_and_checksum([row for row in found if row[2]]))
 
-    def blocks(self, part: Part, reason: str) -> Iterator[Block]:
+    def blocks(self, part: KeyRange, reason: str) -> Iterator[Block]:
         sql = f"SELECT {', '.join(self.names)}, y, mark FROM ({self._select(part)}) AS t"
         self._begin(Pass("stream", reason, sql))
         size = checksum = 0
@@ -202,7 +206,7 @@ class Relation:
                 yield Block.with_gaps(batch[:, :-2], batch[:, -2].astype(np.int64))
         self._require_unchanged(part, size, checksum)
 
-    def _key_of_rank(self, part: Part, rank: int) -> int:
+    def _key_of_rank(self, part: KeyRange, rank: int) -> int:
         """Keys need no table. Only those near the expected one are listed; the rest are counted."""
         spacing, reach = (part.high - part.low) // part.size, 8 * math.isqrt(rank) + 40
         low, high = (
@@ -224,7 +228,7 @@ class Relation:
     def _key(self) -> str:
         return self.dialect.place_hash.format("place", self._seed)
 
-    def _among(self, part: Part) -> str:
+    def _among(self, part: KeyRange) -> str:
         return f"{self._key} BETWEEN {part.low + 1} AND {part.high}"
 
     @functools.cached_property

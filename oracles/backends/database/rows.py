@@ -11,7 +11,7 @@ from oracles.backends.batches import Counted, Rows
 from oracles.backends.blocks import Block, shared_columns
 from oracles.backends.database.aggregates import Aggregates, Traced, trace
 from oracles.backends.database.graph import Graph, Node, NotSql, Scalar
-from oracles.backends.database.relation import Gaps, Part, Relation
+from oracles.backends.database.relation import Gaps, KeyRange, Relation
 from oracles.backends.database.totals import RowSource
 from oracles.backends.sums import Sums, sum_terms
 from oracles.interface import Focus, Partition, Term
@@ -24,7 +24,7 @@ _AGREEMENT = 1e-7
 @attrs.frozen(eq=False, slots=False)
 class DatabaseRows(Rows):
     relation: Relation
-    part: Part
+    part: KeyRange
     probe: Block
     """A few complete points, on which SQL must agree with NumPy before it is trusted."""
     reason: str = "a wrapper reads the rows itself"

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.backends.database.statements import Dialect
+from oracles.backends.database.statements import SqlDialect
 
 _CURSORS = itertools.count()
 
@@ -19,7 +19,7 @@ _CURSORS = itertools.count()
 class Session(abc.ABC):
     """``table`` holds the parts of a table's name. Only SELECTs are ever run on it."""
 
-    dialect: ClassVar[Dialect]
+    dialect: ClassVar[SqlDialect]
 
     def __init__(self, connection: Any, table: tuple[str, ...], error: type[Exception]) -> None:
         self._connection, self.error = connection, error
@@ -69,7 +69,7 @@ def _only_scans(plan: Any, kind: str, below: str, scans: tuple[str, ...]) -> boo
 class DuckDbSession(Session):
     """Reads in a transaction on a second connection, unless only the user's sees the same rows."""
 
-    dialect = Dialect(
+    dialect = SqlDialect(
         "duckdb",
         row_hash="CAST(hash({}) >> 32 AS BIGINT)",
         place_hash="CAST(hash(xor(hash({}), CAST({} AS UBIGINT))) >> 2 AS BIGINT)",
@@ -144,7 +144,7 @@ class PostgresSession(Session):
     outlast it.
     """
 
-    dialect = Dialect(
+    dialect = SqlDialect(
         "postgres",
         row_hash="(hash_array_extended(ARRAY[{}], 0) >> 32)",
         place_hash=f"(hashint8extended({{}}, {{}}) & {2**62 - 1})",

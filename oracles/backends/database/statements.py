@@ -61,7 +61,7 @@ def _translated(template: str, dialect: str) -> str:
 
 
 @attrs.frozen
-class Dialect:
+class SqlDialect:
     """SQLGlot spells names, types and functions. The other fields are what it cannot translate."""
 
     name: str
@@ -107,7 +107,9 @@ class _Written(NamedTuple):
 class Layers:
     """The SELECTs that compute some expressions. ``named`` ones become columns."""
 
-    def __init__(self, dialect: Dialect, wanted: Sequence[Scalar], named: Sequence[Node]) -> None:
+    def __init__(
+        self, dialect: SqlDialect, wanted: Sequence[Scalar], named: Sequence[Node]
+    ) -> None:
         self._dialect = dialect
         self._uses: dict[Node, _Written] = {}
         self._definitions: dict[Node, _Written] = {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.backends.database.graph import Node, Scalar
-from oracles.backends.database.statements import MOST_COLUMNS, Dialect, Layers, aggregated
+from oracles.backends.database.statements import MOST_COLUMNS, Layers, SqlDialect, aggregated
 
 _MOST_KEYS = 100
 _Item = TypeVar("_Item")
@@ -22,7 +22,7 @@ Totals: TypeAlias = dict[Scalar, dict[int, dict[Scalar, float]]]
 class RowSource:
     """A SELECT of rows, and how to ``run`` a statement on it that has so many groupings."""
 
-    dialect: Dialect
+    dialect: SqlDialect
     select: str
     run: Callable[[str, int], list[tuple[Any, ...]]]
 

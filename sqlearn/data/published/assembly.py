@@ -15,7 +15,7 @@ from sqlearn.data.names import listed, name_key, number_text, value_key
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.bands import Band, edges_of, typed_band
 from sqlearn.data.published.lines import CountLines, Line, Side
-from sqlearn.data.published.summaries import OddsRatios, Summary
+from sqlearn.data.published.summaries import OddsRatios, PrintedSummary
 from sqlearn.data.published.tables import TOTALS_ROUNDING, Axis, PublishedTable
 
 MAX_TABLES = 5_000
@@ -31,7 +31,7 @@ class PublishedCounts:
     notes: tuple[Diagnostic, ...] = ()
     name: str = ""
     """Of the file. Among several files, it is the source of the tables that name none."""
-    summaries: tuple[Summary, ...] = ()
+    summaries: tuple[PrintedSummary, ...] = ()
     """Still to be made tables, which takes the reference."""
 
     @property

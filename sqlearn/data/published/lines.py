@@ -12,7 +12,7 @@ from sqlearn.data.files.spelling import Notation, looks_like_number, tidy
 from sqlearn.data.frequencies import MAX_COUNT
 from sqlearn.data.names import is_missing, listed, name_key
 from sqlearn.data.notes import Diagnostic
-from sqlearn.data.published.summaries import Summary
+from sqlearn.data.published.summaries import PrintedSummary
 from sqlearn.output import from_spreadsheet_text
 
 REQUIRED = ("feature", "negatives", "positives")
@@ -94,7 +94,7 @@ class CountLines:
     lines: list[Line]
     notation: Notation
     name: str = ""
-    summaries: tuple[Summary, ...] = ()
+    summaries: tuple[PrintedSummary, ...] = ()
     notes: tuple[Diagnostic, ...] = ()
     """On how a printed table was read. Counts in their own format have none."""
 

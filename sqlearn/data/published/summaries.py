@@ -8,7 +8,7 @@ from sqlearn.data.published.tables import Axis
 
 
 @attrs.frozen(eq=False)
-class Summary:
+class PrintedSummary:
     """Arrays have the negatives first, and then the positives."""
 
     feature: str
@@ -18,7 +18,7 @@ class Summary:
 
 
 @attrs.frozen(eq=False)
-class Means(Summary):
+class Means(PrintedSummary):
     means: Floats
     deviations: Floats | None
     rounding: Floats
@@ -26,7 +26,7 @@ class Means(Summary):
 
 
 @attrs.frozen(eq=False)
-class Quantiles(Summary):
+class Quantiles(PrintedSummary):
     shares: tuple[float, ...]
     values: Floats
     """As ``[outcome, share]``."""
@@ -35,7 +35,7 @@ class Quantiles(Summary):
 
 
 @attrs.frozen(eq=False)
-class OddsRatios(Summary):
+class OddsRatios(PrintedSummary):
     """Unadjusted: one for each level or band of ``axis``, or without it, one for a unit."""
 
     logs: Floats

@@ -21,7 +21,7 @@ from sqlearn.data.features import Feature
 from sqlearn.data.names import match_columns, name_key
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.assembly import PublishedCounts
-from sqlearn.data.published.summaries import Means, OddsRatios, Quantiles, Summary
+from sqlearn.data.published.summaries import Means, OddsRatios, PrintedSummary, Quantiles
 from sqlearn.data.published.tables import Axis, PublishedTable
 from sqlearn.data.reference import Reference
 
@@ -124,7 +124,7 @@ def _discounts(tables: Iterable[PublishedTable]) -> Iterator[Diagnostic]:
         yield Diagnostic("reading", tuple(table.axes[0].feature for table in weak), message)
 
 
-def _edges(summary: Summary, inputs: Distribution, coordinate: int) -> Floats:
+def _edges(summary: PrintedSummary, inputs: Distribution, coordinate: int) -> Floats:
     """Quantiles say nothing of the tails, so their bands are cut only where they lie."""
     if not isinstance(summary, Quantiles):
         bands = max(min(_BANDS, _BANDS_IN_ALL // inputs.dimension), 2)
@@ -145,7 +145,7 @@ def _split(weights: Floats, log_odds: Floats, rate: float) -> Floats:
 
 
 def _table(
-    summary: Summary, axis: Axis, shares: Floats, efficiency: float, *, trend_only: bool
+    summary: PrintedSummary, axis: Axis, shares: Floats, efficiency: float, *, trend_only: bool
 ) -> PublishedTable:
     return PublishedTable(
         [axis],
@@ -178,7 +178,7 @@ def _by_level(ratios: OddsRatios, axis: Axis, shares: Floats, rate: float) -> Pu
     return _table(ratios, axis, parts, efficiency, trend_only=False)
 
 
-def _by_band(summary: Summary, axis: Axis, margin: _Margin, rate: float) -> PublishedTable:
+def _by_band(summary: PrintedSummary, axis: Axis, margin: _Margin, rate: float) -> PublishedTable:
     if len(axis) < 2:  # The reference has one value, and the fit will say so.
         parts, efficiency = np.tile(margin.weights, (2, 1)), 1.0
     elif isinstance(summary, Means):

@@ -14,7 +14,7 @@ from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.formulas import FormulaMoments, parts_of
 from sqlearn.cells.partitions import MAX_CELLS, coordinate_partitions, visible_coordinates
 from sqlearn.cells.scaling import CellMoments, NodeMoments, Scaling
-from sqlearn.learners.cutting_plane.proof import FINE_CELLS, MAX_ROUNDS, Outcome, Proof
+from sqlearn.learners.cutting_plane.proof import FINE_CELLS, MAX_ROUNDS, BoundedMatch, Proof
 from sqlearn.learners.cutting_plane.search import Match, allowed_signal, fit_halfspace, least_signal
 from sqlearn.learners.fit import Fit, Status, shortfall_status
 from sqlearn.learners.unknown_rate import UnknownRateLearner
@@ -93,7 +93,7 @@ class CuttingPlaneLearner:
             note + misfit,
         )
 
-    def _run(self, oracle: Oracle, model: CellMoments, proof: Proof | None) -> Outcome:
+    def _run(self, oracle: Oracle, model: CellMoments, proof: Proof | None) -> BoundedMatch:
         # For each unit of signal: what cells that err independently allow, and what they allow
         # if all may err in the worst direction, as against an adversary.
         typical = self.epsilon / (2 * model.scaling.amplification)
@@ -112,7 +112,7 @@ class CuttingPlaneLearner:
             if estimate.answers[0].samples or self.tolerance or not needed < reached <= tolerance:
                 break
             tolerance = min(0.9 * needed, reached / 2)
-        return Outcome(estimate, match)
+        return BoundedMatch(estimate, match)
 
     def _model(self, oracle: Oracle) -> CellMoments:
         inputs = oracle.inputs

@@ -29,7 +29,7 @@ FINE_CELLS = 2048
 _CELL_SHARE = 0.6  # Of a moment's tolerance: cells then need no more examples than it does.
 
 
-class Outcome(NamedTuple):
+class BoundedMatch(NamedTuple):
     estimate: ChowEstimate
     match: Match
     bound: float = 1.0
@@ -66,7 +66,7 @@ class Proof:
             return "the budget is too small for a proof"
         return ""
 
-    def seek(self, cell_tolerance: float | None, *, once: bool) -> Outcome:
+    def seek(self, cell_tolerance: float | None, *, once: bool) -> BoundedMatch:
         """Ask more finely while the oracle can, and while that lowers the bound on the error."""
         oracle, fine = self.oracle, self._fine_model()
         aim = self._radius / self.model.scaling.amplification
@@ -143,16 +143,16 @@ class Proof:
             CoarseChow.of(fine, answers.answers[len(cells) :]),
         )
 
-    def _outcomes(self, estimate: ChowEstimate, chow: CoarseChow) -> Iterator[Outcome]:
+    def _outcomes(self, estimate: ChowEstimate, chow: CoarseChow) -> Iterator[BoundedMatch]:
         """The fits to the moments and to the cells. A budget puts the cells first."""
 
-        def bounded(match: Match) -> Outcome:
+        def bounded(match: Match) -> BoundedMatch:
             match = match._replace(weights=_clear_of_atoms(match.weights, self.model.scaling))
             signal = allowed_signal(self.oracle, match)
             bound = certified_error(
                 chow, match.weights, signal, self.epsilon, least_signal(self.oracle)
             )
-            return Outcome(estimate, match, bound)
+            return BoundedMatch(estimate, match, bound)
 
         if self.oracle.can_refine:
             yield bounded(match_moments(chow, self.epsilon))

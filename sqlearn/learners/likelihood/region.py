@@ -18,7 +18,7 @@ SEARCHED = 3
 _STEPS, _FINE_STEPS, _IMBALANCE_STEPS, _HALVINGS = 33, 1025, 9, 16
 
 
-class Region(NamedTuple):
+class RegionPoints(NamedTuple):
     """Points that cover the region."""
 
     rates: Floats
@@ -46,7 +46,7 @@ class Profile:
         misfits = self._least_misfits(self._grid(self.noise.lowest_rate, self.noise.highest_rate))
         return float(misfits[0] - misfits.min())
 
-    def region(self) -> Region:
+    def region(self) -> RegionPoints:
         rates, threshold = self._plausible_rates()
         rates, imbalance_scores = self._plausible_imbalances(rates, threshold)
         rates, imbalance_scores = rates[:, None], imbalance_scores[:, None]
@@ -58,7 +58,7 @@ class Profile:
         strength_scores = (strengths - likeliest) / self._error(2)
         scores = np.array(np.broadcast_arrays(rate_scores, imbalance_scores, strength_scores))
         scores = scores.reshape(SEARCHED, -1)
-        return Region(
+        return RegionPoints(
             np.repeat(rates, _STEPS),
             self.means[1] + self.loadings[1] @ scores,
             np.maximum(strengths, 0).ravel(),

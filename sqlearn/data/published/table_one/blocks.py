@@ -56,8 +56,8 @@ class Entry:
 
 
 @attrs.define
-class Block:
-    """One characteristic."""
+class Characteristic:
+    """The lines that describe one column of the reference."""
 
     column: ReferenceColumn
     first: TableLine
@@ -79,9 +79,9 @@ class Block:
 class BlockFinder:
     def __init__(self, table: TableOne, outcomes: Outcomes, matcher: Matcher) -> None:
         self._table, self._outcomes, self._matcher = table, outcomes, matcher
-        self.blocks: list[Block] = []
+        self.blocks: list[Characteristic] = []
         self.unmatched: list[tuple[TableLine, str]] = []
-        self._open: Block | None = None
+        self._open: Characteristic | None = None
         self._section = frozenset[str]()
         self._section_label = ""
         above = ""
@@ -111,13 +111,13 @@ class BlockFinder:
         if not without_hints(label) and self._open:  # "n (%)" on a line of its own.
             self._open.hints = hints(label)
         elif column := self._matcher.named(label):
-            self._start(Block(column, line, label, hints(label) or self._section))
+            self._start(Characteristic(column, line, label, hints(label) or self._section))
             self._section_label = ""
         else:
             self._open, self._section, self._section_label = None, hints(label), label
             self.unmatched.append((line, label))
 
-    def _start(self, block: Block) -> None:
+    def _start(self, block: Characteristic) -> None:
         self._open = block
         self.blocks.append(block)
 
@@ -136,7 +136,7 @@ class BlockFinder:
         found = self._matcher.with_level(" ".join(named.group(1, 2)).strip())
         if found is None or (other := found[0].level(named[3])) is None:
             return False
-        self._start(block := Block(found[0], line, label, frozenset({"count"})))
+        self._start(block := Characteristic(found[0], line, label, frozenset({"count"})))
         for group, level in enumerate((found[1], other), start=1):
             parts = tuple(match[group].strip() for match in counts)
             block.levels.append(self._entry(line, label, level, parts))
@@ -184,7 +184,7 @@ class BlockFinder:
             level = None
         if above is None or above.column is not column or (level is None and above.summaries):
             under = f"{self._section_label}: " * bool(line.level)
-            self._start(Block(column, line, under + label, self._section))
+            self._start(Characteristic(column, line, under + label, self._section))
         assert self._open is not None
         entries = self._open.summaries if level is None else self._open.levels
         entries.append(self._entry(line, label, level, cells))

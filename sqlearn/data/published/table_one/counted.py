@@ -10,7 +10,7 @@ from oracles.arrays import Floats
 from sqlearn.data.files.spelling import Notation
 from sqlearn.data.names import listed, number_text
 from sqlearn.data.published.bands import typed_band
-from sqlearn.data.published.table_one.blocks import Block, Entry
+from sqlearn.data.published.table_one.blocks import Characteristic, Entry
 from sqlearn.data.published.table_one.figures import Figure, Printed
 
 _FEW = 0.02
@@ -43,7 +43,9 @@ class LevelCounts:
     reading: str
 
 
-def read_shares(block: Block, general: frozenset[str], plain_counts: bool) -> list[list[Share]]:
+def read_shares(
+    block: Characteristic, general: frozenset[str], plain_counts: bool
+) -> list[list[Share]]:
     """``general`` are the header's hints. ``plain_counts`` says that bare whole numbers count."""
     figures = [entry.figures() for entry in block.levels]
     bare = [f.numbers[0] for row in figures for f in row if _is_bare(f)]
@@ -58,7 +60,7 @@ def read_shares(block: Block, general: frozenset[str], plain_counts: bool) -> li
     ]
 
 
-def shows_plain_counts(blocks: Sequence[Block], sizes: tuple[float, float] | None) -> bool:
+def shows_plain_counts(blocks: Sequence[Characteristic], sizes: tuple[float, float] | None) -> bool:
     """Whether some bare number is too large for a percentage, or they add up to the sizes."""
     for block in blocks:
         rows = [entry.figures() for entry in block.levels if entry.cells]
@@ -109,7 +111,7 @@ def adds_up_across(row: Sequence[Share]) -> bool:
     return len(percents) == 2 and abs(sum(p.value for p in percents) - 100) <= slack
 
 
-def unknown_counts(block: Block, sizes: Floats) -> Floats:
+def unknown_counts(block: Characteristic, sizes: Floats) -> Floats:
     if block.unknown is None or not block.unknown.cells:
         return np.zeros(2)
     entry, counts = block.unknown, []
@@ -128,7 +130,7 @@ def _count(share: Share, whole: float) -> float:
 
 
 def level_counts(
-    block: Block, shares: list[list[Share]], sizes: Floats, known: Floats
+    block: Characteristic, shares: list[list[Share]], sizes: Floats, known: Floats
 ) -> LevelCounts:
     """``known`` is each column's size less its unknown values, as far as the table gives them."""
     levels, rest = [str(entry.level) for entry in block.levels], _rest(block)
@@ -166,7 +168,7 @@ def other_side(band_text: str) -> list[str]:
     return []
 
 
-def _share_outside(block: Block) -> float:
+def _share_outside(block: Characteristic) -> float:
     """Of the reference, below or above all the bands."""
     bands = [band for e in block.levels if (band := typed_band(str(e.level), Notation()))]
     if (values := block.column.values) is None or not bands:
@@ -175,7 +177,7 @@ def _share_outside(block: Block) -> float:
     return float(np.mean((values < low) | (values > high)))
 
 
-def _rest(block: Block) -> list[str]:
+def _rest(block: Characteristic) -> list[str]:
     """The levels or the band that hold whoever the lines do not count."""
     if block.absent or len(block.levels) > 1 or len(block.column.shares) == 1:
         return block.absent
@@ -188,7 +190,12 @@ def _rest(block: Block) -> list[str]:
 
 
 def _column(
-    block: Block, shares: list[list[Share]], side: int, sizes: Floats, known: float, partial: bool
+    block: Characteristic,
+    shares: list[list[Share]],
+    side: int,
+    sizes: Floats,
+    known: float,
+    partial: bool,
 ) -> tuple[Floats, Floats, float]:
     """One column's counts, the variance of their rounding, and how many values are known."""
     own, size, doubt = [row[side] for row in shares], sizes[side], 0.0
@@ -220,7 +227,7 @@ def _column(
 
 
 def _implied_whole(
-    block: Block, own: Sequence[Share], side: int, most: float
+    block: Characteristic, own: Sequence[Share], side: int, most: float
 ) -> tuple[float, float]:
     """Percentages of fewer than the whole group reveal unknown values. Also a count's variance."""
     largest = max(own, key=lambda share: (share.percent is not None, share.count))

@@ -138,7 +138,7 @@ def find_table_one(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> Tabl
     return table
 
 
-def whole_number(text: str) -> float:
+def printed_count(text: str) -> float:
     return float(re.sub(r"\D", "", text))
 
 
@@ -242,7 +242,7 @@ def _columns(headings: Sequence[Sequence[str]], first: int) -> list[TableColumn]
         size = _SIZE.search(heading)
         if not name:  # A bare "N", or "N = 200".
             role = "total" if size or said == {"count"} else "other"
-        stated = whole_number(size[1]) if size else None
+        stated = printed_count(size[1]) if size else None
         columns.append(TableColumn((position,), name, heading, role, stated))
     return columns
 
@@ -259,7 +259,7 @@ def _with_sizes(table: TableOne) -> TableOne:
     def sized(column: TableColumn, line: TableLine) -> TableColumn:
         size = re.fullmatch(rf"({WHOLE_NUMBER})(?:\.0)?(?: ?[(\[].*)?", line.cell(column))
         if column.size is None and size and column.role in ("outcome", "total"):
-            return attrs.evolve(column, size=whole_number(size[1]))
+            return attrs.evolve(column, size=printed_count(size[1]))
         return column
 
     columns = table.columns

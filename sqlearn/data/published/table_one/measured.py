@@ -11,8 +11,8 @@ from sqlearn.data.files.spelling import Notation
 from sqlearn.data.names import listed
 from sqlearn.data.published.assembly import axis_of
 from sqlearn.data.published.lines import Side
-from sqlearn.data.published.summaries import Means, OddsRatios, Quantiles, Summary
-from sqlearn.data.published.table_one.blocks import Block, Entry
+from sqlearn.data.published.summaries import Means, OddsRatios, PrintedSummary, Quantiles
+from sqlearn.data.published.table_one.blocks import Characteristic, Entry
 from sqlearn.data.published.table_one.counted import Share, other_side
 from sqlearn.data.published.table_one.figures import Figure, hints
 from sqlearn.data.published.table_one.layout import TableColumn
@@ -23,8 +23,8 @@ _KINDS = "', mean (SD)', ', mean (SE)', ', median (IQR)' or ', median (range)'"
 
 
 def read_summary(
-    block: Block, entry: Entry, general: frozenset[str], known: Floats, has_total: bool
-) -> tuple[Summary, str]:
+    block: Characteristic, entry: Entry, general: frozenset[str], known: Floats, has_total: bool
+) -> tuple[PrintedSummary, str]:
     """And how it was read. ``general`` are the hints of the header, title and footnotes."""
     column, figures, said = block.column, entry.figures(), entry.hints
     if column.values is None or len(column.values) < 2:
@@ -56,7 +56,11 @@ def read_summary(
 
 
 def _inferred(
-    block: Block, entry: Entry, figures: list[Figure], general: frozenset[str], known: Floats
+    block: Characteristic,
+    entry: Entry,
+    figures: list[Figure],
+    general: frozenset[str],
+    known: Floats,
 ) -> frozenset[str]:
     """What a line holds whose label does not say."""
     shape, centres = figures[0].shape, general & {"mean", "median"}
@@ -81,7 +85,7 @@ def _inferred(
 
 
 def _means(
-    block: Block,
+    block: Characteristic,
     entry: Entry,
     figures: list[Figure],
     said: frozenset[str],
@@ -112,7 +116,9 @@ def _means(
     return Means(block.column.name, means, spreads, rounding), reading
 
 
-def _refuse_standard_errors(block: Block, entry: Entry, means: Floats, spreads: Floats) -> None:
+def _refuse_standard_errors(
+    block: Characteristic, entry: Entry, means: Floats, spreads: Floats
+) -> None:
     assert block.column.values is not None
     low, high = np.quantile(block.column.values, [0.25, 0.75])
     if math.hypot(spreads.max(), float(np.ptp(means)) / 2) < (high - low) / 4:
@@ -124,7 +130,7 @@ def _refuse_standard_errors(block: Block, entry: Entry, means: Floats, spreads: 
 
 
 def _quantiles(
-    block: Block, entry: Entry, figures: list[Figure], said: frozenset[str], known: Floats
+    block: Characteristic, entry: Entry, figures: list[Figure], said: frozenset[str], known: Floats
 ) -> tuple[Quantiles, str]:
     values = np.array([[n.value for n in figure.numbers] for figure in figures])
     steps = np.array([[n.step for n in figure.numbers] for figure in figures])
@@ -150,7 +156,7 @@ def _quantiles(
     return Quantiles(name, (0.25, 0.5, 0.75), values, steps), "medians and quartiles"
 
 
-def read_odds_ratios(block: Block, odds: TableColumn) -> tuple[OddsRatios, str]:
+def read_odds_ratios(block: Characteristic, odds: TableColumn) -> tuple[OddsRatios, str]:
     name = block.column.name
     if not block.levels:
         entry = block.summaries[0]
@@ -194,7 +200,7 @@ def _log_odds(entry: Entry, odds: TableColumn) -> tuple[float, float] | None:
     )
 
 
-def _unit(block: Block, entry: Entry, odds: TableColumn) -> tuple[float, str]:
+def _unit(block: Characteristic, entry: Entry, odds: TableColumn) -> tuple[float, str]:
     labels = (entry.line.level, entry.line.label, block.label, odds.heading)
     if not (per := next(filter(None, (_PER.search(text.lower()) for text in labels)), None)):
         return 1, "unit"

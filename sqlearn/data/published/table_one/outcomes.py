@@ -11,7 +11,7 @@ from sqlearn.data.published.table_one.layout import (
     TableColumn,
     TableLine,
     TableOne,
-    whole_number,
+    printed_count,
 )
 
 _POSITIVE = POSITIVE_WORDS | {"1", "died", "dead", "death", "deaths", "deceased", "event", "events"}
@@ -87,7 +87,7 @@ def _sizes_in_words(table: TableOne) -> list[float | None]:
         re.search(rf"({WHOLE_NUMBER}) {word}|(?<!non-){word},? \(?n ?= ?({WHOLE_NUMBER})", text)
         for word in ("(?:controls|non-cases)", "cases")
     )
-    return [whole_number(match[1] or match[2]) if match else None for match in found]
+    return [printed_count(match[1] or match[2]) if match else None for match in found]
 
 
 def _leaning(column: TableColumn) -> int:

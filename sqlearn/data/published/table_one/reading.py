@@ -11,9 +11,9 @@ from sqlearn.data.files.spelling import Notation
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.published.lines import CountLines, Line, Side
-from sqlearn.data.published.summaries import Summary
+from sqlearn.data.published.summaries import PrintedSummary
 from sqlearn.data.published.table_one import counted
-from sqlearn.data.published.table_one.blocks import Block, BlockFinder
+from sqlearn.data.published.table_one.blocks import BlockFinder, Characteristic
 from sqlearn.data.published.table_one.figures import hints, read_figure
 from sqlearn.data.published.table_one.layout import TableOne
 from sqlearn.data.published.table_one.matching import Matcher
@@ -71,7 +71,7 @@ def read_table_one(table: TableOne, reference: DataSource, roles: Roles) -> Coun
     return CountLines(reader.lines, Notation(table.decimal), table.name, summaries, tuple(notes))
 
 
-def _ways(block: Block) -> Iterator[tuple[int, Block]]:
+def _ways(block: Characteristic) -> Iterator[tuple[int, Characteristic]]:
     """Each way in which a characteristic is given, as a block of its own."""
     if block.levels:
         rank = _ONE_BAND if len(block.levels) < 3 and not block.column.shares else _COUNTS
@@ -83,9 +83,11 @@ def _ways(block: Block) -> Iterator[tuple[int, Block]]:
         yield rank if entry.cells else _ODDS, alone
 
 
-def _best_of_each(table: TableOne, blocks: Sequence[Block]) -> tuple[list[Block], list[str]]:
+def _best_of_each(
+    table: TableOne, blocks: Sequence[Characteristic]
+) -> tuple[list[Characteristic], list[str]]:
     """One block for each column, and the lines that this leaves unused."""
-    ways: dict[str, list[tuple[int, Block]]] = {}
+    ways: dict[str, list[tuple[int, Characteristic]]] = {}
     for block in blocks:
         ways.setdefault(block.column.name, []).extend(_ways(block))
     chosen, unused = [], []
@@ -104,10 +106,12 @@ def _best_of_each(table: TableOne, blocks: Sequence[Block]) -> tuple[list[Block]
 class _Reader:
     """Holds what the whole table settles about any one characteristic."""
 
-    def __init__(self, table: TableOne, outcomes: Outcomes, blocks: Sequence[Block]) -> None:
+    def __init__(
+        self, table: TableOne, outcomes: Outcomes, blocks: Sequence[Characteristic]
+    ) -> None:
         self._table, self._outcomes = table, outcomes
         self.lines: list[Line] = []
-        self.summaries: list[Summary] = []
+        self.summaries: list[PrintedSummary] = []
         headed = frozenset().union(*(hints(column.heading) for column in outcomes.columns))
         self._general = headed | hints(table.remarks)
         printed = [b for b in blocks if any(entry.cells for entry in b.levels)]
@@ -126,14 +130,14 @@ class _Reader:
             return columns
         return np.stack([columns[..., 0] - columns[..., 1], columns[..., 1]], axis=-1)
 
-    def read(self, block: Block) -> str:
+    def read(self, block: Characteristic) -> str:
         known = self.sizes - self._unknown(block)
         if self.by_outcome(known).min() < 1:
             place = self._table.place(block.first.number)
             raise ValueError(f"{place}: {block.label!r} is unknown for a whole outcome. Delete it.")
         if block.column.name in self._shares:
             return self._read_counts(block, known)
-        summary: Summary
+        summary: PrintedSummary
         if block.summaries and block.summaries[0].cells:
             summary, reading = read_summary(
                 block, block.summaries[0], self._general, known, self._outcomes.has_total
@@ -152,7 +156,7 @@ class _Reader:
         self.summaries.append(attrs.evolve(summary, rows=rows, unknown=unknown, place=place))
         return reading
 
-    def _read_counts(self, block: Block, known: Floats) -> str:
+    def _read_counts(self, block: Characteristic, known: Floats) -> str:
         found = counted.level_counts(block, self._shares[block.column.name], self.sizes, known)
         counts = self.by_outcome(found.counts)
         if (counts < -np.sqrt(12 * found.rounding.sum(axis=1, keepdims=True))).any():
@@ -180,7 +184,7 @@ class _Reader:
             )
         return found.reading
 
-    def _unknown(self, block: Block) -> Floats:
+    def _unknown(self, block: Characteristic) -> Floats:
         """From a line of unknown values, or shared out from a column that counts them."""
         if block.unknown is not None or block.first.level:
             return counted.unknown_counts(block, self.sizes)
@@ -197,7 +201,7 @@ class _Reader:
                     return np.asarray(share * self.sizes)
         return np.zeros(2)
 
-    def _refuse_row_percentages(self, blocks: Sequence[Block]) -> None:
+    def _refuse_row_percentages(self, blocks: Sequence[Characteristic]) -> None:
         """Percentages without counts must be of columns, and one line can show that all are."""
         rows = [
             (entry, row)
@@ -218,7 +222,7 @@ class _Reader:
                 "column. If so, give counts. If not, add the footnote 'Column percentages'"
             )
 
-    def _counted_sizes(self, blocks: Sequence[Block]) -> Floats:
+    def _counted_sizes(self, blocks: Sequence[Characteristic]) -> Floats:
         """Without sizes in the header, the largest that any characteristic counts in full."""
         sums = []
         for block in blocks:
