@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oracles.arrays import Floats
+from sqlearn.learners.likelihood.algebra import ridge_terms
 
 _SWEEPS, _GRID = 4, 60
 _LIGHTEST, _HEAVIEST = 0.02, 30.0
@@ -36,9 +37,8 @@ def smoothing_penalties(curves: Sequence[Floats], precision: Floats, pull: Float
 
 def _likely_scale(information: Floats, pull: Floats) -> float:
     """Of a plain ridge, with a flat prior on its logarithm."""
-    sizes, axes = np.linalg.eigh(information)
-    sizes = np.maximum(sizes, 0)
-    scales = np.geomspace(_LIGHTEST, _HEAVIEST * max(sizes[-1], 1), _GRID)[:, None]
-    evidence = ((pull @ axes) ** 2 / (sizes + scales) - np.log1p(sizes / scales)).sum(axis=1) / 2
+    largest = max(float(np.linalg.eigvalsh(information)[-1]), 1)
+    scales = np.geomspace(_LIGHTEST, _HEAVIEST * largest, _GRID)
+    evidence = np.subtract(*ridge_terms(information, pull, scales)) / 2
     chances = np.exp(evidence - evidence.max())
-    return float(np.exp(chances @ np.log(scales[:, 0]) / chances.sum()))
+    return float(np.exp(chances @ np.log(scales) / chances.sum()))
