@@ -83,7 +83,8 @@ def test_a_negative_count_needs_declared_noise(site, cli, tmp_path):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_intervals_allow_for_the_noise_only_if_it_is_declared(declared):
-    rng, runs, misses, edges = np.random.default_rng(0), 40, 0, [[-1, 0, 1]]
+    # Undeclared noise misses 3 times in 10, which takes this many runs to tell from 1 in 20.
+    rng, runs, misses, edges = np.random.default_rng(0), 200, 0, [[-1, 0, 1]]
     for _ in range(runs):
         (x, y), tables = rows(20_000, rng), []
         for c in range(2):
