@@ -23,6 +23,8 @@ def _database(process: int) -> duckdb.DuckDBPyConnection:
     [(cores,)] = database.execute("SELECT current_setting('threads')").fetchall()
     database.execute(f"SET GLOBAL threads = {max(cores - 1, 1)}")
     database.execute("SET GLOBAL parquet_metadata_cache = true")
+    # Nothing is joined, and this planner would go through every row group for each query.
+    database.execute("SET GLOBAL disabled_optimizers = 'join_order'")
     # Each byte is read once, and scratch files are rewritten under the same name.
     database.execute("SET GLOBAL enable_external_file_cache = false")
     return database

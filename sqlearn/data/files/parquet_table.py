@@ -15,7 +15,8 @@ from sqlearn.data.files.table import Piece, Table
 
 BATCH_CELLS = 2**22
 _EXACT_DIGITS = 38  # Of a decimal in DuckDB.
-_MOST_GROWTH = 2  # More saves little time, and four pieces are in memory at once.
+_USUAL_GROWTH, _MOST_GROWTH = 2, 6  # Four pieces are in memory at once.
+_FEW_PIECES = 40
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|BOOLEAN")
 
 
@@ -73,7 +74,9 @@ class ParquetTable(Table):
                         greatest(any_value(row_group_num_rows), 1) AS rows
                     FROM parquet_metadata({engine.file_literal(self.path)}) GROUP BY row_group_id
                 )""").fetchall()
-        step = int(step * min(max(columns / (filled or 1), 1), _MOST_GROWTH))
+        # That cost grows with the number of row groups, so long files repay larger pieces.
+        wanted = min(max(self._rows / step / _FEW_PIECES, _USUAL_GROWTH), _MOST_GROWTH)
+        step = int(step * min(max(columns / (filled or 1), 1), wanted))
         return step - step % int(group) or step
 
     @contextlib.contextmanager
