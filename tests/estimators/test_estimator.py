@@ -49,6 +49,9 @@ def diagnostics(model, kind):
 
 @parametrize_with_checks([FragmentClassifier()])
 def test_scikit_learn_checks(estimator, check):
+    if "weight_equivalence" in repr(check):
+        # Earlier ones recode the labels of the two fits differently.
+        pytest.importorskip("sklearn", minversion="1.7")
     check(estimator)
 
 
