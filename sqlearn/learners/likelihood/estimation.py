@@ -153,9 +153,8 @@ class TwoStepEstimator:
 
     @property
     def _leeway(self) -> float:
-        """A gain that many weights share moves each of them little. With the most that are allowed,
-        the last step forgone is about 0.03 of a standard error for each."""
-        return max(self.model.space.width / _MANY_WEIGHTS, 1) ** 2
+        """A gain that many weights share moves each of them little."""
+        return max(self.model.space.width / _MANY_WEIGHTS, 1)
 
     @property
     def _least_risk(self) -> float:
