@@ -9,16 +9,15 @@ from sqlearn.data.notes import Diagnostic
 from sqlearn.fitting.findings import ClassFindings, Findings, Provenance, RateTable
 from sqlearn.output import write_text
 from sqlearn.reports import analysis_text as words
-from sqlearn.reports.effects import plot_effect
 from sqlearn.reports.figures import Drawing
-from sqlearn.reports.forest import plot_forest
-from sqlearn.reports.page import Note, PageTable, Section, render
+from sqlearn.reports.odds_ratios import plot_effect, plot_forest
+from sqlearn.reports.page import render
 from sqlearn.reports.rates import OVERVIEW_COLUMNS, misfit, plot_rate_overview, plot_rate_table
+from sqlearn.reports.sections import Note, Section
 
 MAX_FOREST_TERMS = 600
 MAX_RATE_TABLES = 420
 MAX_DETAILED_TABLES = 16
-MAX_CLASSES_ACROSS = 12
 _WORST_TABLES = 6
 _FOREST_ROWS = 50
 _OVERVIEW_TABLES = 10 * OVERVIEW_COLUMNS
@@ -35,31 +34,17 @@ _WARNINGS = (
 def write_analysis_report(path: str | Path, findings: Findings | ClassFindings) -> None:
     """Write one self-contained HTML page."""
     if isinstance(findings, ClassFindings):
-        title, heading = "Fitted classifier", words.class_heading(findings)
-        figures, details = words.class_figures(findings), list(_class_sections(findings))
+        title, details = "Fitted classifier", _class_sections(findings)
     else:
-        title, heading = "Fitted risk score", words.heading(findings)
-        weights = Section(
-            heading="Weights",
-            text="For one unit of a number, or for a level, band or point of a curve against "
-            "its baseline.",
-            table=page_table(words.weight_rows(findings)),
-        )
-        figures = words.key_figures(findings)
-        details = [_forest(findings), *_curves(findings), *_rates(findings), weights]
-        details += _comparisons(findings)
+        title, details = "Fitted risk score", _score_sections(findings)
     sections = [
-        Section(heading="Summary", text=words.learner_text(findings), facts=figures),
+        Section("Summary", words.learner_text(findings), words.facts(findings)),
         diagnostics_section(findings.diagnostics),
-        *_transitions(findings),
+        words.transitions(findings, words.MOST_CLASSES_ACROSS),
         *details,
         *_provenance(findings.provenance),
     ]
-    write_text(Path(path), render(title, heading, sections))
-
-
-def page_table(lines: words.Lines) -> PageTable:
-    return PageTable(lines[0], lines[1:])
+    write_text(Path(path), render(title, words.heading(findings), sections))
 
 
 def diagnostics_section(diagnostics: Iterable[Diagnostic]) -> Section:
@@ -67,43 +52,41 @@ def diagnostics_section(diagnostics: Iterable[Diagnostic]) -> Section:
         Note(each.kind, each.message, "bad" if each.kind in _WARNINGS else "plain")
         for each in diagnostics
     ]
-    return Section(heading="Diagnostics", text="" if notes else "Nothing to report.", notes=notes)
+    return Section("Diagnostics", "" if notes else "Nothing to report.", notes=notes)
 
 
-def _transitions(findings: Findings | ClassFindings) -> Iterator[Section]:
-    if words.shows_transitions(findings) and findings.transitions:
-        table = page_table(words.transition_rows(findings.transitions, MAX_CLASSES_ACROSS))
-        yield Section(heading="Label noise", text=words.TRANSITIONS, table=table)
-
-
-def _class_sections(findings: ClassFindings) -> Iterator[Section]:
+def _class_sections(findings: ClassFindings) -> Iterator[Section | None]:
     if findings.suspects:
+        text = "Check these first. A row that no linear rule suits looks mislabelled too."
         yield Section(
-            heading="Rows most likely mislabelled",
-            text="Check these first. A row that no linear rule suits looks mislabelled too.",
-            table=page_table(words.suspect_rows(findings.suspects)),
+            "Rows most likely mislabelled", text, table=words.suspect_rows(findings.suspects)
         )
-    if len(findings.classes) <= MAX_CLASSES_ACROSS:
-        table = page_table(words.class_weight_rows(findings))
-        yield Section(heading="Weights", text=words.class_weights_text(findings), table=table)
+    yield words.class_weights(findings)
+
+
+def _score_sections(findings: Findings) -> Iterator[Section | None]:
+    yield from (_forest(findings), _curves(findings), _rates(findings))
+    text = (
+        "For one unit of a number, or for a level, band or point of a curve against its baseline."
+    )
+    yield Section("Weights", text, table=words.weight_rows(findings))
+    yield from words.comparisons(findings)
 
 
 def _provenance(data: Provenance) -> Iterator[Section]:
     total = sum(rows for _, rows in data.outcomes)
 
-    def counted(header: tuple[str, ...], counts: Iterable[tuple[object, float]]) -> PageTable:
-        return PageTable(header, [(str(k), f"{n:,.0f}", f"{n / total:.1%}") for k, n in counts])
+    def counted(counts: Iterable[tuple[object, float]]) -> list[tuple[str, ...]]:
+        return [(str(name), f"{rows:,.0f}", f"{rows / total:.1%}") for name, rows in counts]
 
     if data.files:
-        yield Section(heading="Inputs", table=PageTable(("holds", "file"), data.files))
+        yield Section("Inputs", table=[("holds", "file"), *data.files])
     if total:
-        yield Section(heading="Outcomes", table=counted(("label", "rows", "share"), data.outcomes))
+        yield Section("Outcomes", table=[("label", "rows", "share"), *counted(data.outcomes)])
     if total and any(rows for _, rows in data.gaps):
-        yield Section(
-            heading="Gaps", table=counted(("feature", "rows without", "share"), data.gaps)
-        )
+        yield Section("Gaps", table=[("feature", "rows without", "share"), *counted(data.gaps)])
     elif total and data.gaps:
-        yield Section(heading="Gaps", text="Every row shows every feature.")
+        yield Section("Gaps", "Every row shows every feature.")
 
 
 def _forest(findings: Findings) -> Section:
@@ -126,37 +109,26 @@ def _forest(findings: Findings) -> Section:
     )
     if count < len(findings.terms):
         text += f" The first {count} of {len(findings.terms):,} are drawn; the table has them all."
-    return Section(heading="Odds ratios", text=text, pictures=pictures)
+    return Section("Odds ratios", text, pictures=pictures)
 
 
-def _comparisons(findings: Findings) -> Iterator[Section]:
-    if findings.balance:
-        table = page_table(words.balance_rows(findings))
-        yield Section(heading="Balance", text=words.BALANCE, table=table)
-    if findings.source_tests:
-        table = page_table(words.source_test_rows(findings))
-        yield Section(heading="Sources", text=words.SOURCE_TESTS, table=table)
-
-
-def _curves(findings: Findings) -> Iterator[Section]:
+def _curves(findings: Findings) -> Section | None:
     plots = [partial(plot_effect, findings=findings, feature=c.feature) for c in findings.curves]
-    if plots:
-        yield Section(
-            heading="Curved effects",
-            text="Odds ratios against a value near the median, adjusted for the other features, "
-            "with the 95% interval at each dot. The dots span 99% of the reference. A curve "
-            "goes on straight to the ends of its range, and is level beyond.",
-            pictures=[
-                Drawing(f"curve {index}", "", plot, (2.75, 1.9)).picture()
-                for index, plot in enumerate(plots)
-            ],
-        )
+    pictures = [
+        Drawing(f"curve {i}", "", plot, (2.75, 1.9)).picture() for i, plot in enumerate(plots)
+    ]
+    text = (
+        "Odds ratios against a value near the median, adjusted for the other features, with the "
+        "95% interval at each dot. The dots span 99% of the reference. A curve goes on straight "
+        "to the ends of its range, and is level beyond."
+    )
+    return Section("Curved effects", text, pictures=pictures) if pictures else None
 
 
-def _rates(findings: Findings) -> Iterator[Section]:
+def _rates(findings: Findings) -> Section | None:
     tables: Sequence[RateTable] = findings.rates
     if not tables:
-        return
+        return None
     text = (
         f"The share of rows labelled {findings.labels.positive!r} in each cell: observed (blue, "
         "with 95% intervals) and fitted (orange). A curve that the fit misses calls for --smooth."
@@ -177,7 +149,7 @@ def _rates(findings: Findings) -> Iterator[Section]:
         for index, table in enumerate(detailed)
     ]
     pictures = [drawing.picture() for drawing in drawings]
-    yield Section(heading="Observed against fitted", text=text, pictures=pictures)
+    return Section("Observed against fitted", text, pictures=pictures)
 
 
 def _overviews(tables: Sequence[RateTable]) -> Iterator[Drawing]:

@@ -2,21 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from sqlearn.cells.score import Estimate
 from sqlearn.fitting.findings import ClassFindings, Coefficient, Findings, Suspect
-from sqlearn.fitting.transitions import Transitions
 from sqlearn.output import printable
-
-Lines: TypeAlias = list[tuple[str, ...]]
-"""A table, with its header first."""
-Figure: TypeAlias = tuple[str, str, str]
-"""A name, a value and a remark."""
+from sqlearn.reports.sections import Fact, Section
+from sqlearn.reports.text import Lines
 
 NOT_FITTED = {
     "baseline": "baseline",
@@ -24,39 +19,26 @@ NOT_FITTED = {
     "constant": "constant",
     "matched": "matched by design",
 }
-TRANSITIONS = "How each true class is labelled, with 95% intervals:"
-BALANCE = (
-    "The reference before and after it was adjusted. Differences are from the study, in standard "
-    "deviations:"
-)
-SOURCE_TESTS = "Whether each effect is the same in all sources:"
-WIDEST_MATRIX = 4
+MOST_CLASSES_ACROSS = 12
 MOST_FLIPS = 20
 _MOST_DIGITS = 10
 
 
-def heading(findings: Findings) -> str:
+def heading(findings: Findings | ClassFindings) -> str:
+    rows = f"{findings.rows:,} labelled rows"
+    if isinstance(findings, ClassFindings):
+        return f"A linear rule for {len(findings.classes)} classes, from {rows}."
     labels = findings.labels
     survey = f" and {findings.reference_rows:,} reference rows" * bool(findings.reference_rows)
-    return (
-        f"Log odds of '{labels.positive}' against '{labels.negative}', from {findings.rows:,} "
-        f"labelled rows{survey}."
-    )
-
-
-def class_heading(findings: ClassFindings) -> str:
-    return (
-        f"A linear rule for {len(findings.classes)} classes, from {findings.rows:,} labelled rows."
-    )
+    return f"Log odds of '{labels.positive}' against '{labels.negative}', from {rows}{survey}."
 
 
 def learner_text(findings: Findings | ClassFindings) -> str:
     """Where noise was asked for, and so there was a choice."""
     if isinstance(findings, ClassFindings):
         return f"Fitted by the robust learner, on whole rows. {findings.note}".strip()
-    return f"Fitted by the likelihood learner, under {findings.assumed} noise." * bool(
-        findings.assumed
-    )
+    noise = findings.assumed
+    return f"Fitted by the likelihood learner, under {noise} noise." if noise else ""
 
 
 def weight_rows(findings: Findings) -> Lines:
@@ -69,50 +51,53 @@ def weight_rows(findings: Findings) -> Lines:
     return lines if any(line[-1] for line in lines[1:]) else [line[:-1] for line in lines]
 
 
-def balance_rows(findings: Findings) -> Lines:
-    lines: Lines = [
-        ("feature", "study", "before", "after", "difference before", "difference after")
-    ]
+def comparisons(findings: Findings) -> Iterator[Section]:
+    """Of the reference with the study, and of the sources with each other."""
+    if findings.balance:
+        text = (
+            "The reference before and after it was adjusted. Differences are from the study, in "
+            "standard deviations:"
+        )
+        yield Section("Balance", text, table=list(_balance_rows(findings)))
+    if findings.source_tests:
+        text = "Whether each effect is the same in all sources:"
+        yield Section("Sources", text, table=list(_source_rows(findings)))
+
+
+def _balance_rows(findings: Findings) -> Iterator[tuple[str, ...]]:
+    yield "feature", "study", "before", "after", "difference before", "difference after"
     for row in findings.balance:
         style = ".1%" if row.statistic == "share" else ".4g"
         figures = (f"{figure:{style}}" for figure in (row.study, row.before, row.after))
         gaps = (f"{gap:z.2f}" for gap in (row.difference_before, row.difference_after))
-        lines.append((printable(f"{row.feature}: {row.level or row.statistic}"), *figures, *gaps))
-    return lines
+        yield f"{row.feature}: {row.level or row.statistic}", *figures, *gaps
 
 
-def source_test_rows(findings: Findings) -> Lines:
-    return [
-        ("feature", "sources", "chi-squared", "degrees of freedom", "p"),
-        *(
-            (
-                printable(test.feature),
-                f"{test.sources:,}",
-                f"{test.statistic:.1f}",
-                f"{test.degrees_of_freedom:,}",
-                f"{test.p_value:.2g}",
-            )
-            for test in findings.source_tests
-        ),
-    ]
+def _source_rows(findings: Findings) -> Iterator[tuple[str, ...]]:
+    yield "feature", "sources", "chi-squared", "degrees of freedom", "p"
+    for test in findings.source_tests:
+        figures = f"{test.statistic:.1f}", f"{test.degrees_of_freedom:,}", f"{test.p_value:.2g}"
+        yield test.feature, f"{test.sources:,}", *figures
 
 
-def class_weights_text(findings: ClassFindings) -> str:
-    return f"Log odds of each true class against '{findings.classes[0]}':"
-
-
-def class_weight_rows(findings: ClassFindings) -> Lines:
+def class_weights(findings: ClassFindings) -> Section | None:
+    if len(findings.classes) > MOST_CLASSES_ACROSS:
+        return None
     names = [f"{name}: {level}" if level else name for name, level in findings.terms]
     columns = zip([*names, "(intercept)"], findings.contrasts.T.tolist(), strict=True)
-    return [
+    table = [
         ("feature", *map(str, findings.classes[1:])),
         *((name, *(f"{weight:.4g}" for weight in weights)) for name, weights in columns),
     ]
+    text = f"Log odds of each true class against '{findings.classes[0]}':"
+    return Section("Weights", text, table=table)
 
 
-def key_figures(findings: Findings) -> list[Figure]:
+def facts(findings: Findings | ClassFindings) -> list[Fact]:
+    if isinstance(findings, ClassFindings):
+        return _class_facts(findings)
     noise, bound = interval_of(findings.noise, ".1%"), findings.error_bound
-    remark = "the mean of the two rates" if shows_transitions(findings) else ""
+    remark = "the mean of the two rates" if _is_by_class(findings) else ""
     rate, remark = f"{findings.noise.value:.1%}", remark or (noise and f"95% interval {noise}")
     if not (noise or findings.noise.value or findings.assumed):
         rate, remark = "not fitted", "labels are taken as they are"
@@ -132,7 +117,7 @@ def key_figures(findings: Findings) -> list[Figure]:
     return figures
 
 
-def class_figures(findings: ClassFindings) -> list[Figure]:
+def _class_facts(findings: ClassFindings) -> list[Fact]:
     figures = [("Noise assumed", findings.assumed, "")]
     if (wrong := findings.wrong_labels) is not None:
         remark = f"about {wrong * findings.rows:,.0f} rows, if the model is right"
@@ -140,15 +125,17 @@ def class_figures(findings: ClassFindings) -> list[Figure]:
     return figures
 
 
-def shows_transitions(findings: Findings | ClassFindings) -> bool:
+def _is_by_class(findings: Findings | ClassFindings) -> bool:
     """One flip rate needs no matrix."""
     return isinstance(findings, ClassFindings) or findings.assumed == "class-conditional"
 
 
-def transition_rows(transitions: Transitions, widest: int = WIDEST_MATRIX) -> Lines:
+def transitions(findings: Findings | ClassFindings, widest: int) -> Section | None:
     """The matrix, or for more classes than ``widest`` its largest flips."""
-    names = list(map(str, transitions.classes))
-    entries = np.stack([transitions.matrix, transitions.low, transitions.high], axis=-1)
+    if not _is_by_class(findings) or (found := findings.transitions) is None:
+        return None
+    names = list(map(str, found.classes))
+    entries = np.stack([found.matrix, found.low, found.high], axis=-1)
 
     def entry(true: int, seen: int) -> str:
         value, low, high = entries[true, seen].tolist()
@@ -156,11 +143,14 @@ def transition_rows(transitions: Transitions, widest: int = WIDEST_MATRIX) -> Li
 
     every = range(len(names))
     if len(names) <= widest:
-        rows = ((names[true], *(entry(true, seen) for seen in every)) for true in every)
-        return [("true class", *(f"labelled {name}" for name in names)), *rows]
-    flips = sorted(itertools.permutations(every, 2), key=lambda pair: -entries[pair][0])
-    largest = ((names[true], names[seen], entry(true, seen)) for true, seen in flips[:MOST_FLIPS])
-    return [("true class", "labelled", "largest flips"), *largest]
+        table = [("true class", *(f"labelled {name}" for name in names))]
+        table += [(names[true], *(entry(true, seen) for seen in every)) for true in every]
+    else:
+        flips = sorted(itertools.permutations(every, 2), key=lambda pair: -entries[pair][0])
+        table = [("true class", "labelled", "largest flips")]
+        table += [(names[true], names[to], entry(true, to)) for true, to in flips[:MOST_FLIPS]]
+    text = "How each true class is labelled, with 95% intervals:"
+    return Section("Label noise", text, table=table)
 
 
 def suspect_rows(suspects: Sequence[Suspect]) -> Lines:
@@ -180,13 +170,8 @@ def _weight_row(term: Coefficient) -> tuple[str, ...]:
     if term.status != "fitted":
         return name, "0", NOT_FITTED[term.status], "", "", ""
     ratio = ratio_texts(term.odds_ratio_per(unit), 4)
-    return (
-        name,
-        f"{weight.value:.4g}",
-        interval_of(weight),
-        *ratio,
-        f"per {unit:,.10g}" * (unit != 1),
-    )
+    per = f"per {unit:,.10g}" * (unit != 1)
+    return name, f"{weight.value:.4g}", interval_of(weight), *ratio, per
 
 
 def ratio_texts(ratio: Estimate, digits: int) -> tuple[str, str]:

@@ -11,14 +11,7 @@ from sqlearn.experiments.results import Results
 from sqlearn.experiments.rows import Row, columns, grouped, is_number, selected
 from sqlearn.reports.estimates import Curve, estimated_curve
 from sqlearn.reports.guides import MAX_LIMITS, Guide, bounds, limits, slopes
-from sqlearn.reports.selection import (
-    Where,
-    evenly,
-    numbers,
-    numeric_labels,
-    setting_name,
-    varying,
-)
+from sqlearn.reports.selection import Where, evenly, numbers, numeric_labels, setting_name, varying
 from sqlearn.reports.text import formatted
 
 MAX_CURVES = 8

@@ -7,13 +7,7 @@ from functools import partial
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.rows import Row, columns, grouped, is_number
 from sqlearn.reports.breakdowns import breakdown_drawing, has_breakdowns
-from sqlearn.reports.charts import (
-    MAX_CURVES,
-    Chart,
-    curve_labels,
-    make_chart,
-    plotted_rows,
-)
+from sqlearn.reports.charts import MAX_CURVES, Chart, curve_labels, make_chart, plotted_rows
 from sqlearn.reports.curves import draw_chart
 from sqlearn.reports.figures import Drawing
 from sqlearn.reports.guides import BOUND_SUFFIXES

@@ -1,7 +1,6 @@
 """One column of a run against its settings, with intervals, bounds and limits."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -138,40 +137,39 @@ def _learner_colour(chart: Chart, row: Row) -> str | None:
     return COLOURS[chart.learners.index(row["learner"])]
 
 
-def _curve_styles(chart: Chart) -> list[tuple[str, str, Any]]:
+def _curve_styles(chart: Chart) -> list[tuple[str, str, str]]:
     """Learners have the colours, or else the first setting that varies. Others have the markers."""
-    own = [
-        _learner_colour(chart, curve.rows[0][0]) if curve.rows else None for curve in chart.curves
-    ]
+    own = [_learner_colour(chart, c.rows[0][0]) if c.rows else None for c in chart.curves]
     if all(own) and (len(own) == 1 or len(set(own)) > 1):
-        names = [curve.rows[0][0]["learner"] for curve in chart.curves]
-        others = [
-            tuple(value for value in curve.setting if value != name)
-            for curve, name in zip(chart.curves, names, strict=True)
-        ]
-        order = list(dict.fromkeys(others))
-        return [
-            (str(colour), MARKERS[n if len(order) > 1 else COLOURS.index(colour)], _LINES[n % 4])
-            for colour, n in zip(own, map(order.index, others), strict=True)
-        ]
-    firsts = list(dict.fromkeys(curve.setting[:1] for curve in chart.curves))
-    rests = list(dict.fromkeys(curve.setting[1:] for curve in chart.curves))
-    colours = [firsts.index(curve.setting[:1]) for curve in chart.curves]
-    markers = [rests.index(curve.setting[1:]) for curve in chart.curves]
-    pairs = zip(colours, markers if len(rests) > 1 else colours, strict=True)
-    return [(COLOURS[colour], MARKERS[marker], "-") for colour, marker in pairs]
+        colours = list(map(COLOURS.index, own))
+        others = _numbered(
+            tuple(value for value in curve.setting if value != curve.rows[0][0]["learner"])
+            for curve in chart.curves
+        )
+        lines = [_LINES[n % len(_LINES)] for n in others]
+    else:
+        colours = _numbered(curve.setting[:1] for curve in chart.curves)
+        others = _numbered(curve.setting[1:] for curve in chart.curves)
+        lines = ["-"] * len(others)
+    styles = zip(colours, others if any(others) else colours, lines, strict=True)
+    return [(COLOURS[colour], MARKERS[marker], line) for colour, marker, line in styles]
+
+
+def _numbered(values: Iterable[object]) -> list[int]:
+    """Equal values get one number, in order of first appearance."""
+    seen: dict[object, int] = {}
+    return [seen.setdefault(value, len(seen)) for value in values]
 
 
 def _guide_styles(guides: Sequence[Guide]) -> list[Style]:
-    names = list(dict.fromkeys(guide.name for guide in guides))
     return [
         {
             "label": label(guide.name, _LEGEND_LENGTH),
             "color": GREY if guide.expected else INK,
-            "linestyle": _DASHES[names.index(guide.name) % len(_DASHES)],
+            "linestyle": _DASHES[n % len(_DASHES)],
             "linewidth": 1.1,
         }
-        for guide in guides
+        for guide, n in zip(guides, _numbered(guide.name for guide in guides), strict=True)
     ]
 
 

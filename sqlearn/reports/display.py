@@ -1,13 +1,18 @@
-"""What printing an experiment's result shows, and what a notebook does."""
+"""What printing a result shows, and what a notebook does."""
 
 import math
+from typing import TYPE_CHECKING
 
 import attrs
 
 from sqlearn.experiments.results import Results
 from sqlearn.output import printable
-from sqlearn.reports.results_text import results_html, results_text
-from sqlearn.reports.text import formatted, row_table
+from sqlearn.reports.results_text import results_text, table_sections, title, verdict_section
+from sqlearn.reports.text import row_table
+
+if TYPE_CHECKING:
+    from sqlearn.experiments.planning import Plan
+    from sqlearn.experiments.robustness.worst_noise import WorstNoise
 
 
 def as_text(value: object) -> str:
@@ -16,6 +21,7 @@ def as_text(value: object) -> str:
     # These load only now, since showing saved results has no use for the learners.
     from sqlearn.experiments.complexity import Complexity
     from sqlearn.experiments.planning import Plan
+    from sqlearn.experiments.robustness.worst_noise import WorstNoise
     from sqlearn.fitting.findings import ClassFindings, Findings
     from sqlearn.reports.summary import summary
 
@@ -24,22 +30,40 @@ def as_text(value: object) -> str:
     if isinstance(value, Complexity):
         tables = attrs.asdict(value, recurse=False).items()
         return "\n\n".join(f"{name}\n{row_table(rows)}" for name, rows in tables if rows)
-    assert isinstance(value, Plan)
-    answers = {
-        "proven bound": value.proven,
-        "Cramer-Rao estimate": value.cramer_rao,
-        "simulated need": value.simulated,
-    }
-    rows = [
-        {"answer": name, "fragments": _count(answer.fragments), "meaning": answer.meaning}
-        for name, answer in answers.items()
-    ]
-    return f"{printable(value.question)}\n\n{row_table(rows)}"
+    assert isinstance(value, Plan | WorstNoise)
+    return _plan_text(value) if isinstance(value, Plan) else _worst_text(value)
 
 
 def as_html(value: object) -> str | None:
-    return results_html(value) if isinstance(value, Results) else None
+    if not isinstance(value, Results):
+        return None
+    from sqlearn.reports.page import render
+
+    sections = [verdict_section(value), *table_sections(value)]
+    return render(title(value), value.description, sections, whole=False)
 
 
-def _count(fragments: float | None) -> str:
-    return "out of reach" if fragments == math.inf else formatted(fragments)
+def _plan_text(plan: "Plan") -> str:
+    answers = {
+        "proven bound": plan.proven,
+        "Cramer-Rao estimate": plan.cramer_rao,
+        "simulated need": plan.simulated,
+    }
+    rows = [
+        {"answer": name, "fragments": count, "meaning": answer.meaning}
+        for name, answer in answers.items()
+        for count in ["out of reach" if answer.fragments == math.inf else answer.fragments]
+    ]
+    return f"{printable(plan.question)}\n\n{row_table(rows)}"
+
+
+def _worst_text(worst: "WorstNoise") -> str:
+    lines = [f"The worst found in {worst.fits} fits is {worst.description}:", f"    {worst.model}"]
+    if worst.errors:
+        lines.append(
+            f"Mean error {worst.error:.3g} in {len(worst.errors)} fresh trials, from "
+            f"{min(worst.errors):.3g} to {max(worst.errors):.3g}."
+        )
+    if worst.failures:
+        lines.append(f"{len(worst.failures)} raised, and count as 1: {worst.failures[0]}")
+    return "\n".join(lines)

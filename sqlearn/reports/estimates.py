@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
+from scipy.special import stdtrit
 
 from oracles.arrays import Floats
 from sqlearn.experiments.rows import Row, is_number
 from sqlearn.fitting.shares import share_interval
-from sqlearn.reports.intervals import mean_interval
-from sqlearn.reports.selection import (
-    numbers,
-)
+from sqlearn.reports.selection import numbers
 
 
 @attrs.frozen(eq=False)
@@ -41,4 +39,13 @@ def _estimate(rows: Sequence[Row], y: str) -> tuple[float, ...]:
     values = numbers(rows, y)
     if all(isinstance(row[y], bool) for row in rows):
         return values.mean(), *map(float, share_interval(values.sum(), len(rows)))
-    return values.mean(), *mean_interval(values)
+    return values.mean(), *_mean_interval(values)
+
+
+def _mean_interval(values: Floats) -> tuple[float, float]:
+    """Student's, kept on the side of zero that every value is on. NaN for a single value."""
+    if len(values) < 2:
+        return np.nan, np.nan
+    margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    low, high = values.mean() - margin, values.mean() + margin
+    return (max(low, 0) if values.min() >= 0 else low), high

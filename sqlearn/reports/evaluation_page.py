@@ -10,15 +10,16 @@ from matplotlib.axes import Axes
 from sqlearn.fitting.evaluation import Evaluation
 from sqlearn.fitting.scoring import ClassScores
 from sqlearn.output import write_text
-from sqlearn.reports.analysis_page import diagnostics_section, page_table
+from sqlearn.reports.analysis_page import diagnostics_section
 from sqlearn.reports.evaluation_text import (
     class_rows,
     evaluation_heading,
     group_rows,
-    measured_figures,
+    measured_facts,
 )
 from sqlearn.reports.figures import COLOURS, GREY, Drawing
-from sqlearn.reports.page import Section, render
+from sqlearn.reports.page import render
+from sqlearn.reports.sections import Section
 from sqlearn.reports.text import label
 
 MAX_CURVES = 24
@@ -38,20 +39,12 @@ def write_evaluation_report(path: Path, evaluation: Evaluation, model: Path) -> 
     )
     if len(pairs) > MAX_CURVES:
         text += f" The first {MAX_CURVES} classes are drawn."
+    about = f"The model is {model}. The figures hold only for rows that it was not fitted on."
+    groups = () if pairs[2:] else group_rows(pairs[1][1])
     sections = [
-        Section(
-            heading="Summary",
-            text=f"The model is {model}. The figures hold only for rows that it was not fitted on.",
-            facts=measured_figures(evaluation),
-            table=page_table(class_rows(evaluation)),
-        ),
+        Section("Summary", about, measured_facts(evaluation), table=class_rows(evaluation)),
         diagnostics_section(evaluation.diagnostics),
-        Section(
-            heading="Calibration",
-            text=text,
-            pictures=pictures,
-            table=None if pairs[2:] else page_table(group_rows(pairs[1][1])),
-        ),
+        Section("Calibration", text, pictures=pictures, table=groups),
     ]
     write_text(path, render("Measured performance", evaluation_heading(evaluation), sections))
 

@@ -3,7 +3,9 @@
 from sqlearn.cells.score import Estimate
 from sqlearn.fitting.evaluation import Evaluation
 from sqlearn.fitting.scoring import ClassScores
-from sqlearn.reports.analysis_text import Figure, Lines, estimate_text, interval_of
+from sqlearn.reports.analysis_text import estimate_text, interval_of
+from sqlearn.reports.sections import Fact
+from sqlearn.reports.text import Lines
 
 
 def evaluation_heading(evaluation: Evaluation) -> str:
@@ -12,7 +14,7 @@ def evaluation_heading(evaluation: Evaluation) -> str:
     return f"Measured on {evaluation.scores.rows:,.0f} labelled rows of {evaluation.path}: {which}."
 
 
-def measured_figures(evaluation: Evaluation) -> list[Figure]:
+def measured_facts(evaluation: Evaluation) -> list[Fact]:
     scores, many = evaluation.scores, len(evaluation.classes) > 2
     guess = "without the features"
     figures = [
@@ -50,7 +52,7 @@ def group_rows(scores: ClassScores) -> Lines:
     ]
 
 
-def _figure(name: str, estimate: Estimate | None, style: str, remark: str) -> Figure:
+def _figure(name: str, estimate: Estimate | None, style: str, remark: str) -> Fact:
     if estimate is None:
         return name, "none", "these rows cannot give it"
     interval = interval_of(estimate, style)

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from sqlearn.reports.page import Picture
+from sqlearn.reports.sections import Picture
 
 Style: TypeAlias = dict[str, Any]
 

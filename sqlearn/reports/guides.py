@@ -11,9 +11,7 @@ from sqlearn.experiments.expectations import Expectation
 from sqlearn.experiments.rows import Row, selected
 from sqlearn.experiments.snapshots import LARGEST
 from sqlearn.reports.estimates import Curve, estimated_curve
-from sqlearn.reports.selection import (
-    numbers,
-)
+from sqlearn.reports.selection import numbers
 
 MAX_LIMITS = 6
 BOUND_SUFFIXES = ("_bound", "_lower_bound", "_upper_bound")

@@ -9,8 +9,9 @@ from sqlearn.experiments.results import Results
 from sqlearn.output import write_text
 from sqlearn.reports.breakdowns import has_breakdowns
 from sqlearn.reports.choice import drawings
-from sqlearn.reports.page import Picture, Section, render
-from sqlearn.reports.results_text import table_sections, verdict_sections
+from sqlearn.reports.page import render
+from sqlearn.reports.results_text import table_sections, verdict_section
+from sqlearn.reports.sections import Picture, Section
 from sqlearn.reports.text import file_stem
 
 _LISTED_FILE = re.compile(rb"<code>(figures/[a-z0-9-]+\.svg)</code>")
@@ -27,11 +28,11 @@ def write_report(results: Results, folder: str | Path, *, command: str = "") -> 
     if undrawn := [row["_undrawn"] for row in results.trials if "_undrawn" in row]:
         remark = f"A hypothesis could not be drawn: {undrawn[0]}"
     leading = int(has_breakdowns(results))
-    figures = Section(heading="Figures", text=remark, pictures=pictures[leading:])
+    figures = Section("Figures", remark, pictures=pictures[leading:])
     sections = [
-        *[Section(heading="Where each breaks", pictures=pictures[:1])] * leading,
-        *verdict_sections(results),
-        *[figures] * bool(remark or figures.pictures),
+        Section("Where each breaks", pictures=pictures[:1]) if leading else None,
+        verdict_section(results),
+        figures if remark or figures.pictures else None,
         *table_sections(results),
         _reproduction(results, command),
     ]
@@ -54,7 +55,7 @@ def _reproduction(results: Results, command: str) -> Section:
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
     text = f"Seed {results.seed}; {len(results.trials):,} trials; {versions}."
     if not results.scenario:
-        return Section(heading="Reproduce", text=text, listings=[("Run:", command)] * bool(command))
+        return Section("Reproduce", text, listings=[("Run:", command)] * bool(command))
     file = f"{results.name}.toml"
     path = shlex.quote(f"./{file}" if file.startswith("-") else file)
     command = f"sqlearn run {path} --seed {results.seed}"
@@ -62,4 +63,4 @@ def _reproduction(results: Results, command: str) -> Section:
         (f"Save this as {file}, beside any file that it names:", results.scenario),
         ("Then run:", command),
     ]
-    return Section(heading="Reproduce", text=text, listings=listings)
+    return Section("Reproduce", text, listings=listings)

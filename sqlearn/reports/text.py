@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from tabulate import tabulate
 
 from sqlearn.experiments.rows import Row, columns
 from sqlearn.output import printable
+
+Lines: TypeAlias = Sequence[Sequence[str]]
+"""A table, with its header first."""
 
 MAX_CELL = 200
 MAX_LABEL = 48
@@ -34,21 +38,19 @@ def formatted(value: object) -> str:
     return "-" if value is None else str(value)
 
 
-def cells(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
-    """The header and the entries."""
+def row_lines(rows: Sequence[Row]) -> Lines:
     header = columns(rows)
-    return header, [[formatted(row.get(column)) for column in header] for row in rows]
+    return [header, *([formatted(row.get(column)) for column in header] for row in rows)]
 
 
-def text_table(lines: Sequence[Sequence[str]], align: Sequence[str] | None = None) -> str:
+def text_table(lines: Lines, align: Sequence[str] | None = None) -> str:
     """Plain columns, which never wrap or hide a figure however narrow the terminal is."""
     safe = [[printable(shortened(cell, MAX_CELL)) for cell in line] for line in lines]
     return tabulate(safe, tablefmt="plain", disable_numparse=True, colalign=align)
 
 
 def row_table(rows: Sequence[Row]) -> str:
-    header, entries = cells(rows)
-    return text_table([header, *entries])
+    return text_table(row_lines(rows))
 
 
 def label(text: object, most: int = MAX_LABEL) -> str:

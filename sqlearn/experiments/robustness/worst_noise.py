@@ -10,6 +10,7 @@ import numpy as np
 
 from oracles import NOISE_FAMILIES, DecoyFlips, NoiseModel, Poison, RegionFlips
 from oracles.arrays import Seed, flip_rate, whole_number
+from sqlearn.display import Displayed
 from sqlearn.experiments.building import Builder
 from sqlearn.experiments.robustness.attacks import ADVERSARIES, Attack, Survey
 from sqlearn.experiments.robustness.settings import Setting, as_setting
@@ -23,7 +24,7 @@ _TRIES_PER_FIT = 20  # A small family runs out of new instances.
 
 
 @attrs.frozen(repr=False)
-class WorstNoise:
+class WorstNoise(Displayed):
     """The most harmful instance that was found. A worse one may exist."""
 
     model: NoiseModel
@@ -59,17 +60,6 @@ class WorstNoise:
         if self.model.transition is not None:
             return "flips by class"
         return "the family's usual instance"
-
-    def __repr__(self) -> str:
-        lines = [f"The worst found in {self.fits} fits is {self.description}:", f"    {self.model}"]
-        if self.errors:
-            lines.append(
-                f"Mean error {self.error:.3g} in {len(self.errors)} fresh trials, from "
-                f"{min(self.errors):.3g} to {max(self.errors):.3g}."
-            )
-        if self.failures:
-            lines.append(f"{len(self.failures)} raised, and count as 1: {self.failures[0]}")
-        return "\n".join(lines)
 
 
 def has_adversary(noise: object) -> bool:
