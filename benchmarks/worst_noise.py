@@ -28,8 +28,8 @@ from oracles import (
 )
 from oracles.noise.flips import redirected
 from sqlearn import LikelihoodLearner, worst_noise
-from sqlearn.experiments.robustness.settings import as_setting
-from sqlearn.experiments.robustness.subjects import as_subject
+from sqlearn.experiments.robustness.subjects import Subject
+from sqlearn.experiments.robustness.worst_noise import as_setting
 
 RATE, RANDOM, FRESH = 0.3, 200, range(1000, 1010)
 SKEWED = World(Gaussian.correlated(3, 0.5), Halfspace([1, -2, 0.5], 0.3))
@@ -55,7 +55,7 @@ def random_instance(noise, world, rng):
 
 def compare(name, learner, world, noise="massart", samples=None, least=None, seed=8):
     """Both winners are scored on the same ten trials, which neither search saw."""
-    subject, setting = as_subject(learner), as_setting(world, samples)
+    subject, setting = Subject(learner), as_setting(world, samples)
     rng, start = np.random.default_rng(seed), time.process_time()
     found = worst_noise(learner, world, noise, RATE, samples=samples, rng=seed)
     searched = time.process_time()

@@ -43,16 +43,22 @@ def check_table(owner: object, field: "attrs.Attribute[Any]", value: object) -> 
     as_table(value, field.name)
 
 
+def parameters(factory: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    lasting = inspect.isroutine(factory) or inspect.isclass(factory)
+    return (_signature if lasting else inspect.signature)(factory).parameters
+
+
 def bind(
     factory: Callable[..., T], arguments: object, where: str, /, **offered: Any
 ) -> Callable[[], T]:
     """Give a factory a table's keys, and whichever ``offered`` values it has parameters for."""
     given = as_table(arguments, where)
     with located(where):
-        lasting = inspect.isroutine(factory) or inspect.isclass(factory)
-        parameters = (_signature if lasting else inspect.signature)(factory).parameters.values()
-        named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        if hasattr(factory, "fit") and not hasattr(factory, "learn"):
+            offered.pop("epsilon", None)  # A classifier's means something else.
+        listed = parameters(factory).values()
+        named = {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        if not any(p.kind is p.VAR_KEYWORD for p in listed):
             for key in sorted(given.keys() - named.keys()):
                 raise ValueError(f"unknown key {key!r}. {suggestion(key, named.keys() - offered)}")
         given = {key: value for key, value in offered.items() if key in named} | given

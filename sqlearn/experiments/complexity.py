@@ -1,7 +1,6 @@
 """The examples that a learner needs, at each point of a grid."""
 
 import functools
-import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,6 +20,7 @@ from sqlearn.experiments.building import (
     bind,
     located,
     made_learner,
+    parameters,
 )
 from sqlearn.experiments.learning import LearnExperiment
 from sqlearn.experiments.names import suggestion
@@ -109,7 +109,10 @@ def sample_complexity(
 
     seed = as_seed(rng)
     tasks = [Task(functools.partial(prepare, p), p, seed, (n,)) for n, p in enumerate(points)]
-    needs = [points[n] | record.columns for n, record in sweep(tasks, strict=True).items()]
+    needs = [
+        point | {name: row[name] for name in row if name not in ("trial", "failure", "seconds")}
+        for point, row in zip(points, sweep(tasks, strict=True), strict=True)
+    ]
     compared = [] if formula is None else against_formula(needs, [])
     return Complexity(needs, exponents(needs, [], list(axes)), compared)
 
@@ -212,7 +215,7 @@ def _values(name: str, values: Iterable[Any]) -> list[Any]:
 
 def _check_used(names: Iterable[str], factories: Iterable[object]) -> None:
     """A name that nothing takes would give a flat line, or clean labels, without a word."""
-    taken = {name for f in factories if callable(f) for name in inspect.signature(f).parameters}
+    taken = {name for f in factories if callable(f) for name in parameters(f)}
     usable = (taken | {"epsilon", "delta"}) - {"inputs", "target", "samples", "rng", "candidates"}
     for name in names:
         if name not in usable:

@@ -27,8 +27,10 @@ class Dependency:
     digest: str
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Dependencies:
+    folder: Path
+    """Where the files are that a scenario names."""
     files: tuple[Dependency, ...]
     versions: tuple[tuple[str, str], ...]
 
@@ -48,26 +50,27 @@ class Dependencies:
                 files[f"module {name}"] = path
                 waiting += _imports(name, path)
         return cls(
+            folder,
             tuple(Dependency(name, path, digest(path)) for name, path in sorted(files.items())),
             tuple(library_versions(sorted(libraries)).items()),
         )
 
 
 def library_versions(others: Iterable[str] = ()) -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in (*_LIBRARIES, *others)}
+    versions = {name: _version(name) for name in (*_LIBRARIES, *others)}
     return versions | {"python": platform.python_version()}
 
 
 @functools.lru_cache(maxsize=1)
-def activate(dependencies: Dependencies, folder: Path) -> None:
+def activate(needs: Dependencies) -> None:
     """Make sure that this process, which may be a long-lived worker, runs just these files."""
-    for file in dependencies.files:
+    for file in needs.files:
         # A module from elsewhere may rightly have another place on a worker.
-        if not file.path.is_file() and not file.path.is_relative_to(folder):
+        if not file.path.is_file() and not file.path.is_relative_to(needs.folder):
             continue
         if digest(file.path) != file.digest:
             raise OSError(f"{file.path} differs from the file that the run started with.")
-    modules = [file for file in dependencies.files if file.name.startswith("module ")]
+    modules = [file for file in needs.files if file.name.startswith("module ")]
     if any(_loaded.get(file.name, file.digest) != file.digest for file in modules):
         for file in modules:
             sys.modules.pop(file.name.removeprefix("module "), None)
@@ -111,4 +114,6 @@ def _imports(module: str, path: Path) -> Iterator[str]:
                 yield ".".join(filter(None, [*base, node.module, alias.name]))
 
 
+# Both are slow, and an upgrade does not change what a running process has imported.
 _distributions = functools.cache(metadata.packages_distributions)
+_version = functools.cache(metadata.version)

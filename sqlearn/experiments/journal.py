@@ -1,12 +1,11 @@
 """A run's folder. Trials are saved there one line at a time, so that a killed run can resume."""
 
 import json
-import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import attrs
 
@@ -22,15 +21,15 @@ _OUTPUTS = ("trials.jsonl", "results.csv", "results.json", "report.html", "figur
 
 @attrs.frozen
 class Journal:
-    path: Path
+    file: BinaryIO
+    """Unbuffered, so that a trial is safe from a kill as soon as it is written."""
     versions: dict[str, str]
     """Those that made its trials."""
     finished: dict[int, Row]
 
     def save(self, number: int, row: Row) -> None:
         text = json.dumps(row).encode()
-        with self.path.open("ab", buffering=0) as file:
-            file.write(b"[%d, %s, %d]\n" % (number, text, zlib.crc32(text, number)))
+        self.file.write(b"[%d, %s, %d]\n" % (number, text, zlib.crc32(text, number)))
 
 
 @contextmanager
@@ -58,25 +57,38 @@ def claimed(folder: Path, inputs: Iterable[Path]) -> Iterator[None]:
         yield
 
 
+@contextmanager
 def open_journal(
-    folder: Path, fingerprint: str, dependencies: Dependencies, total: int, *, restart: bool
-) -> Journal:
-    """Refuses saved trials unless they were made from just what new ones would be."""
-    path, versions = folder / "trials.jsonl", dict(dependencies.versions)
-    made_with = versions | {file.name: file.digest for file in dependencies.files}
-    lines = [] if restart or not path.exists() else path.read_bytes().splitlines()
-    if len(lines) < 2:
+    folder: Path, fingerprint: str, needs: Dependencies, total: int, *, restart: bool
+) -> Iterator[Journal]:
+    path = folder / "trials.jsonl"
+    made_with = dict(needs.versions) | {file.name: file.digest for file in needs.files}
+    saved = b"" if restart or not path.exists() else path.read_bytes()
+    versions, finished = dict(needs.versions), dict[int, Row]()
+    if len(lines := saved.splitlines()) < 2:
         header = {"format": FORMAT, "scenario": fingerprint, "made_with": made_with}
         write_text(path, f"{json.dumps(header)}\n")
-        return Journal(path, versions, {})
+    else:
+        finished, older = _resumed(folder, lines, fingerprint, made_with, total)
+        versions = older or versions
+    with path.open("ab", buffering=0) as file:
+        if lines[1:] and not saved.endswith(b"\n"):  # The last line is torn.
+            file.write(b"\n")
+        yield Journal(file, versions, finished)
+
+
+def _resumed(
+    folder: Path, lines: list[bytes], fingerprint: str, made_with: dict[str, str], total: int
+) -> tuple[dict[int, Row], dict[str, str] | None]:
+    """The saved trials, and their versions if those are an earlier release's.
+
+    Any others are refused unless they were made from just what new ones would be.
+    """
     match _parsed(lines[0]):
         case {"format": 1 | 2, "scenario": str(scenario)} if scenario != fingerprint:
             problem = "of a different scenario, seed or file"
         case {"format": 2, "scenario": str(), "made_with": dict(saved)} if saved == made_with:
-            with path.open("ab+") as file:
-                file.seek(-1, os.SEEK_END)
-                file.write(b"" if file.read() == b"\n" else b"\n")  # After a torn line.
-            return Journal(path, versions, dict(_sound_trials(lines, checked=True)))
+            return dict(_sound_trials(lines, checked=True)), None
         case {"format": 2, "made_with": dict(saved)} if saved != made_with:
             changed = [name for name in saved | made_with if saved.get(name) != made_with.get(name)]
             problem = f"from before a change to {', '.join(changed)}"
@@ -86,12 +98,12 @@ def open_journal(
                 versions = {"sqlearn": "0.1.0"}
                 with suppress(ValueError):  # The libraries' are only in the results, if any.
                     versions = load_results(folder).versions
-                return Journal(path, versions, finished)
+                return finished, versions
             problem = "of sqlearn 0.1.0, some missing or damaged; only that version can add to them"
         case {"format": int(later)} if later > FORMAT:
             problem = f"in format {later}, which needs a later sqlearn"
         case _:
-            problem = f"whose record is damaged (line 1 of {path.name})"
+            problem = "whose record is damaged (line 1 of trials.jsonl)"
     raise ValueError(
         f"{folder} holds trials {problem}. Choose another folder with --out, or discard them "
         "with --restart."

@@ -39,21 +39,22 @@ class SweepRun:
         fingerprint: Callable[[], str],
     ) -> R:
         """``conclude`` gets the rows, and the versions that made them."""
-        out, journal = None if self.out is None else Path(self.out), None
-        with contextlib.nullcontext() if out is None else claimed(out, inputs):
-            if out is not None:
-                journal = open_journal(out, fingerprint(), needs, len(tasks), restart=self.restart)
-            records = sweep(
+        with contextlib.ExitStack() as stack:
+            journal = None
+            if self.out is not None:
+                stack.enter_context(claimed(out := Path(self.out), inputs))
+                opened = open_journal(out, fingerprint(), needs, len(tasks), restart=self.restart)
+                journal = stack.enter_context(opened)
+            rows = sweep(
                 tasks,
                 jobs=self.jobs,
                 scheduler=self.scheduler,
                 journal=journal,
                 progress=self.progress,
             )
-            rows = [record.row(tasks[number]) for number, record in records.items()]
             results = conclude(rows, journal.versions if journal else dict(needs.versions))
-            if out is not None:
-                results.save(out)
+            if self.out is not None:
+                results.save(self.out)
             self.finish(results)
         return results
 
@@ -80,7 +81,7 @@ def run_scenario(
     tasks = scenario.plan(needs := scenario.dependencies())
 
     def conclude(rows: list[Row], versions: dict[str, str]) -> Results:
-        labels = list(dict.fromkeys(label for task in tasks for label in task.labels))
+        labels = list(tasks[0].labels)
         tables = scenario.experiment().tables(rows, list(scenario.grid))
         return Results(
             name=scenario.name,

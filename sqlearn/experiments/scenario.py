@@ -1,7 +1,6 @@
 """The scenario file: its common keys, its grid, and the trials that it stands for."""
 
 import difflib
-import functools
 import hashlib
 import itertools
 import json
@@ -10,7 +9,7 @@ import os
 import pkgutil
 import re
 import tomllib
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,13 @@ import attrs
 import numpy as np
 
 from oracles.arrays import whole_number
-from sqlearn.experiments.building import Builder, ScenarioError, as_table, call, located
+from sqlearn.experiments.building import ScenarioError, as_table, call, located
 from sqlearn.experiments.bundled import bundled
-from sqlearn.experiments.dependencies import Dependencies, activate
+from sqlearn.experiments.dependencies import Dependencies, digest
 from sqlearn.experiments.expectations import Expectation
 from sqlearn.experiments.names import local_file, suggestion
 from sqlearn.experiments.rows import selected
-from sqlearn.experiments.sweep import Experiment, Task, Work, check_size
+from sqlearn.experiments.sweep import Experiment, Task, check_size
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -77,16 +76,14 @@ class Scenario:
         for number, indices in enumerate(points):
             chosen = {name: self.grid[name][i] for name, i in zip(self.grid, indices, strict=True)}
             experiment = self.experiment({name: value for name, (_, value) in chosen.items()})
-            own = experiment.tasks(self.seed, self.trials, number)
-            check_size(len(points) * len(own))
-            _check_names(self.grid, own[0].labels)
             labels = {name: label for name, (label, _) in chosen.items()}
-            for task in own:
-                placed = in_folder(task, self.path.parent, needs)
-                tasks.append(attrs.evolve(placed, labels=task.labels | labels))
+            own = experiment.tasks(self.seed, self.trials, needs, number, **labels)
+            check_size(len(points) * len(own))
+            _check_names(self.grid, experiment.cases()[0])
+            tasks += own
             # On a large grid, trying each value once finds a bad one without a long wait.
             if len(points) <= _FULLY_CHECKED_POINTS or np.count_nonzero(indices) <= 1:
-                for task in tasks[-len(own) :: self.trials]:
+                for task in own[:: self.trials]:
                     task.work()
         settings = [task.labels for task in tasks[:: self.trials]]
         for index, expectation in enumerate(self.expectations):
@@ -114,27 +111,14 @@ class Scenario:
         Expectations affect no trial, so that mending one does not cost a long run.
         """
         content = {key: value for key, value in _parse(self.text).items() if key != "expect"}
-        digest = hashlib.sha256(json.dumps([self.seed, content], default=str).encode())
+        total = hashlib.sha256(json.dumps([self.seed, content], default=str).encode())
         for key, value in _leaves([self.settings, self.grid]):
             named = (
                 self.path.parent / value if key == "file" else local_file(value, self.path.parent)
             )
             if named is not None and named.is_file():
-                with named.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
-
-
-def in_folder(task: Task, folder: Path, needs: Dependencies) -> Task:
-    """The same task, which finds its files in ``folder`` and checks them, on whatever worker."""
-    return attrs.evolve(task, prepare=functools.partial(_in_folder, folder, needs, task.prepare))
-
-
-def _in_folder(
-    folder: Path, needs: Dependencies, prepare: Callable[[Builder], Work], builder: Builder
-) -> Work:
-    activate(needs, folder)
-    return prepare(attrs.evolve(builder, folder=folder))
+                total.update(bytes.fromhex(digest(named)))
+        return total.hexdigest()
 
 
 def load_scenario(source: str | Path, *, seed: int | None = None) -> Scenario:

@@ -7,6 +7,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
@@ -15,6 +16,7 @@ import numpy as np
 from oracles.arrays import Seed, whole_number
 from sqlearn.cluster import spread
 from sqlearn.experiments.building import Builder, ScenarioError
+from sqlearn.experiments.dependencies import Dependencies, activate
 from sqlearn.experiments.journal import Journal
 from sqlearn.experiments.rows import Row
 from sqlearn.experiments.trial import Failure, attempt
@@ -22,6 +24,8 @@ from sqlearn.threads import one_thread
 
 MAX_JOBS = 1024
 MAX_TRIALS = 10**6
+_HERE = Path()
+_KILLED = "It killed the worker that ran it."
 
 
 @attrs.frozen
@@ -47,30 +51,22 @@ class Task:
     """It selects the random stream. An `Experiment` numbers the grid point, case and repeat."""
     pace: Pace | None = None
     """Shared by the repeats of a case, which end once it asks for no more."""
-    first: Row | None = None
     notes: Row = attrs.field(factory=dict)
     """Columns that its row has whatever happens."""
+    needs: Dependencies | None = None
+    """Its files, which are checked on whatever worker it runs."""
 
-    def work(self) -> Work:
+    def work(self, first: Row | None = None) -> Work:
+        if self.needs:
+            activate(self.needs)
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.place))
-        return self.prepare(Builder(rng, self.place, seed=self.seed, first=self.first))
+        folder = self.needs.folder if self.needs else _HERE
+        return self.prepare(Builder(rng, self.place, folder, self.seed, first))
 
-
-@attrs.frozen
-class TaskRecord:
-    columns: Row
-    failure: str = ""
-    seconds: float = 0.0
-    is_final: bool = True
-    """False where the machine was at fault, so that a later run should try again."""
-
-    def row(self, task: Task) -> Row:
-        labels = task.labels | {"trial": task.place[-1]} | task.notes
+    def row(self, columns: Row, failure: str = "", seconds: float = 0.0) -> Row:
+        labels = {**self.labels, "trial": self.place[-1], **self.notes}
         # Labels come first, and keep their values even if a measured column has the same name.
-        return labels | self.columns | labels | {"failure": self.failure, "seconds": self.seconds}
-
-
-_KILLED = TaskRecord({}, "It killed the worker that ran it.", is_final=False)
+        return {**labels, **columns, **labels, "failure": failure, "seconds": round(seconds, 6)}
 
 
 class Experiment(abc.ABC):
@@ -88,19 +84,27 @@ class Experiment(abc.ABC):
         """None runs all the repeats at once."""
         return None
 
+    def notes(self, repeats: int) -> Row:
+        """Columns that every row has, even if its trial raises."""
+        return {}
+
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
         """Findings across all trials, failed ones too. ``grid`` names the swept columns."""
         return {}
 
-    def tasks(self, seed: int, repeats: int, point: int = 0) -> list[Task]:
-        """Each case's repeats in turn. ``point`` is this experiment's number in a grid."""
+    def tasks(
+        self, seed: int, repeats: int, needs: Dependencies | None, point: int = 0, /, **swept: Any
+    ) -> list[Task]:
+        """Each case's repeats in turn, at the ``point`` of a grid that has the ``swept`` labels."""
         check_size(repeats * len(cases := self.cases()))
-        return [
-            Task(prepare, case, seed, (point, number, repeat), pace)
-            for number, case in enumerate(cases)
-            for prepare, pace in [(functools.partial(self.prepare, case), self.pace(case, repeats))]
-            for repeat in range(repeats)
-        ]
+        tasks, notes = list[Task](), self.notes(repeats)
+        for number, case in enumerate(cases):
+            prepare, pace = functools.partial(self.prepare, case), self.pace(case, repeats)
+            tasks += [
+                Task(prepare, case | swept, seed, (point, number, repeat), pace, notes, needs)
+                for repeat in range(repeats)
+            ]
+        return tasks
 
 
 def sweep(
@@ -111,50 +115,55 @@ def sweep(
     journal: Journal | None = None,
     progress: Callable[[int, int], None] = lambda finished, total: None,
     strict: bool = False,
-) -> dict[int, TaskRecord]:
-    """A record for each task that was due, by number and in order.
+) -> list[Row]:
+    """A row for each task that was due, in order.
 
     Only ``seconds`` depends on the workers. A task that raises is recorded as failed and the rest
     go on, unless the sweep is ``strict``.
     """
-    saved = journal.finished if journal else {}
-    records = {n: TaskRecord(row, row["failure"], row["seconds"]) for n, row in saved.items()}
-    cases = [dict(case) for _, case in itertools.groupby(enumerate(tasks), _case)]
+    rows = dict(journal.finished) if journal else {}
+    cases = [
+        list(case) for _, case in itertools.groupby(range(len(tasks)), lambda n: _case(tasks[n]))
+    ]
     while True:
-        rounds = [_due(case, records) for case in cases]
-        due = {number: task for own, _ in rounds for number, task in own.items()}
-        waiting = {number: task for number, task in due.items() if number not in records}
-        done = len(due) - len(waiting) + sum(spared for _, spared in rounds)
+        due, waiting, done = list[int](), dict[int, tuple[Task, Row | None]](), 0
+        for case in cases:
+            asked = _due(tasks[case[0]].pace, case, rows)
+            ran = (rows[n] for n in asked if tasks[n].pace and n in rows and not rows[n]["failure"])
+            first = next(ran, None)
+            missing = {n: (tasks[n], first) for n in asked if n not in rows}
+            due += asked
+            waiting |= missing
+            done += len(asked) - len(missing) if missing else len(case)
         progress(done, len(tasks))
         if not waiting:
-            return {number: records[number] for number in due}
+            return [rows[number] for number in due]
         finished = spread(functools.partial(_run, strict=strict), waiting, jobs, scheduler)
         with contextlib.closing(finished):
-            for count, (number, record) in enumerate(finished, start=done + 1):
-                records[number] = record or _KILLED
-                if journal and records[number].is_final:
-                    journal.save(number, records[number].row(tasks[number]))
+            for count, (number, outcome) in enumerate(finished, start=done + 1):
+                rows[number], is_final = outcome or (tasks[number].row({}, _KILLED), False)
+                if journal and is_final:
+                    journal.save(number, rows[number])
                 progress(count, len(tasks))
 
 
-def _case(numbered: tuple[int, Task]) -> object:
-    return numbered[1].pace and numbered[1].place[:-1]
+def _case(task: Task) -> object:
+    return task.pace and task.place[:-1]
 
 
-def _due(case: dict[int, Task], records: Mapping[int, TaskRecord]) -> tuple[dict[int, Task], int]:
-    """The repeats asked for so far, and how many others will never be.
+def _due(pace: Pace | None, case: list[int], rows: Mapping[int, Row]) -> list[int]:
+    """The repeats asked for so far.
 
     It retraces every round, so that saved trials lead to the same ones as an unbroken run.
     """
-    numbers, rows = list(case), list[Row]()
-    if (pace := case[numbers[0]].pace) is None:
-        return case, 0
-    while (count := min(pace(rows), len(case))) > len(rows):
-        if any(number not in records for number in numbers[len(rows) : count]):
-            first = next((row for row in rows if not row["failure"]), None)
-            return {n: attrs.evolve(case[n], first=first) for n in numbers[:count]}, 0
-        rows += [records[number].row(case[number]) for number in numbers[len(rows) : count]]
-    return {number: case[number] for number in numbers[: len(rows)]}, len(case) - len(rows)
+    if pace is None:
+        return case
+    asked = list[int]()
+    while all(number in rows for number in asked):
+        if len(more := case[: pace([rows[number] for number in asked])]) <= len(asked):
+            break
+        asked = more
+    return asked
 
 
 def check_size(trials: int) -> None:
@@ -173,28 +182,30 @@ def as_seed(rng: Seed) -> int:
     return rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63))
 
 
-def _run(task: Task, strict: bool) -> TaskRecord:
-    start = time.perf_counter()
+def _run(job: tuple[Task, Row | None], strict: bool) -> tuple[Row, bool]:
+    """The row, and whether it is final. It is not if the machine was at fault."""
+    (task, first), start = job, time.perf_counter()
 
-    def seconds() -> float:
-        return round(time.perf_counter() - start, 6)
-
-    def record() -> TaskRecord:
-        given, spent = task.work()(), seconds()
-        if not isinstance(given, Measured | Mapping):
+    def row() -> Row:
+        given, spent = task.work(first)(), time.perf_counter() - start
+        if isinstance(given, Measured):
+            given = {**given.columns, **given.afterwards()}
+        elif not isinstance(given, Mapping):
             raise TypeError(f"The trial gave {type(given).__name__}, not a dict of columns.")
-        measured = given if isinstance(given, Measured) else Measured(given)
-        text = json.dumps({**measured.columns, **measured.afterwards()}, default=_plain)
-        return TaskRecord(json.loads(text), seconds=spent)
+        # A row must be the same whether it is new or read back.
+        return task.row(json.loads(_ENCODER.encode(dict(given))), seconds=spent)
 
     with one_thread():  # The order of a parallel sum would change the last digits.
-        outcome = record() if strict else attempt(record)
+        outcome = row() if strict else attempt(row)
     if isinstance(outcome, Failure):
-        return TaskRecord({}, str(outcome), seconds(), is_final=outcome.cause != "machine")
-    return outcome
+        return task.row({}, str(outcome), time.perf_counter() - start), outcome.cause != "machine"
+    return outcome, True
 
 
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(f"A column holds {type(value).__name__}; use numbers, text or lists.")
+
+
+_ENCODER = json.JSONEncoder(default=_plain)

@@ -1,5 +1,6 @@
-"""One fit, judged; and the one rule for work that raises."""
+"""One fit, judged; and the one rule for work that raises or warns."""
 
+import warnings
 from collections.abc import Callable
 from typing import Generic, Literal, TypeVar
 
@@ -64,3 +65,11 @@ def attempt(work: Callable[[], T]) -> T | Failure:
             return Failure(error, "oracle refused")
         refused = isinstance(error, ValueError) and not isinstance(error, np.linalg.LinAlgError)
         return Failure(error, "learner refused" if refused else "crash")
+
+
+def with_warning(work: Callable[[], T]) -> tuple[T, str]:
+    """Hundreds of fits would repeat a warning, so the results count it instead."""
+    with warnings.catch_warnings(record=True) as caught:
+        result = work()
+    texts = (f"{each.category.__name__}: {each.message}".strip() for each in caught)
+    return result, next(texts, "").partition("\n")[0]

@@ -30,9 +30,8 @@ from oracles.backends.adversarial import STRATEGIES
 from oracles.interface import DEFAULT_DELTA
 from oracles.interface.code import as_code
 from sqlearn.experiments.building import made_learner
-from sqlearn.experiments.names import suggestion
 from sqlearn.experiments.robustness.backend import Backend
-from sqlearn.experiments.robustness.goals import GOALS, Goal
+from sqlearn.experiments.robustness.goals import Goal, check_goal
 from sqlearn.experiments.trial import Failure, Trial, attempt
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.evidence import Outcome, Run, decide, repeat
@@ -103,8 +102,7 @@ def check_learner(
     `Fit.guaranteed`, and hold it to that word.
     """
     __tracebackhide__ = True
-    if goal not in GOALS:
-        raise ValueError(f"goal={goal!r} is unknown. {suggestion(str(goal), GOALS)}")
+    check_goal(goal)
     claim = _Claim(learner, probability(epsilon, "epsilon"), adversarial, goal)
     source = OracleSource(NoisyOracle if oracle is None else oracle)
     noise, known = source.disclosed(noise, known)

@@ -1,6 +1,5 @@
 """The oracles that `check_learner` runs on, and the noise that each can be given."""
 
-import inspect
 from typing import Any
 
 import attrs
@@ -17,10 +16,10 @@ from oracles import (
     UniformFlips,
     UniformUpTo,
 )
-from sqlearn.experiments.robustness.backend import Backend, made_oracle, takes
+from sqlearn.experiments.building import parameters
+from sqlearn.experiments.robustness.backend import Backend, checked_backend, from_world, takes
 from sqlearn.experiments.robustness.goals import Goal
-from sqlearn.experiments.robustness.settings import WorldSetting
-from sqlearn.experiments.robustness.subjects import Subject
+from sqlearn.experiments.robustness.in_world import WorldSetting
 from sqlearn.learners.fit import Learner
 from sqlearn.testing.search import Case, OutOfScope
 from sqlearn.testing.strategies import as_strategy, flip_rates
@@ -30,12 +29,12 @@ DEFAULT_NOISE = UniformUpTo(0.4)
 
 @attrs.frozen
 class OracleSource:
-    make: Backend
+    make: Backend = attrs.field(converter=checked_backend)
 
     def heeds(self, *options: str) -> bool:
         """Whether it takes any of these, or wraps the usual oracle, which takes them all."""
         is_taken = any(takes(self.make, option) for option in options)
-        return is_taken or "oracle" in inspect.signature(self.make).parameters
+        return is_taken or "oracle" in parameters(self.make)
 
     def disclosed(self, noise: Any, known: bool | None) -> tuple[Any, bool | None]:
         """The noise that it can be given, and whether that is known; None for both ways."""
@@ -69,17 +68,10 @@ class OracleSource:
         try:
             if not self.heeds("model", "X"):
                 options = {"visible": case.get("visible"), "samples": budget}
-                return made_oracle(self.make, goal.world, rng, **options)
-            setting = WorldSetting(
-                goal.world,
-                budget,
-                visible=case.get("visible", "all"),
-                known=known,
-                bound=case.get("bound"),
-                oracle=self.make,
-            )
-            oracle: Oracle = setting.trial(Subject(learner), goal.model, rng).data
-            return oracle
+                return from_world(self.make, goal.world, rng, **options)
+            terms = {"bound": case.get("bound"), "visible": case.get("visible", "all")}
+            setting = WorldSetting(goal.world, budget, oracle=self.make, known=known, **terms)
+            return setting.oracle_for(learner, goal.model, rng.spawn(2)[1])
         except ValueError as error:
             if self.make is NoisyOracle:
                 raise

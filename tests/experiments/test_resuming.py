@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sqlearn.experiments import run_scenario
+from sqlearn.experiments import dependencies, run_scenario
 
 MEASURE = "kind = 'measure'\ntrials = 2\nmeasure.type = 'own:measure'"
 TABLE = """
@@ -67,7 +67,7 @@ def test_another_version_is_noticed(scenario, monkeypatch, library):
     path, version = scenario(text=MEASURE), metadata.version
     Path("own.py").write_text("def measure():\n    import joblib\n    return {}")
     values(path)
-    monkeypatch.setattr(metadata, "version", lambda name: "99" * (name == library) or version(name))
+    monkeypatch.setattr(dependencies, "_version", lambda n: "99" * (n == library) or version(n))
     with pytest.raises(ValueError, match=f"change to {library}\\."):
         values(path)
 

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from oracles import NOISE_FAMILIES, MaliciousExamples, MassartNoise, Poison, TransitionFlips
 from sqlearn import corrupt
-from sqlearn.experiments.robustness.corruption import NoisyTable
+from sqlearn.experiments.robustness.coded_table import CodedTable
+from sqlearn.experiments.robustness.corruption import edited_table
 from tests.margins import margin
 
 families = pytest.mark.parametrize("name", NOISE_FAMILIES)
@@ -126,10 +127,10 @@ def test_attribute_noise_moves_gaps_and_invents_no_value():
 def test_rows_that_are_held_out_neither_change_nor_shape_the_noise(name):
     (x, y), train = numbers(200), np.arange(100)
     model = NOISE_FAMILIES[name](0.3)
-    whole = NoisyTable(x, y).corrupted(model, rng=0, rows=train)
+    edits, labels = CodedTable(x, y, np.arange(3)).corrupted(model, train, 0)
     part = corrupt(x[train], y[train], model, rng=0)
-    assert (np.vstack([part.X, x[100:]]) == whole.X).all()
-    assert (whole.y == np.append(part.y, y[100:])).all()
+    assert (np.vstack([part.X, x[100:]]) == edited_table(x, edits)).all()
+    assert (labels == np.append(part.y, y[100:])).all()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -19,6 +19,7 @@ from oracles import ClassFlips, ExactOracle, TableOracle
 from oracles.interface import OracleWrapper
 from sqlearn import LikelihoodLearner, load_results, verify_robustness
 from sqlearn.experiments import run_scenario
+from sqlearn.experiments.robustness.subjects import Subject
 from tests.margins import margin
 from tests.reports.examples import Parsed
 
@@ -105,6 +106,10 @@ def test_pipelines_sparse_rows_and_sq_learners_are_subjects():
         assert row["clean_error"] < 0.1  # Guessing gives at least a third.
 
 
+def test_a_classifiers_own_epsilon_is_left_alone():
+    assert Subject(SGDClassifier, epsilon=0.3).example.epsilon == SGDClassifier().epsilon
+
+
 def test_recorded_labels_and_a_matrix_are_tried_at_their_own_rates():
     recorded = np.where(Y == "ash", "elm", Y)
     matrix = [[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]]
@@ -174,7 +179,8 @@ def test_a_cut_run_resumes_on_workers_with_the_same_instance(cli, file, tmp_path
     (tmp_path / "mine.py").write_text(
         "from sklearn import compose, impute, naive_bayes, pipeline\n"
         "known = compose.make_column_transformer((impute.SimpleImputer(), ['a', 'b']))\n"
-        "model = pipeline.make_pipeline(known, naive_bayes.GaussianNB())"
+        "class Own(naive_bayes.GaussianNB): pass\n"
+        "model = pipeline.make_pipeline(known, Own())"
     )
     command = [*file, "--model", "mine:model", "--noise", "class-conditional", "--out", "out"]
 

@@ -12,42 +12,30 @@ import numpy as np
 from oracles import Distribution, World
 from oracles.arrays import probability
 from sqlearn.experiments.building import Builder, ScenarioError, call, check_table, located
-from sqlearn.experiments.names import resolve, suggestion
+from sqlearn.experiments.names import resolve
 from sqlearn.experiments.need import check_search
-from sqlearn.experiments.robustness.backend import Backend
-from sqlearn.experiments.robustness.findings import (
-    ONE_INSTANCE,
-    WORST_FOUND,
-    Terms,
-    by_rate,
-    curve,
-    finding,
-)
-from sqlearn.experiments.robustness.goals import GOALS
-from sqlearn.experiments.robustness.judging import (
-    JudgedTrial,
-    lack_of_skill,
-    search_runs,
-    with_warning,
-)
+from sqlearn.experiments.robustness import findings
+from sqlearn.experiments.robustness.attacks import ADVERSARIES
+from sqlearn.experiments.robustness.backend import Backend, checked_backend
+from sqlearn.experiments.robustness.findings import ONE_INSTANCE, WORST_FOUND, Terms
+from sqlearn.experiments.robustness.goals import check_goal
+from sqlearn.experiments.robustness.in_world import WorldSetting, search_runs
 from sqlearn.experiments.robustness.noises import (
     DEFAULT_RATES,
+    RecordedLabels,
     as_noises,
     as_rates,
     at_rate,
     own_rate,
 )
-from sqlearn.experiments.robustness.settings import (
-    Setting,
-    TableSetting,
-    WorldSetting,
-)
+from sqlearn.experiments.robustness.on_table import TableSetting
 from sqlearn.experiments.robustness.stopping import StoppingRule
 from sqlearn.experiments.robustness.subjects import Subject
-from sqlearn.experiments.robustness.table import LabelledTable, RecordedLabels, read_table
-from sqlearn.experiments.robustness.worst_noise import has_adversary, replayed, worst_noise
+from sqlearn.experiments.robustness.table import LabelledTable, read_table
+from sqlearn.experiments.robustness.worst_noise import Setting, replayed, search
 from sqlearn.experiments.rows import Row, grouped
-from sqlearn.experiments.sweep import Experiment, Pace, Task, Work
+from sqlearn.experiments.sweep import Experiment, Pace, Work
+from sqlearn.experiments.trial import with_warning
 from sqlearn.experiments.worlds import build_world
 
 _WORLD_OPTIONS = {"goal": "target", "visible": "declared", "known": False, "baseline_samples": None}
@@ -85,15 +73,11 @@ class NoiseExperiment(Experiment):
         for name in ("known", "find_samples", "search", "stop_early"):
             if not isinstance(getattr(self, name), bool):
                 raise ValueError(f"{name}={getattr(self, name)!r} must be true or false.")
-        if self.goal not in GOALS:
-            raise ValueError(f"goal={self.goal!r} is unknown. {suggestion(str(self.goal), GOALS)}")
+        check_goal(self.goal)
         if self.known and self.bound is not None:
             raise ValueError("A bound is for an unknown rate; leave out bound or known.")
-        if not (self.oracle is None or callable(self.oracle) or isinstance(self.oracle, Mapping)):
-            raise ValueError(
-                f"oracle={self.oracle!r} must be a class or function that makes an oracle, since "
-                "each trial needs its own."
-            )
+        if not isinstance(self.oracle, Mapping | None):
+            checked_backend(self.oracle)
         if self.is_on_table:
             for name in (n for n, usual in _WORLD_OPTIONS.items() if getattr(self, n) != usual):
                 raise ValueError(f"{name}={getattr(self, name)!r} is for a world; leave it out.")
@@ -116,10 +100,9 @@ class NoiseExperiment(Experiment):
             for rate in self._rates(noise)
         ]
 
-    def tasks(self, seed: int, repeats: int, point: int = 0) -> list[Task]:
-        """Trials that may stop early say how many they could have been, even if they raise."""
-        planned = {"_most_trials": repeats} if self.stop_early else {}
-        return [attrs.evolve(t, notes=planned) for t in super().tasks(seed, repeats, point)]
+    def notes(self, repeats: int) -> Row:
+        """Trials that may stop early say how many they could have been."""
+        return {"_most_trials": repeats} if self.stop_early else {}
 
     def pace(self, case: Row, repeats: int) -> Pace | None:
         if not (self.stop_early or self._searches(case)):
@@ -128,19 +111,16 @@ class NoiseExperiment(Experiment):
         return functools.partial(_due, rule, self.stop_early, self._searches(case))
 
     def prepare(self, case: Row, builder: Builder) -> Work:
-        name, kind = case["learner"], self.noise[case["noise"]]
+        name, kind, repeat = case["learner"], self.noise[case["noise"]], builder.place[-1]
         where = f"{'baselines' if name in self.baselines else 'learners'}.{name}"
         setting, subject = self._setting(case, builder), self._subject(name, builder, where)
         with located(place := f"noise.{case['noise']}"):
             usual = at_rate(kind, case["rate"], builder, place)
-            if builder.place[-1] == 0:  # A misfit must show before anything runs.
-                _try_noise(usual, setting)
-        if builder.place[-1] == 0:
+            if repeat == 0:  # A misfit must show before anything runs.
+                setting.try_noise(usual)
+        if repeat == 0:
             with located(where):
-                if isinstance(setting, WorldSetting):
-                    setting.trial(subject, usual, 0)
-                else:
-                    subject.made(np.random.default_rng(0))
+                setting.try_subject(subject, usual)
         search_rng, rng = builder.rng.spawn(2)
 
         def work() -> Row:
@@ -148,14 +128,14 @@ class NoiseExperiment(Experiment):
             if self._searches(case):
                 found = _instance(subject, setting, kind, case["rate"], builder.first, search_rng)
             noise = replayed(found["_recipe"]) if found else usual
-            trial, repeat = JudgedTrial(subject, noise, self.epsilon, rng), builder.place[-1]
             if isinstance(setting, TableSetting):
-                row, terms = trial.on_table(setting, (builder.seed, repeat), (self._identity, name))
+                split, owner = (builder.seed, repeat), (self._identity, name)
+                row, terms = setting.judged(subject, noise, rng, split, owner)
             else:
-                row, terms = trial.in_world(setting)
+                row, terms = setting.judged(subject, noise, rng)
                 # An oracle that draws no examples has no need of them to find.
-                if self.find_samples and repeat == 0 and "status" in row and row["samples"]:
-                    row |= trial.need(setting, row["samples"], self.delta)
+                if self.find_samples and repeat == 0 and subject.is_learner and row["samples"]:
+                    row |= setting.need(subject, noise, row["samples"], self.delta, rng)
             return row | found | {"_terms": self._terms(case) | terms}
 
         def watched() -> Row:
@@ -165,7 +145,7 @@ class NoiseExperiment(Experiment):
         return watched
 
     def tables(self, trials: Sequence[Row], grid: Sequence[str]) -> dict[str, list[Row]]:
-        curves, findings, columns = [], [], ["learner", "noise", *grid]
+        curves, verdicts, columns = [], [], ["learner", "noise", *grid]
         for key, rows in grouped(trials, columns).items():
             labels = dict(zip(columns, key, strict=True))
             # The grid may vary the terms, so they come from the trials wherever one ran.
@@ -176,12 +156,12 @@ class NoiseExperiment(Experiment):
             delta, confidence, rule = terms["_delta"], terms["_confidence"], None
             if most := rows[0].get("_most_trials"):
                 rule = StoppingRule(most, delta, confidence, len(grouped(rows, ["rate"])))
-            points, exact = by_rate(rows, delta, rule), all(each["_exact"] for each in ran)
-            curves += [labels | row for row in curve(points, confidence)]
-            found = finding(points, terms["_epsilon"], confidence, exact=exact)
-            note = found.pop("note")  # Last, since it is long.
-            findings.append({**labels, **found, **terms, "note": note or lack_of_skill(rows)})
-        return {"curves": curves, "findings": findings}
+            points, exact = findings.by_rate(rows, delta, rule), all(each["_exact"] for each in ran)
+            curves += [labels | row for row in findings.curve(points, confidence)]
+            found = findings.finding(points, terms["_epsilon"], confidence, exact=exact)
+            note = found.pop("note") or findings.lack_of_skill(rows)  # Last, since it is long.
+            verdicts.append({**labels, **found, **terms, "note": note})
+        return {"curves": curves, "findings": verdicts}
 
     def _rates(self, noise: str) -> tuple[float, ...]:
         return self.rates if (rate := own_rate(self.noise[noise])) is None else (rate,)
@@ -192,7 +172,7 @@ class NoiseExperiment(Experiment):
     def _against(self, noise: str) -> str | None:
         if not isinstance(kind := self.noise.get(noise), str):
             return None if isinstance(kind, RecordedLabels) else ONE_INSTANCE
-        if not has_adversary(kind):
+        if kind not in ADVERSARIES:
             return None
         return WORST_FOUND if self.search else ONE_INSTANCE
 
@@ -217,14 +197,8 @@ class NoiseExperiment(Experiment):
                 world = call(read_table, world, "world", folder=builder.folder)
             return TableSetting(world, self.samples, bound, oracle)
         options = {name: getattr(self, name) for name in _WORLD_OPTIONS}
-        return WorldSetting(
-            self._world(builder),
-            self.samples,
-            bound=bound,
-            oracle=oracle,
-            rate=case["rate"],
-            **options,
-        )
+        world = self._world(builder)
+        return WorldSetting(world, self.samples, bound, oracle, case["rate"], **options)
 
     def _world(self, builder: Builder) -> World:
         world = self.world
@@ -240,14 +214,16 @@ class NoiseExperiment(Experiment):
         return self._latest_world[0]
 
     def _subject(self, name: str, builder: Builder, where: str) -> Subject:
-        given = {**self.learners, **self.baselines}[name]
+        if name not in self._subjects:
+            given, folder = {**self.learners, **self.baselines}[name], builder.folder
 
-        def built(rng: np.random.Generator) -> Any:
-            return attrs.evolve(builder, rng=rng).build(given, where, epsilon=self.epsilon)
+            def built(epsilon: float, rng: np.random.Generator) -> Any:
+                return Builder(rng, folder=folder).build(given, where, epsilon=epsilon)
 
-        if isinstance(given, Mapping):
-            return Subject(built)
-        return self._subjects.setdefault(name, Subject(given, self.epsilon))
+            self._subjects[name] = Subject(
+                built if isinstance(given, Mapping) else given, self.epsilon
+            )
+        return self._subjects[name]
 
 
 def _due(rule: StoppingRule, stops: bool, searches: bool, rows: Sequence[Row]) -> int:
@@ -267,16 +243,8 @@ def _instance(
     """A case's first trial searches. No fit of the search counts toward the verdict."""
     if first is not None:
         return {name: first[name] for name in ("instance", "_recipe")}
-    worst = worst_noise(subject, setting, noise=family, rate=rate, trials=0, rng=rng)
+    worst = search(subject, setting, family, rate, rng)
     return {"instance": worst.description, "_recipe": worst.recipe, "_search_fits": worst.fits}
-
-
-def _try_noise(noise: Any, setting: Setting) -> None:
-    if isinstance(setting, WorldSetting):
-        noise.corrupt(*setting.world.sample(8, rng=0), setting.world, rng=0)
-    else:
-        some = np.concatenate([rows[:8] for rows in setting.table.class_rows])
-        setting.table.corrupted(noise, some, 0)
 
 
 def _oracle_factory(given: Any, builder: Builder, where: str) -> Backend | None:

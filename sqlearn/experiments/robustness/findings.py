@@ -199,3 +199,10 @@ def _note(points: Sequence[RateTrials], verdict: str, level: float, exact: bool)
     if max(point.trials for point in points) >= least:
         return "Too near the limit to tell; run more trials."
     return f"Run more trials; a pass takes at least {least} without a miss."
+
+
+def lack_of_skill(rows: Sequence[Row]) -> str:
+    """A model that has learnt nothing has nothing to lose."""
+    gains = [row["_guess_error"] - row["clean_error"] for row in rows if "clean_error" in row]
+    is_useless = bool(gains and np.median(gains) <= 1e-12)
+    return "Even without noise, it does no better than the commonest label." * is_useless

@@ -18,14 +18,8 @@ from sqlearn.experiments.dependencies import Dependencies
 from sqlearn.experiments.names import local_member, resolve
 from sqlearn.experiments.robustness.experiment import NoiseExperiment
 from sqlearn.experiments.robustness.table import read_table
-from sqlearn.experiments.robustness.verify import (
-    Robustness,
-    checked_tasks,
-    concluded,
-    noises_for,
-)
+from sqlearn.experiments.robustness.verify import Robustness, checked_tasks, concluded, noises_for
 from sqlearn.experiments.running import SweepRun
-from sqlearn.experiments.scenario import in_folder
 
 _MODEL = re.compile(r"\s*(?P<name>(?:[\w.]+:)?\w+)\s*(?P<arguments>\(.*\))?\s*", re.DOTALL)
 _EXAMPLE = "'sklearn.tree:DecisionTreeClassifier(max_depth=3)'"
@@ -59,12 +53,9 @@ class NamedModel:
     def __call__(self, epsilon: float, rng: Any) -> Any:
         with located(self.name):
             found = self._found()
-        if inspect.isclass(found) or inspect.isroutine(found) or self.arguments:
-            # Many classifiers have an epsilon that means something else.
-            offered = {} if hasattr(found, "fit") else {"epsilon": epsilon, "rng": rng}
-            with located(self.name):
-                return bind(found, self.arguments, self.name, **offered)()
-        return found
+            if not (inspect.isclass(found) or inspect.isroutine(found) or self.arguments):
+                return found
+            return bind(found, self.arguments, self.name, epsilon=epsilon, rng=rng)()
 
     def _found(self) -> Any:
         if ":" not in self.name:
@@ -88,27 +79,23 @@ def verify_file(
     folder = Path.cwd()
     named = {text.strip(): NamedModel.parse(text, folder) for text in models}
     rows = read_table(Path(), **table)
-    short = [
-        text.replace(model.name, model.name.split(":")[-1], 1) for text, model in named.items()
-    ]
+    short = {
+        text.replace(model.name, model.name.split(":")[-1], 1): model
+        for text, model in named.items()
+    }
     experiment = NoiseExperiment(
         world=table,
-        learners=dict(zip(short, named.values(), strict=True)) if _differ(short) else named,
+        learners=short if len(short) == len(named) else named,
         noise=noises_for(rows, list(noise) or None),
         **options,
     )
     modules = [model.name.split(":")[0] for model in named.values() if ":" in model.name]
     needs = Dependencies.find(folder, [table["file"]], modules)
-    placed = functools.partial(in_folder, folder=folder, needs=needs)
     asked = json.dumps([list(named), table, list(noise), trials, seed, options], sort_keys=True)
     return run.results(
-        checked_tasks(experiment, seed, trials, placed),
+        checked_tasks(experiment, seed, trials, needs),
         functools.partial(concluded, experiment, rows, seed),
         needs,
         [file.path for file in needs.files],
         hashlib.sha256(asked.encode()).hexdigest,
     )
-
-
-def _differ(names: Sequence[str]) -> bool:
-    return len(set(names)) == len(names)

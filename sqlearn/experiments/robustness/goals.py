@@ -8,8 +8,14 @@ from oracles import Concept, NoiseModel, World
 from oracles.arrays import Floats, Ints
 from oracles.interface import Answer, Term
 from oracles.interface.inputs.integration import INTEGRATION_DELTA
+from sqlearn.experiments.names import suggestion
 
-GOALS = ("target", "opt", "rate")
+_GOALS = ("target", "opt", "rate")
+
+
+def check_goal(goal: object) -> None:
+    if goal not in _GOALS:
+        raise ValueError(f"goal={goal!r} is unknown. {suggestion(str(goal), _GOALS)}")
 
 
 @attrs.frozen

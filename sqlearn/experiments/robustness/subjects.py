@@ -20,12 +20,21 @@ class Subject:
     given: Any
     """A learner or a scikit-learn classifier, or a class or function that makes one."""
     epsilon: float = 0.05
-    """Offered, with ``rng``, to such a class or function."""
+    """What it is held to. Such a class or function is offered this, and ``rng``."""
     _latest: list["_Template"] = attrs.field(factory=list, init=False, eq=False, repr=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker makes its own models: it cannot import a scenario's classes by name."""
+        return Subject, (self.given, self.epsilon)
+
     @functools.cached_property
+    def example(self) -> Any:
+        """One that is only looked at."""
+        return self.made(np.random.default_rng(0))
+
+    @property
     def is_learner(self) -> bool:
-        return hasattr(self.made(np.random.default_rng(0)), "learn")
+        return hasattr(self.example, "learn")
 
     def made(self, rng: np.random.Generator) -> Any:
         """Whatever was given no seed takes one from ``rng``, so that sweeps repeat."""
@@ -38,20 +47,16 @@ class Subject:
                 "classifier."
             )
         if hasattr(model, "learn"):
-            return seeded(model, rng)
+            return _seeded(model, rng)
         if not (self._latest and self._latest[0].given is model):
             self._latest[:] = [_Template.of(model)]
         return self._latest[0].seeded(rng)
 
 
-def as_subject(given: Any) -> Subject:
-    return given if isinstance(given, Subject) else Subject(given)
-
-
-def seeded(learner: Any, rng: np.random.Generator) -> Any:
+def _seeded(learner: Any, rng: np.random.Generator) -> Any:
     """A library learner that was given no seed takes the trial's."""
     if isinstance(learner, Wrapper):
-        return attrs.evolve(learner, learner=seeded(learner.learner, rng))
+        return attrs.evolve(learner, learner=_seeded(learner.learner, rng))
     unseeded = attrs.has(type(learner)) and getattr(learner, "rng", True) is None
     return attrs.evolve(learner, rng=rng) if unseeded else learner
 

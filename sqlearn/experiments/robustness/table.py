@@ -1,74 +1,64 @@
 """A user's labelled rows, from arrays, a frame or a file, in the form that each model takes."""
 
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import attrs
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from oracles import Flips, NoiseModel, World
-from oracles.arrays import Floats, Ints, Seed
+from oracles.arrays import Ints
 from sqlearn.data.choice import Roles, choose_features, require_known
-from sqlearn.data.frames import declared_categories, frame_columns, is_frame, plain_column
+from sqlearn.data.frames import frame_columns, is_frame, plain_column
 from sqlearn.data.labels import code_labels
-from sqlearn.data.names import as_number, code_values, distinct_values, match_columns, spellings
-from sqlearn.experiments.robustness.coded_table import table_world
-from sqlearn.experiments.robustness.corruption import NoisyTable
+from sqlearn.data.names import code_values, distinct_values, match_columns, spellings
+from sqlearn.experiments.robustness.coded_table import CodedTable, Edits
+from sqlearn.experiments.robustness.corruption import CodedLabels, edited_table
 
 Form: TypeAlias = Literal["as given", "frame", "numbers", "numbers with gaps"]
 LEAST_ROWS = 20
-_MOST_INDICATORS = 50
-
-
-@attrs.frozen
-class RecordedLabels:
-    """The noise that a table brings with it: a second, worse label for each row."""
-
-    rate: float
 
 
 @attrs.frozen(eq=False, slots=False, repr=False)
-class LabelledTable:
-    X: Any
-    """The user's own array or frame; from a file, a dict of columns."""
-    y: Ints
-    classes: NDArray[Any]
-    """The user's label for each value of `y`."""
+class LabelledTable(CodedTable):
+    """`X` is the user's own array or frame; from a file, a dict of columns."""
+
     recorded: Ints | None = None
+    """A second, worse label for each row."""
     path: Path | None = None
     notes: tuple[str, ...] = ()
+    _forms: dict[Form, Any] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def of(cls, X: Any, y: Any, recorded: Any = None) -> "LabelledTable":
         """Rows without a label are left out. One without a recorded label keeps its own."""
-        whole = NoisyTable(X, y)
-        kept = np.flatnonzero(whole.labels >= 0)
-        if len(kept) < max(LEAST_ROWS, 2 * len(whole.classes)):
+        classes, y, _ = CodedLabels.of(X, y)
+        kept = np.flatnonzero(y >= 0)
+        if len(kept) < max(LEAST_ROWS, 2 * len(classes)):
             raise ValueError(
-                f"The table has {len(kept):,} labelled rows of {len(whole.classes):,} classes. "
+                f"The table has {len(kept):,} labelled rows of {len(classes):,} classes. "
                 f"Splitting it takes at least {LEAST_ROWS} rows, and two for each class."
             )
         if recorded is not None:
-            if (column := plain_column(recorded)).shape != whole.labels.shape:
+            if (column := plain_column(recorded)).shape != y.shape:
                 raise ValueError(
                     f"The noisy labels have shape {column.shape}; give one for each of the "
-                    f"{len(whole.labels):,} rows."
+                    f"{len(y):,} rows."
                 )
-            codes = code_labels(whole.classes, column)
-            recorded = np.where(np.isnan(codes), whole.labels, codes).astype(np.int64)[kept]
-        dropped = len(whole.labels) - len(kept)
+            codes = code_labels(classes, column)
+            recorded = np.where(np.isnan(codes), y, codes).astype(np.int64)[kept]
+        dropped = len(y) - len(kept)
         notes = (f"Left out, for want of a label: {dropped:,} rows.",) * bool(dropped)
         is_strided = isinstance(X, np.ndarray) and not X.flags.c_contiguous  # Slow to take from.
         rows = take(X, kept) if dropped or is_strided else X
-        return cls(rows, whole.labels[kept], np.array(whole.classes), recorded, notes=notes)
+        return cls(rows, y[kept], np.array(classes), recorded, notes=notes)
 
     @classmethod
     def of_frame(cls, frame: Any, label: str, noisy_label: str | None) -> "LabelledTable":
-        import narwhals as nw
-
         columns = frame_columns(frame)
         at = match_columns([label, *filter(None, [noisy_label])], columns, "the frame")
         labels = [list(columns.values())[position] for position in at]
@@ -80,101 +70,45 @@ class LabelledTable:
         return cls.of(table.drop([table.columns[i] for i in at]).to_native(), *labels)
 
     @functools.cached_property
-    def noisy(self) -> NoisyTable:
-        return NoisyTable(self.X, self.y)
-
-    @functools.cached_property
     def class_rows(self) -> list[Ints]:
         return np.split(np.argsort(self.y, kind="stable"), np.bincount(self.y).cumsum()[:-1])
 
-    @property
-    def recorded_labels(self) -> RecordedLabels:
-        return RecordedLabels(round(float(np.mean(self.recorded != self.y)), 4))
-
-    def corrupted(self, noise: NoiseModel | RecordedLabels, rows: Ints, rng: Seed) -> Any:
-        """The whole table's inputs and labels, with noise in these ``rows``."""
-        if isinstance(noise, RecordedLabels):
-            return self.X, self.recorded
-        if not isinstance(noise, Flips):
-            return self.noisy.corrupted(noise, rng=rng, rows=rows)[:2]
-        if noise.transition is None:
-            return self.X, self.noisy.corrupted(noise, rng=rng, rows=rows).y
-        y, no_inputs = self.y.copy(), np.zeros((len(rows), 1))
-        y[rows] = noise.corrupt(no_inputs, y[rows], self._classes_alone, rng=rng)[1]
-        return self.X, y
-
-    def in_form(self, X: Any, form: Form) -> Any:
-        """`X`, or a corrupted copy of it. The forms of `X` itself are made once."""
-        if form == "as given":
-            return X
-        if X is not self.X:
-            return self._converted(X, form)
+    def in_form(self, form: Form, edits: Edits) -> Any:
+        """`X` with these changes. Its unchanged forms are made once."""
+        if edits:
+            return self._converted(form, edits)
         if form not in self._forms:
-            self._forms[form] = self._converted(X, form)
+            self._forms[form] = self._converted(form, {})
         return self._forms[form]
 
-    def _converted(self, X: Any, form: Form) -> Any:
-        if form == "frame":
-            import pandas as pd
+    def _converted(self, form: Form, edits: Edits) -> Any:
+        if form in ("numbers", "numbers with gaps"):
+            columns, fill = enumerate(self.columns), form == "numbers"
+            return np.hstack([column.numbers(edits.get(i), fill=fill) for i, column in columns])
+        X = edited_table(self.X, edits) if edits else self.X
+        if form == "as given":
+            return X
+        import pandas as pd
 
-            return pd.DataFrame(X)
-        pairs = zip(_columns(X), self._codings, strict=True)
-        return np.hstack([coding.numbers(c, fill=form == "numbers") for c, coding in pairs])
-
-    @functools.cached_property
-    def _forms(self) -> dict[Form, Any]:
-        return {}
-
-    @functools.cached_property
-    def _classes_alone(self) -> World:
-        """For noise that reads no inputs, which then need no copy in each trial."""
-        count = len(self.classes)
-        return table_world(np.zeros((count, 1)), np.arange(count), count, (0,))
-
-    @functools.cached_property
-    def _codings(self) -> list["_Coding"]:
-        names = list(frame_columns(self.X)) if is_frame(self.X) else []
-        typed = {names.index(name) for name in declared_categories(self.X)}
-        return [_Coding.of(c, is_category=i in typed) for i, c in enumerate(_columns(self.X))]
+        return pd.DataFrame(X)
 
 
-@attrs.frozen
-class _Coding:
-    """Numbers stay. Levels get indicators, but for the commonest, so that none is redundant."""
-
-    levels: Sequence[object] | None = None
-    median: float = 0.0
-
-    @classmethod
-    def of(cls, column: NDArray[Any], *, is_category: bool) -> "_Coding":
-        if is_category or column.dtype.kind not in "biuf":
-            values, rows = distinct_values(column)
-            found = spellings(values, np.bincount(rows))
-            if is_category or any(as_number(key) is None for key in found):
-                return cls([spelling for spelling, _ in found.values()][1:][:_MOST_INDICATORS])
-        shown = (numbers := _floats(column))[~np.isnan(numbers)]
-        return cls(median=float(np.median(shown)) if len(shown) else 0.0)
-
-    def numbers(self, column: NDArray[Any], *, fill: bool) -> Floats:
-        if self.levels is not None:
-            codes = code_values(column, self.levels)[0]
-            return np.asarray(codes[:, None] == np.arange(len(self.levels)), dtype=np.float64)
-        numbers = _floats(column)[:, None]
-        return np.where(np.isnan(numbers), self.median, numbers) if fill else numbers
-
-
-def _floats(column: NDArray[Any]) -> Floats:
-    if column.dtype.kind in "biuf":
-        return column.astype(np.float64)
-    return np.array([as_number(value) for value in column], dtype=np.float64)
-
-
-def _columns(X: Any) -> list[NDArray[Any]]:
-    if is_frame(X):
-        return list(frame_columns(X).values())
-    if (array := plain_column(X)).ndim != 2:
-        raise ValueError(f"An SQ learner needs rows and columns, but X is a {type(X).__name__}.")
-    return list(array.T)
+def as_labelled_table(given: Any, label: str | None = None, noisy: Any = None) -> LabelledTable:
+    """From ``(X, y)``, a frame or a file. In the last two, labels are named columns."""
+    if isinstance(given, tuple | list) and len(given) == 2:
+        if label is not None or isinstance(noisy, str):
+            raise ValueError("Columns are named in a frame or a file. With (X, y), give arrays.")
+        return LabelledTable.of(given[0], given[1], noisy)
+    if not (isinstance(given, str | os.PathLike) or is_frame(given)):
+        raise ValueError(
+            f"The data are a {type(given).__name__}. Give a World(inputs, target), a pair (X, y), "
+            "or a frame or a file with label=."
+        )
+    if not isinstance(noisy, str | None):
+        raise ValueError("With a frame or a file, noisy_labels must be the name of a column.")
+    if is_frame(given):
+        return LabelledTable.of_frame(given, label or "label", noisy)
+    return read_table(Path(), os.fspath(given), label or "label", noisy)
 
 
 def take(X: Any, rows: Ints) -> Any:

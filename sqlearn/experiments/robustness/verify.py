@@ -1,21 +1,22 @@
 """Is a model noise-tolerant, to which noise, and at what cost?"""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
+import numpy as np
 
 from oracles import NoiseModel, World
 from oracles.arrays import Seed, whole_number
-from sqlearn.experiments.dependencies import library_versions
+from sqlearn.experiments.dependencies import Dependencies, library_versions
 from sqlearn.experiments.expectations import Verdict
 from sqlearn.experiments.results import Results
 from sqlearn.experiments.robustness.backend import Backend
 from sqlearn.experiments.robustness.experiment import NoiseExperiment
 from sqlearn.experiments.robustness.findings import ONE_INSTANCE, WORST_FOUND
-from sqlearn.experiments.robustness.noises import DEFAULT_RATES, as_noises
-from sqlearn.experiments.robustness.settings import TEST_SHARE, as_labelled_table
-from sqlearn.experiments.robustness.table import LabelledTable
+from sqlearn.experiments.robustness.noises import DEFAULT_RATES, RecordedLabels, as_noises
+from sqlearn.experiments.robustness.on_table import TEST_SHARE
+from sqlearn.experiments.robustness.table import LabelledTable, as_labelled_table
 from sqlearn.experiments.robustness.worst_noise import replayed
 from sqlearn.experiments.rows import Row, grouped
 from sqlearn.experiments.sweep import Task, as_jobs, as_seed, sweep
@@ -125,9 +126,7 @@ def verify_robustness(
         bound=bound,
         find_samples=find_samples,
     )
-    tasks = checked_tasks(experiment, seed := as_seed(rng), trials)
-    records = sweep(tasks, jobs=as_jobs(jobs))
-    rows = [record.row(tasks[number]) for number, record in records.items()]
+    rows = sweep(checked_tasks(experiment, seed := as_seed(rng), trials), jobs=as_jobs(jobs))
     return concluded(experiment, table, seed, rows, library_versions())
 
 
@@ -135,17 +134,15 @@ def noises_for(table: LabelledTable | None, noise: Any) -> dict[str, Any]:
     """By default the table's recorded labels, if it has any, or else uniform flips."""
     if table is None or table.recorded is None:
         return as_noises("uniform" if noise is None else noise)
-    return ({} if noise is None else as_noises(noise)) | {"recorded": table.recorded_labels}
+    recorded = RecordedLabels(round(float(np.mean(table.recorded != table.y)), 4))
+    return ({} if noise is None else as_noises(noise)) | {"recorded": recorded}
 
 
 def checked_tasks(
-    experiment: NoiseExperiment,
-    seed: int,
-    trials: int,
-    placed: Callable[[Task], Task] = lambda task: task,
+    experiment: NoiseExperiment, seed: int, trials: int, needs: Dependencies | None = None
 ) -> Sequence[Task]:
     repeats = whole_number(trials, "trials")
-    tasks = list(map(placed, experiment.tasks(whole_number(seed, "seed", least=0), repeats)))
+    tasks = experiment.tasks(whole_number(seed, "seed", least=0), repeats, needs)
     for task in tasks[::repeats]:
         task.work()  # Shows bad input before anything runs.
     return tasks

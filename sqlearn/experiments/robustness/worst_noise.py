@@ -3,20 +3,24 @@
 import itertools
 import statistics
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from oracles import NOISE_FAMILIES, DecoyFlips, NoiseModel, Poison, RegionFlips
+from oracles import NOISE_FAMILIES, DecoyFlips, NoiseModel, Poison, RegionFlips, World
 from oracles.arrays import Seed, flip_rate, whole_number
 from sqlearn.display import Displayed
 from sqlearn.experiments.building import Builder
 from sqlearn.experiments.robustness.attacks import ADVERSARIES, Attack, Survey
-from sqlearn.experiments.robustness.settings import Setting, as_setting
-from sqlearn.experiments.robustness.subjects import Subject, as_subject
+from sqlearn.experiments.robustness.in_world import WorldSetting
+from sqlearn.experiments.robustness.on_table import TableSetting
+from sqlearn.experiments.robustness.subjects import Subject
+from sqlearn.experiments.robustness.table import as_labelled_table
 from sqlearn.experiments.trial import Failure, attempt
 
+Setting: TypeAlias = WorldSetting | TableSetting
+_FITS = 40
 _FINALISTS = 3
 _ROUNDS = 5
 _STEPS = (0.5, 0.25, 0.1)
@@ -52,19 +56,11 @@ class WorstNoise(Displayed):
         if isinstance(self.model, DecoyFlips):
             return "labels from a decoy rule"
         if isinstance(self.model, RegionFlips):
-            return (
-                "flips in one region"
-                if any(self.recipe["region"]["weights"])
-                else "flips everywhere"
-            )
+            is_region = any(self.recipe["region"]["weights"])
+            return "flips in one region" if is_region else "flips everywhere"
         if self.model.transition is not None:
             return "flips by class"
         return "the family's usual instance"
-
-
-def has_adversary(noise: object) -> bool:
-    """Whether this names a family with many instances at one rate, which `worst_noise` searches."""
-    return isinstance(noise, str) and noise in ADVERSARIES
 
 
 def worst_noise(
@@ -74,7 +70,7 @@ def worst_noise(
     rate: float = 0.3,
     *,
     samples: int | None = None,
-    fits: int = 40,
+    fits: int = _FITS,
     trials: int = 10,
     rng: Seed = 0,
 ) -> WorstNoise:
@@ -91,16 +87,33 @@ def worst_noise(
         of the leaders follow, at shrinking distances. Instances are compared on shared seeds, so
         that they differ by their noise alone, and the better ones on more seeds than the rest.
     """
-    if not has_adversary(noise):
+    if not (isinstance(noise, str) and noise in ADVERSARIES):
         raise ValueError(
             f"noise={noise!r} is no family that leaves an adversary a choice. Choose one of "
             f"{', '.join(ADVERSARIES)}, or try a single instance with verify_robustness."
         )
-    rate, budget = flip_rate(rate, "rate"), whole_number(fits, "fits", least=2)
+    rate, fits = flip_rate(rate, "rate"), whole_number(fits, "fits", least=2)
     trials = whole_number(trials, "trials", least=0)
-    setting, rng = as_setting(world, samples), np.random.default_rng(rng)
-    runs = _Runs(as_subject(learner), setting)
-    best = _searched(runs, noise, rate, budget, rng)
+    return search(Subject(learner), as_setting(world, samples), noise, rate, rng, fits, trials)
+
+
+def as_setting(given: Any, samples: int | None) -> Setting:
+    if isinstance(given, World):
+        return WorldSetting(given, samples)
+    return TableSetting(as_labelled_table(given), samples)
+
+
+def search(
+    subject: Subject,
+    setting: Setting,
+    noise: str,
+    rate: float,
+    rng: Seed,
+    fits: int = _FITS,
+    trials: int = 0,
+) -> WorstNoise:
+    runs, rng = _Runs(subject, setting), np.random.default_rng(rng)
+    best = _searched(runs, noise, rate, fits, rng)
     if len(runs.failures) == runs.count:
         first = runs.failures[0]
         raise ValueError(f"Every fit raised {first}") from first.error
