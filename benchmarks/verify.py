@@ -1,5 +1,6 @@
 """Verdicts on real tables, a sweep's own cost, and the fits that stopping early spares."""
 
+import gc
 import time
 
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -39,6 +40,7 @@ def scaled(model):
 
 def measured(*arguments, **options):
     """The results, the fits, and the share that all else adds to the model's own time."""
+    gc.collect()  # A full collection takes as long as 30 small fits, and is no part of a sweep.
     Clocked.fits, Clocked.seconds, start = 0, 0.0, time.process_time()
     found = verify_robustness(*arguments, **options)
     return found, Clocked.fits, (time.process_time() - start) / Clocked.seconds - 1

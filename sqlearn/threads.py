@@ -2,14 +2,18 @@
 
 import functools
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 
 def one_thread() -> AbstractContextManager[object]:
-    limit: AbstractContextManager[object] = _controller(len(sys.modules)).limit(limits=1)
+    """Cheap inside another, so hold one around a loop whose steps each need it."""
+    controller = _controller(len(sys.modules))
+    if all(pool.num_threads == 1 for pool in controller.lib_controllers):
+        return nullcontext()
+    limit: AbstractContextManager[object] = controller.limit(limits=1)
     return limit
 
 

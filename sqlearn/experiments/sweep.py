@@ -139,7 +139,7 @@ def sweep(
         if not waiting:
             return [rows[number] for number in due]
         finished = spread(functools.partial(_run, strict=strict), waiting, jobs, scheduler)
-        with contextlib.closing(finished):
+        with contextlib.closing(finished), one_thread():
             for count, (number, outcome) in enumerate(finished, start=done + 1):
                 rows[number], is_final = outcome or (tasks[number].row({}, _KILLED), False)
                 if journal and is_final:

@@ -71,7 +71,7 @@ class OracleSource:
                 return from_world(self.make, goal.world, rng, **options)
             terms = {"bound": case.get("bound"), "visible": case.get("visible", "all")}
             setting = WorldSetting(goal.world, budget, oracle=self.make, known=known, **terms)
-            return setting.oracle_for(learner, goal.model, rng.spawn(2)[1])
+            return setting.oracle_for(learner, goal.model, rng)
         except ValueError as error:
             if self.make is NoisyOracle:
                 raise

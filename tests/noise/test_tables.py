@@ -20,6 +20,7 @@ from oracles.interface import OracleWrapper
 from sqlearn import LikelihoodLearner, load_results, verify_robustness
 from sqlearn.experiments import run_scenario
 from sqlearn.experiments.robustness.subjects import Subject
+from sqlearn.experiments.robustness.table import LabelledTable
 from tests.margins import margin
 from tests.reports.examples import Parsed
 
@@ -104,6 +105,14 @@ def test_pipelines_sparse_rows_and_sq_learners_are_subjects():
     for model, table in cases:
         [row] = verify_robustness(model, table, **ONCE).trials
         assert row["clean_error"] < 0.1  # Guessing gives at least a third.
+
+
+def test_a_model_gets_numbers_as_they_are_and_an_indicator_for_all_but_the_commonest_level():
+    columns = {"n": [1, 3, 3, None], "flag": [True, True, True, False], "soil": [*"aba", None]}
+    frame = pd.DataFrame({name: values * 5 for name, values in columns.items()})
+    table = LabelledTable.of(frame, [0, 1] * 10)
+    assert table.in_form("numbers", {})[:4].tolist() == [[1, 1, 0], [3, 1, 1], [3, 1, 0], [3, 0, 0]]
+    assert np.isnan(table.in_form("numbers with gaps", {})[3]).tolist() == [True, False, False]
 
 
 def test_a_classifiers_own_epsilon_is_left_alone():

@@ -89,11 +89,8 @@ class CodedColumn:
         if is_category or any(key and as_number(key) is None for key in keys):
             order = sorted(set(keys), key=lambda key: (key is None, as_number(key) or 0, key))
             places = {key: float(place) for place, key in enumerate(order)}
-            return cls(
-                np.array([places[key] for key in keys])[rows],
-                len(order),
-                gap=places.get(None, np.nan),
-            )
+            codes, gap = np.array([places[key] for key in keys])[rows], places.get(None, np.nan)
+            return cls(codes, len(order), gap=gap, is_boolean=column.dtype.kind == "b")
         numbers = np.array([as_number(key) for key in keys], dtype=np.float64)
         floats = any(key and isinstance(v, float) for key, v in zip(keys, values, strict=True))
         return cls._of_numbers(numbers[rows], are_floats=floats)

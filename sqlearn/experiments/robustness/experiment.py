@@ -121,12 +121,11 @@ class NoiseExperiment(Experiment):
         if repeat == 0:
             with located(where):
                 setting.try_subject(subject, usual)
-        search_rng, rng = builder.rng.spawn(2)
 
         def work() -> Row:
-            found: Row = {}
+            found, rng = dict[str, Any](), builder.rng
             if self._searches(case):
-                found = _instance(subject, setting, kind, case["rate"], builder.first, search_rng)
+                found = _instance(subject, setting, kind, case["rate"], builder.first, rng)
             noise = replayed(found["_recipe"]) if found else usual
             if isinstance(setting, TableSetting):
                 split, owner = (builder.seed, repeat), (self._identity, name)

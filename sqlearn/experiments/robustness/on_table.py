@@ -21,6 +21,7 @@ from sqlearn.experiments.trial import ScoredFit, Trial, with_warning
 from sqlearn.learners.fit import Fit
 
 TEST_SHARE = 0.3
+_MOST_KEPT_ROWS = 2 * 10**6
 _Noise: TypeAlias = NoiseModel | RecordedLabels
 
 
@@ -32,6 +33,8 @@ class _Draw:
     """The subject's."""
     train: Ints
     test: Ints
+    guess_error: float
+    """Of the commonest label, on the test rows."""
 
 
 @attrs.frozen
@@ -65,9 +68,10 @@ class TableSetting:
     ) -> tuple[Row, Row]:
         """One fit against its clean twin, as a row of results; and the terms that it ran under.
 
-        Trials with one ``owner`` and ``split`` seed share their fit to the labels as given.
+        Trials with one ``owner`` and ``split`` seed share their rows, and their fit to the
+        labels as given.
         """
-        draw, truth = self._draw(np.random.default_rng(split)), self.table.y
+        draw, truth = self._shared_draw(split, owner), self.table.y
         bound = disclosed(noise, self.bound) if subject.is_learner else None
         fitted, clean = functools.partial(self._fitted, subject, bound, draw), _clean_fits(owner)
         if (split, bound) not in clean:
@@ -78,8 +82,15 @@ class TableSetting:
         loss = round(error - clean_error, 12)  # A loss of exactly epsilon meets the goal.
         row: Row = {"error": error, "clean_error": clean_error, "excess": loss}
         row["met"] = loss <= subject.epsilon
-        row["_guess_error"] = 1 - np.bincount(truth[draw.test]).max() / len(draw.test)
+        row["_guess_error"] = draw.guess_error
         return row | ({"_warning": warning} if warning else {}), {"samples": len(draw.train)}
+
+    def _shared_draw(self, split: tuple[int, int], owner: Hashable) -> _Draw:
+        kept = _latest_draws(owner)
+        draw = kept.get(split) or self._draw(np.random.default_rng(split))
+        if len(kept) * len(self.table.y) < _MOST_KEPT_ROWS:
+            kept[split] = draw
+        return draw
 
     def _draw(self, rng: np.random.Generator) -> _Draw:
         seed, is_test = int(rng.integers(2**63)), np.zeros(len(self.table.y), dtype=bool)
@@ -88,7 +99,10 @@ class TableSetting:
         train = np.flatnonzero(~is_test)
         if self.samples is not None and whole_number(self.samples, "samples") < len(train):
             train = np.sort(rng.choice(train, int(self.samples), replace=False))
-        return _Draw(seed, train, np.flatnonzero(is_test))
+        test = np.flatnonzero(is_test)
+        return _Draw(
+            seed, train, test, float(1 - np.bincount(self.table.y[test]).max() / len(test))
+        )
 
     def _corrupted(self, noise: _Noise, rows: Ints, rng: Seed) -> tuple[Edits, Any]:
         if isinstance(noise, RecordedLabels):
@@ -136,4 +150,9 @@ def _form(model: Any, table: LabelledTable) -> Form:
 @functools.lru_cache(maxsize=64)
 def _clean_fits(owner: Hashable) -> dict[object, tuple[float, str]]:
     """Kept by the process, since a worker gets a new copy of the experiment with each task."""
+    return {}
+
+
+@functools.lru_cache(maxsize=1)
+def _latest_draws(owner: Hashable) -> dict[object, _Draw]:
     return {}
