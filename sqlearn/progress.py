@@ -2,9 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 QUIET_SECONDS = 1.0
 SECONDS_BETWEEN_LINES = 5.0
@@ -37,19 +36,3 @@ def progress(task: str) -> Iterator[Callable[[float, float], None]]:
     finally:
         if bar is not None:
             bar.stop()
-
-
-@contextmanager
-def file_progress(task: str, paths: Sequence[Path]) -> Iterator[Callable[[Path, float], None]]:
-    """Give a function of a file and the share of it that is done. Files count by their size."""
-    sizes = {path: max(path.stat().st_size, 1) for path in paths}
-    shares, total, done = dict.fromkeys(paths, 0.0), sum(sizes.values()), 0.0
-    with progress(task) as show:
-
-        def report(path: Path, share: float) -> None:
-            nonlocal done
-            done += (share - shares[path]) * sizes[path]
-            shares[path] = share
-            show(done, total)
-
-        yield report

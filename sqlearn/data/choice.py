@@ -3,7 +3,7 @@
 import datetime as dt
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -14,7 +14,7 @@ from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.features import MOST_LEVELS, require_few_weights, words
 from sqlearn.data.names import as_number, is_missing, listed, name_key
 from sqlearn.data.notes import Diagnostic, left_out
-from sqlearn.data.source import DataSource
+from sqlearn.data.source import Chunk, DataSource
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|date|datetime|timestamp)|index|row|rowid|unnamed: \d+)|.*[a-z]I[Dd]"
@@ -89,6 +89,20 @@ def text_columns(source: DataSource, names: Sequence[str], roles: Roles) -> list
     return among(names, [*named, *source.text_columns(without(names, named))])
 
 
+def read_features(
+    names: Sequence[str],
+    texts: Collection[str],
+    roles: Roles,
+    source: DataSource,
+    *,
+    sparse: bool = False,
+) -> Iterator[Chunk]:
+    """Those of ``names`` that the source has, some as ``texts``, with its label and frequency."""
+    here, frequency = list(filter(source.has, names)), filter(None, [roles.frequency])
+    numbers = [*(name for name in here if name not in texts), *frequency]
+    return source.chunks(numbers, [n for n in here if n in texts], roles.label, sparse=sparse)
+
+
 def choose_features(
     sources: Sequence[DataSource], names: Sequence[str], roles: Roles
 ) -> tuple[list[str], list[str], list[Diagnostic]]:
@@ -101,8 +115,7 @@ def choose_features(
         here = among(unjudged, source.names)
         texts += text_columns(source, here, roles)
         if here and source.named:
-            numbers = [name for name in here if name not in texts]
-            for chunk in source.chunks(numbers, among(here, texts), roles.label):
+            for chunk in read_features(here, texts, Roles(label=roles.label), source):
                 identifiers += find_identifiers({n: chunk.values(n) for n in here}, roles.wanted)
                 unjudged = without(unjudged, here)
                 break

@@ -23,8 +23,9 @@ MAX_COUNT = 1e15
 _SMALL_BYTES = 2**16
 
 
-def frequencies(chunk: Chunk, name: str, label: str, *, whole: bool) -> Floats:
-    """A number for each line. Only a line with no label may leave it out."""
+def frequencies(chunk: Chunk, name: str, label: str) -> Floats:
+    """A number for each line, whole in a file. Only a line with no label may leave it out."""
+    whole = chunk.place is not None
     counts = np.where(chunk.filled(name) | chunk.filled(label), chunk.values(name), 0.0)
     if (bad := ~((counts >= 0) & (counts <= MAX_COUNT)) | (whole & (counts % 1 > 0))).any():
         row = int(bad.argmax())

@@ -14,22 +14,22 @@ from oracles.backends.batches import Counted, Rows, added
 from oracles.backends.blocks import Block, shared_columns
 from oracles.interface import Focus, Partition, View
 from sqlearn.cluster import spread
+from sqlearn.data.choice import Roles, read_features
 from sqlearn.data.codes import gap_words
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
 from sqlearn.data.frequencies import frequencies
 from sqlearn.data.labels import Label
 from sqlearn.data.names import listed
-from sqlearn.data.notes import Diagnostic
+from sqlearn.data.notes import Diagnostic, rows_left_out
 from sqlearn.data.screening import gap_word_notes
 from sqlearn.data.source import Chunk, DataSource, read_all
 from sqlearn.data.tally import CodedChunk, Tally
-from sqlearn.progress import file_progress
+from sqlearn.progress import progress
 
-KEPT_VALUES = 2**22
+KEPT_VALUES = 2**24
 """Up to this many, the rows of files are kept for later passes."""
-REREAD_VALUES = 2**24
-"""The same once a second pass is asked for, since several more then follow."""
+_FIRST_PASS, _LATER_PASS = "Counting", "Reading"
 
 
 def columns_to_read(source: DataSource, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
@@ -43,35 +43,33 @@ class Coder:
     """All that a worker needs to read a source as numbers."""
 
     features: Sequence[Feature]
-    label: str
     classes: Sequence[Label]
-    frequency: str | None
+    roles: Roles
 
-    def read(self, source: DataSource, sparse: bool) -> Iterator[Chunk]:
-        numbers, texts = columns_to_read(source, self.features)
-        numbers += [self.frequency] if self.frequency else []
-        return source.chunks(numbers, texts, self.label, sparse=sparse and not self.frequency)
+    def chunks(self, sources: Sequence[DataSource], task: str | None) -> Iterator[CodedChunk]:
+        """One pass over the sources. Progress shows under the name of the ``task``, if any."""
+        names, texts = [f.name for f in self.features], {f.name for f in self.features if f.levels}
+        read = functools.partial(read_features, names, texts, self.roles, sparse=True)
+        return map(self._code, read_all(sources, read, task))
 
-    def code(self, chunk: Chunk) -> CodedChunk:
-        y: Any = chunk.class_codes(self.label, self.classes)
-        weights = None
-        if self.frequency:
-            weights = frequencies(chunk, self.frequency, self.label, whole=bool(chunk.place))
+    def total(self, work: Callable[[CodedChunk], list[Any]], source: DataSource) -> list[Any]:
+        return added(map(work, self.chunks([source], None)))
+
+    def _code(self, chunk: Chunk) -> CodedChunk:
+        label, weights = str(self.roles.label), None
+        y: Any = chunk.class_codes(label, self.classes)
+        if self.roles.frequency:
+            weights = frequencies(chunk, self.roles.frequency, label)
             y[weights == 0] = -1
         counted = y >= 0 if y.min(initial=0) < 0 else None
         words = frozenset(
             (name, word)
             for name, texts in chunk.texts.items()
-            if name != self.label
+            if name != label
             for word in gap_words(texts.only(counted).cells)
         )
         columns = [chunk.coded(feature, counted) for feature in self.features]
-        return CodedChunk(columns, y, len(self.classes), weights, words)
-
-    def total(
-        self, work: Callable[[CodedChunk], list[Any]], sparse: bool, source: DataSource
-    ) -> list[Any]:
-        return added(work(self.code(chunk)) for chunk in self.read(source, sparse))
+        return CodedChunk(columns, y, len(self.classes), weights, words, chunk.done)
 
 
 class SourceRows(Rows):
@@ -89,10 +87,8 @@ class SourceRows(Rows):
         edges: Sequence[Floats],
     ) -> None:
         self._dataset, self._edges = dataset, edges
-        self._chunks: list[CodedChunk] = []
         self._kept: list[Block] = []
-        self._room = KEPT_VALUES if any(source.path for source in dataset.rows) else math.inf
-        self._coder = Coder(features, str(dataset.roles.label), classes, dataset.roles.frequency)
+        self._coder = Coder(features, classes, dataset.roles)
         names = [feature.name for feature in features]
         for source in dataset.rows:
             if not any(map(source.has, names)):
@@ -101,9 +97,7 @@ class SourceRows(Rows):
                     f"{listed(source.names)}. Name them as the reference does, or leave the file "
                     "out."
                 )
-        count = functools.partial(_tally, edges)
-        local = self._keeping(count) if dataset.scheduler is None else count
-        found = self._pass(local, "Counting", sparse=True)
+        found = self._pass(functools.partial(_tally, edges), _FIRST_PASS)
         if not (found and found[0].rows):
             raise ValueError(
                 f"No labelled row shows any feature ({listed(names)}), so there is nothing to fit."
@@ -114,18 +108,6 @@ class SourceRows(Rows):
                 feature.refuse_codes(self.tally.ends[i], "the data")
         self.size, self.classes = round(self.tally.rows + self.tally.blank), len(classes)
         self._overlaps: dict[tuple[Focus, ...], Floats] = {}
-
-    def _keeping(
-        self, work: Callable[[CodedChunk], list[Any]]
-    ) -> Callable[[CodedChunk], list[Any]]:
-        """The same work, which also keeps the chunks unless they outgrow the room."""
-
-        def keeping(chunk: CodedChunk) -> list[Any]:
-            self._room -= len(chunk.y) * len(chunk.columns)
-            self._chunks = [*self._chunks, chunk] if self._room >= 0 else []
-            return work(chunk)
-
-        return keeping
 
     def views(self) -> list[View]:
         """Sets of three or more features are not all listed. Where they differ, each feature is a
@@ -142,12 +124,9 @@ class SourceRows(Rows):
         ]
 
     def notes(self) -> Iterator[Diagnostic]:
-        tally = self.tally
-        yield from gap_word_notes(tally.gap_words)
-        for count, lack in ((tally.unlabelled, "label"), (tally.blank, "value for any feature")):
-            if count:
-                rows = "1 row was" if count == 1 else f"{count:,.0f} rows were"
-                yield Diagnostic("left out", (), f"{rows} left out for having no {lack}.")
+        yield from gap_word_notes(self.tally.gap_words)
+        yield from rows_left_out(self.tally.unlabelled, "label")
+        yield from rows_left_out(self.tally.blank, "value for any feature")
 
     def count(self, partitions: Sequence[Partition]) -> list[Counted]:
         return self._merged(self.tally.tables, partitions, super().count)
@@ -184,29 +163,32 @@ class SourceRows(Rows):
         return self._overlaps[key]
 
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
-        for source in self._dataset.rows:
-            for chunk in self._coder.read(source, sparse=False):
-                yield self._coder.code(chunk).block()
+        return iter(self._kept or (chunk.block for chunk in self._read(_LATER_PASS)))
 
     def total(self, summarise: Callable[[Block], list[Any]], foci: Sequence[Focus]) -> list[Any]:
-        while self._chunks:
-            self._kept.append(self._chunks.pop(0).block())
-        small = self.size * len(self._edges) <= REREAD_VALUES
-        if small and not self._kept and self._dataset.scheduler is None:
-            read = functools.partial(self._coder.read, sparse=False)
-            chunks = read_all(self._dataset.rows, read, "Reading")
-            self._kept = [self._coder.code(chunk).block() for chunk in chunks]
         if self._kept:
-            return added(map(summarise, self._kept))
-        return self._pass(lambda chunk: summarise(chunk.block()), "Reading", sparse=False)
+            return super().total(summarise, foci)
+        return self._pass(lambda chunk: summarise(chunk.block), _LATER_PASS)
 
-    def _pass(self, work: Callable[[CodedChunk], list[Any]], task: str, sparse: bool) -> list[Any]:
-        coder, sources, scheduler = self._coder, self._dataset.rows, self._dataset.scheduler
-        if scheduler is not None:
-            each = functools.partial(coder.total, work, sparse)
-            return added(filter(None, _on_cluster(each, sources, scheduler, task)))
-        chunks = read_all(sources, functools.partial(coder.read, sparse=sparse), task)
-        return added(work(coder.code(chunk)) for chunk in chunks)
+    def _pass(self, work: Callable[[CodedChunk], list[Any]], task: str) -> list[Any]:
+        if (scheduler := self._dataset.scheduler) is None:
+            return added(map(work, self._read(task)))
+        each = functools.partial(self._coder.total, work)
+        return added(filter(None, _on_cluster(each, self._dataset.rows, scheduler, task)))
+
+    def _read(self, task: str) -> Iterator[CodedChunk]:
+        """The rows are kept, unless they are on course to outgrow the room. Fragments seldom
+        need a second pass, so the first keeps none."""
+        kept, values, sources = list[Block](), 0, self._dataset.rows
+        room = KEPT_VALUES if sources[0].path else math.inf
+        for chunk in self._coder.chunks(sources, task):
+            values += len(chunk.y) * len(chunk.columns)
+            if values > room * chunk.done or (task == _FIRST_PASS and chunk.is_fragments):
+                kept, room = [], 0
+            else:
+                kept.append(chunk.block)
+            yield chunk
+        self._kept = kept
 
 
 def _tally(edges: Sequence[Floats], chunk: CodedChunk) -> list[Tally]:
@@ -225,12 +207,12 @@ def _on_cluster(
     for number, path in enumerate(paths):
         tasks[number].path = path.absolute()
     advice = "Check that each worker has this sqlearn and 1 GB of memory for each thread."
-    with file_progress(task, paths) as report:
+    with progress(task) as show:
         try:
-            for number, result in spread(work, tasks, 1, scheduler):
+            for done, (number, result) in enumerate(spread(work, tasks, 1, scheduler), start=1):
                 if result is None:
                     raise ValueError(f"The cluster could not count {paths[number]}. {advice}")
                 yield result
-                report(paths[number], 1.0)
+                show(done, len(paths))
         except ImportError as error:
             raise ValueError(f"The cluster could not count ({error}). {advice}") from None

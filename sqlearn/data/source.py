@@ -2,7 +2,9 @@
 
 import abc
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +16,7 @@ from oracles.arrays import Bools, Floats, Ints
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Label, code_labels
 from sqlearn.data.names import is_missing
-from sqlearn.progress import file_progress
+from sqlearn.progress import progress
 
 MAX_CELLS_IN_MEMORY = 10**8
 
@@ -33,6 +35,21 @@ class Sparse(NamedTuple):
 
     def where(self, wanted: Bools) -> "Sparse":
         return self if wanted.all() else Sparse(self.rows[wanted], self.values[wanted])
+
+    def spread(self, column: Floats) -> Floats:
+        """Write it into a ``column`` with a place for each row, and NaN for a gap."""
+        if len(self.rows) == len(column):
+            column[:] = self.values
+        else:
+            column[:] = np.nan
+            column[self.rows] = self.values
+        return column
+
+
+@functools.lru_cache(maxsize=1)
+def every_row(rows: int) -> Ints:
+    """Full columns share their row numbers, to halve the memory."""
+    return np.arange(rows)
 
 
 @attrs.frozen(eq=False)
@@ -80,9 +97,7 @@ class Chunk:
             return np.full(self.rows, np.nan)
         if len(column.rows) == self.rows:
             return column.values
-        spread = np.full(self.rows, np.nan, column.values.dtype)
-        spread[column.rows] = column.values
-        return spread
+        return column.spread(np.empty(self.rows, column.values.dtype))
 
     def filled(self, name: str) -> Bools:
         if name in self.texts:
@@ -133,11 +148,7 @@ def as_matrix(columns: Sequence[Sparse], rows: int) -> Floats:
             return whole.T  # The columns were cut from it, which spares a copy.
     x = np.empty((rows, len(columns)), order="F")
     for dense, column in zip(x.T, columns, strict=True):
-        if len(column.rows) == rows:
-            dense[:] = column.values
-        else:
-            dense[:] = np.nan
-            dense[column.rows] = column.values
+        column.spread(dense)
     return x
 
 
@@ -168,8 +179,8 @@ class DataSource(abc.ABC):
         """Every row once, in order, with declared codes as gaps.
 
         With ``label``, that column is read as text too, and a word among ``numbers`` is a gap in
-        a row that has no label. ``sparse`` says that the caller keeps numbers without their gaps,
-        so that a chunk may hold more rows.
+        a row that has no label. ``sparse`` says that the caller wants numbers without their gaps,
+        which an array finds more quickly for all its columns at once.
         """
 
     def value_counts(self, label: str) -> Iterator[list[tuple[Any, int]]]:
@@ -200,12 +211,24 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
 
 
 def read_all(
-    sources: Sequence[DataSource], read: Callable[[DataSource], Iterable[Chunk]], task: str
+    sources: Sequence[DataSource], read: Callable[[DataSource], Iterable[Chunk]], task: str | None
 ) -> Iterator[Chunk]:
-    """One pass over all the sources, with the files' progress shown."""
-    with file_progress(task, [source.path for source in sources if source.path]) as report:
-        for source in sources:
-            for chunk in read(source):
-                yield chunk
-                if source.path:
-                    report(source.path, chunk.done)
+    """One pass, whose chunks are ``done`` as shares of it all. A ``task`` shows its progress."""
+    sizes = [max(source.path.stat().st_size, 1) if source.path else 1 for source in sources]
+    total = sum(sizes)
+    chunks = (
+        attrs.evolve(chunk, done=(end - size * (1 - chunk.done)) / total)
+        for source, size, end in zip(sources, sizes, itertools.accumulate(sizes), strict=True)
+        for chunk in read(source)
+    )
+    if not sources[0].path:
+        yield from chunks
+        return
+    # Arrow releases the interpreter, so the next chunk is read while one is being used.
+    with progress(task or "") as show, ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = reader.submit(next, chunks, None)
+            yield chunk
+            if task:
+                show(chunk.done, 1)

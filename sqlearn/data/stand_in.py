@@ -1,5 +1,6 @@
 """What takes the place of a reference when none is given, made in one pass over the data."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import attrs
@@ -7,14 +8,14 @@ import numpy as np
 
 from oracles.arrays import Bools
 from oracles.distributions import Empirical
-from sqlearn.data.choice import Roles, among
+from sqlearn.data.choice import Roles, among, read_features
 from sqlearn.data.features import MOST_LEVELS, code_columns, describe_features
 from sqlearn.data.frequencies import frequencies
 from sqlearn.data.memory import WEIGHT
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.reference import Reference, prepare_reference
-from sqlearn.data.source import Arrays, Chunk, DataSource, joined, read_all
+from sqlearn.data.source import Arrays, DataSource, joined, read_all
 
 STAND_IN_CELLS, STAND_IN_ROWS = 10**7, 2**17
 """Of more complete rows than these allow, a random sample stands in for the reference."""
@@ -135,21 +136,14 @@ def stream(
     weight, label, share = [roles.frequency] if roles.frequency else [], str(roles.label), 1.0
     if weight:
         chunks = (chunk for source in sources for chunk in source.chunks(weight, (), label))
-        total = sum(
-            frequencies(chunk, weight[0], label, whole=bool(chunk.place)).sum() for chunk in chunks
-        )
+        total = sum(frequencies(chunk, weight[0], label).sum() for chunk in chunks)
         share = min(STAND_IN_CELLS // len(names) / max(total, 1), 1)
-
-    def read(source: DataSource) -> Iterator[Chunk]:
-        here = among(names, source.names)
-        numbers = [name for name in here if name not in texts]
-        sparse = source.path is None  # Counting will reuse these columns, which are contiguous.
-        return source.chunks([*numbers, *weight], among(here, texts), roles.label, sparse=sparse)
-
+    # Counting will reuse the sparse columns of an array, which are contiguous.
+    read = functools.partial(read_features, names, texts, roles, sparse=True)
     for chunk in read_all(sources, read, task):
         columns = {name: chunk.values(name) for name in names}
         shown = np.array([chunk.filled(name) for name in names])
-        if weight and ((counts := frequencies(chunk, weight[0], label, whole=False)) % 1).any():
+        if weight and ((counts := frequencies(chunk, weight[0], label)) % 1).any():
             columns[WEIGHT], shown = counts, shown & (counts > 0)
         elif weight:  # Rounding up keeps the rare levels, which the rows will need.
             repeats = np.ceil(counts * share).astype(int)

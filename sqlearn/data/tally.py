@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -19,7 +18,8 @@ MOST_WIDE_VIEWS = 256
 _ROWS_FOR_VIEWS = 2**10
 
 
-class CodedChunk(NamedTuple):
+@attrs.frozen(eq=False)
+class CodedChunk:
     """Only the rows with a label show values."""
 
     columns: list[Sparse]
@@ -28,6 +28,8 @@ class CodedChunk(NamedTuple):
     classes: int
     weights: Floats | None
     gap_words: frozenset[tuple[str, str]]
+    done: float
+    """The share of the pass that ends with it."""
 
     def visible(self) -> Bools:
         """As ``[feature, row]``."""
@@ -36,6 +38,11 @@ class CodedChunk(NamedTuple):
             shows[column.rows if len(column.rows) < len(self.y) else slice(None)] = True
         return visible
 
+    @property
+    def is_fragments(self) -> bool:
+        return sum(len(column.rows) for column in self.columns) <= len(self.y)
+
+    @functools.cached_property
     def block(self) -> Block:
         x, labelled = as_matrix(self.columns, len(self.y)), self.y >= 0
         block = Block(x, self.y.astype(np.int64), self.visible(), self.weights)
@@ -82,7 +89,7 @@ class Tally:
     @classmethod
     def of(cls, edges: Sequence[Floats], chunk: CodedChunk) -> "Tally":
         """Each feature is counted at its own ``edges``."""
-        columns, y, classes, weights, words = chunk
+        columns, y, classes, weights = chunk.columns, chunk.y, chunk.classes, chunk.weights
         visible, pairs = chunk.visible(), list(zip(columns, edges, strict=True))
         members = functools.cache(lambda: _by_class(y, classes))
         counted = (_one_way(c, e, chunk, members) for c, e in pairs)
@@ -100,7 +107,7 @@ class Tally:
             float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
             for chosen in (*(shown & (y == k) for k in range(classes)), y < 0, (y >= 0) & ~shown)
         )
-        counts = np.array(outcomes)
+        counts, words = np.array(outcomes), chunk.gap_words
         return cls(tables, alone, together, _widest(wide), counts, unlabelled, blank, ends, words)
 
 

@@ -11,7 +11,14 @@ import attrs
 import numpy as np
 
 from oracles.arrays import MAX_CLASSES, Bools, Floats, Ints
-from sqlearn.data.choice import Roles, among, choose_features, common_columns, without
+from sqlearn.data.choice import (
+    Roles,
+    among,
+    choose_features,
+    common_columns,
+    read_features,
+    without,
+)
 from sqlearn.data.codes import gap_words
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature, describe_features, require_few_weights
@@ -48,7 +55,7 @@ def starts_whole(dataset: Dataset) -> bool:
     names, texts, _ = _choose(dataset)
     if any(len(among(names, source.names)) < LEAST_SHOWN * len(names) for source in dataset.rows):
         return False
-    for chunk in _chunks(names, texts, dataset.roles, dataset.rows[0]):
+    for chunk in read_features(names, texts, dataset.roles, dataset.rows[0]):
         labelled = chunk.filled(str(dataset.roles.label))
         shown = [rows for name in names if (rows := np.sum(chunk.filled(name) & labelled))]
         return bool(shown and np.mean(shown) >= LEAST_SHOWN * labelled.sum())
@@ -61,11 +68,11 @@ def read_whole_rows(dataset: Dataset) -> WholeRows:
     if roles.frequency is None:
         refuse_frequency_tables(dataset.rows, roles)
     names, texts, notes = _choose(dataset)
-    chunks = _held(dataset.rows, functools.partial(_chunks, names, texts, roles), len(names))
+    chunks = _held(dataset.rows, functools.partial(read_features, names, texts, roles), len(names))
     y = np.concatenate([chunk.class_codes(label, classes) for chunk in chunks], dtype=np.int64)
     weights, used = None, y >= 0
     if name := roles.frequency:
-        weights = np.concatenate([frequencies(c, name, label, whole=bool(c.place)) for c in chunks])
+        weights = np.concatenate([frequencies(c, name, label) for c in chunks])
         used &= weights > 0
     starts = [0, *itertools.accumulate(chunk.rows for chunk in chunks)]
     wanted = [None if part.all() else part for part in np.split(used, starts[1:-1])]
@@ -114,14 +121,6 @@ def _choose(dataset: Dataset) -> tuple[list[str], list[str], list[Diagnostic]]:
         shown = list(dataset.rows[0].names)
     names, _ = common_columns(shown, shown, dataset.roles)
     return choose_features(dataset.rows, names, dataset.roles)
-
-
-def _chunks(
-    names: list[str], texts: list[str], roles: Roles, source: DataSource
-) -> Iterator[Chunk]:
-    here = among(names, source.names)
-    numbers = [*without(here, texts), *filter(None, [roles.frequency])]
-    return source.chunks(numbers, among(here, texts), roles.label)
 
 
 def _held(
@@ -191,9 +190,5 @@ def _matrix(
     for (start, stop), rows in zip(itertools.pairwise(starts), wanted, strict=True):
         chunk = chunks.pop(0)
         for feature, column in zip(features, x[start:stop].T, strict=True):
-            if len((coded := chunk.coded(feature, rows)).rows) == chunk.rows:
-                column[:] = coded.values
-            else:
-                column[:] = np.nan
-                column[coded.rows] = coded.values
+            chunk.coded(feature, rows).spread(column)
     return x

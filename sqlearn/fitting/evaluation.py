@@ -37,7 +37,7 @@ def evaluate(
     flips = clean if true_labels else np.array(predictor.model.transition_matrix)
     for chunk, _, chosen, log_chances, _ in predictor.read(path, label=label, weight=weight):
         y = chunk.class_codes(label, classes)
-        counts = frequencies(chunk, weight, label, whole=True) if weight else np.ones(chunk.rows)
+        counts = frequencies(chunk, weight, label) if weight else np.ones(chunk.rows)
         known = y >= 0
         unlabelled, logs = unlabelled + counts[~known].sum(), log_chances[known]
         sums.add(

@@ -3,7 +3,6 @@
 import decimal
 import os
 import signal
-import tempfile
 import threading
 from pathlib import Path
 
@@ -14,8 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from sqlearn.data import stand_in
-from sqlearn.data.files import csv_table, engine
+from sqlearn.data.files import csv_table, table
 from sqlearn.data.files.paths import data_files, open_table
+from sqlearn.data.source import read_all
 from tests.cli.test_commands import (  # noqa: F401
     REFERENCE,
     ROWS,
@@ -210,34 +210,30 @@ def test_a_versioned_table_is_not_read_as_loose_files(log, given):
         data_files([Path(given)])
 
 
-def test_an_interrupted_reading_leaves_no_rows_behind(monkeypatch):
+def test_an_interrupted_reading_leaves_no_thread_behind(monkeypatch):
     monkeypatch.setattr(csv_table, "BLOCK_CHARACTERS", 2000)
-    (scratch := Path("scratch").absolute()).mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     others = set(threading.enumerate())
-    chunks = open_table(Path("reference.csv")).chunks(["co2"])
+    chunks = read_all([open_table(Path("reference.csv"))], lambda t: t.chunks(["co2"]), None)
     next(chunks)
+    assert set(threading.enumerate()) > others
     with pytest.raises(KeyboardInterrupt):
         chunks.throw(KeyboardInterrupt())
     assert set(threading.enumerate()) <= others
-    assert not list(scratch.iterdir())
 
 
 def test_ctrl_c_while_parquet_is_read_is_still_ctrl_c(monkeypatch):
-    """DuckDB turns it into a RuntimeError, if the query runs in the thread that gets signals."""
-    arrays = engine.arrays
+    as_numbers = table.as_numbers
 
-    def interrupted(connection, query):
-        assert threading.current_thread() is not threading.main_thread()
+    def interrupted(*arguments):
         os.kill(os.getpid(), signal.SIGINT)
-        return arrays(connection, query)
+        return as_numbers(*arguments)
 
-    monkeypatch.setattr(engine, "arrays", interrupted)
-    path = written(rooms(50, seed=9), "rows.parquet")
+    monkeypatch.setattr(table, "as_numbers", interrupted)
+    path = Path(written(rooms(50, seed=9), "rows.parquet"))
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            values(path, "co2")
+            list(read_all([open_table(path)], lambda t: t.chunks(["co2"]), None))
     finally:
         signal.signal(signal.SIGINT, handler)
 

@@ -197,10 +197,9 @@ def test_a_cluster_gives_the_same_counts_though_a_worker_is_killed(
     assert "9.csv, line 2: Found the label 'maybe'" in errors
 
 
-@pytest.mark.parametrize(("room", "passes"), [(10**6, 2), (0, 4)])
-def test_rows_that_fit_in_memory_are_read_twice_at_most(tmp_path, monkeypatch, room, passes):
-    monkeypatch.setattr("sqlearn.data.rows.KEPT_VALUES", 0)
-    monkeypatch.setattr("sqlearn.data.rows.REREAD_VALUES", room)
+@pytest.mark.parametrize(("room", "passes"), [(10**6, 1), (0, 4)])
+def test_rows_that_fit_in_memory_are_read_once(tmp_path, monkeypatch, room, passes):
+    monkeypatch.setattr("sqlearn.data.rows.KEPT_VALUES", room)
     frame = rooms(300, seed=1)
     frame.to_csv(path := tmp_path / "rooms.csv", index=False)
     dataset, started, read = opened(path), [], csv_table.CsvTable.chunks

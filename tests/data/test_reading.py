@@ -2,10 +2,14 @@
 
 import csv
 import gzip
+import subprocess
+import sys
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -48,6 +52,7 @@ SAVED = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas in rows only": CLEAN.replace("1\n", "1,\n").replace("0\n", "0,\n"),
+    "spaces around quotes": CLEAN.replace("34,1.5,1", ' "34" , "1.5", "1" '),
     "reordered": "label,dose µg,âge\n1,1.5,34\n0,,51\n1,2.25,\n0,1234.5,1200\n",
     "exponents": CLEAN.replace("1200", "1.2E+03"),
     "notes": CLEAN.replace("label", "label,note")
@@ -150,6 +155,48 @@ def test_one_column_keeps_its_empty_rows(tmp_path, content):
     assert_array_equal(chunk.values("x"), [1.5, NAN, 2.5])
 
 
+def test_rows_that_lack_only_empty_cells_keep_their_places(tmp_path):
+    rows = [*["0,a,"] * 300, "1,b", ",,,,", "2,c,", '3,"d,\ne"', "", "4,f,"]
+    [chunk] = open_table(saved(tmp_path, "\n".join(["x,y", *rows]))).chunks(["x"], ["y"])
+    assert_array_equal(chunk.values("x")[300:], [1, NAN, 2, 3, 4])
+    assert chunk.values("y")[300:].tolist() == ["b", None, "c", "d,\ne", "f"]
+    assert chunk.place(304).endswith("line 308")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "texts"),
+    [
+        ([True, None, False], pa.bool_(), ["true", None, "false"]),
+        ([7, None, -1], pa.int8(), ["7", None, "-1"]),
+        ([1, NAN, 0.7], pa.float32(), ["1.0", None, "0.7"]),
+        (["a ", None, "b"], pa.dictionary(pa.int8(), pa.string()), ["a", None, "b"]),
+        (["a", None, "b"], pa.large_string(), ["a", None, "b"]),
+        ([b"a", None, b"\xff"], pa.binary(), ["a", None, r"\xff"]),
+        ([[1], None, []], pa.list_(pa.int8()), ["[1]", None, "[]"]),
+        ([0, None], pa.timestamp("ns"), ["1970-01-01 00:00:00", None]),
+        ([None, None], pa.null(), [None, None]),
+    ],
+    ids=str,
+)
+def test_every_type_in_parquet_can_be_read_as_text(tmp_path, cells, kind, texts):
+    pq.write_table(pa.table({"a.b": pa.array(cells, kind)}), path := tmp_path / "rows.parquet")
+    assert open_table(path).whole([], ["a.b"])["a.b"].tolist() == texts
+
+
+def test_reading_does_not_import_pandas(tmp_path):
+    """Arrow does so at the least excuse, which adds half to the time of a short command."""
+    frame = pd.DataFrame({"x": ["1.5", "NA", None], "y": [1, NAN, 2], "z": [0, 1, 0]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    program = """if True:
+        import pathlib, sys
+        from sqlearn.data.files.paths import open_table
+        for path in pathlib.Path(sys.argv[1]).iterdir():
+            open_table(path).whole(["x", "y"], ["x", "y", "z"])
+        sys.exit("pandas" in sys.modules)"""
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+
+
 def test_hostile_names_are_only_names(tmp_path):
     names = ["x\"); COPY (SELECT 1) TO 'owned'; --", "a'b", "c0", "file_row_number", "{0}%s"]
     frame = pd.DataFrame([[1, 2, 3, 4, 5, 0], [6, 7, 8, 9, 10, 1]], columns=[*names, "label"])
@@ -172,6 +219,8 @@ REFUSED = [
     (CLEAN + "Source: the ward\n", r"line 6 has 1 cell"),
     (CLEAN + "Total,1238.25,\n", r"line 6 is a row of totals"),
     (CLEAN.replace("51", '"51'), r"from line 3 on.*quotation mark"),
+    (CLEAN.replace(",0\n", ',"0\n'), r"from line 3 on. Look there for a quotation mark"),
+    (CLEAN.replace("\n", ",\n").replace("l,", "l").replace("0,\n", "0,1\n"), r"line 3 has 4 cell"),
     (CLEAN.replace("label\n", "label\nyears,µg,\n"), r"line 2, column 'âge': 'years'"),
     (CLEAN.replace("label", "lable"), r"no column 'label'.*Did you mean 'lable'"),
     ("âge,dose µg,ÂGE,label\n1,2,3,0\n", r"columns 1 and 3 are both called"),

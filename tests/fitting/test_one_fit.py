@@ -35,8 +35,8 @@ def test_arrays_frames_files_counts_and_a_named_learner(tmp_path, monkeypatch, c
         FragmentClassifier(SURVEY, learner=LikelihoodLearner()).fit(X, y).findings_,
     ]
 
-    reads, read = [], Coder.read
-    monkeypatch.setattr(Coder, "read", lambda *a, **k: reads.append(a[1].path) or read(*a, **k))
+    reads, read = [], Coder.chunks
+    monkeypatch.setattr(Coder, "chunks", lambda *a: reads.extend(s.path for s in a[1]) or read(*a))
     files = [save(frame[:2500], tmp_path / "a.csv"), save(frame[2500:], tmp_path / "b.parquet")]
     survey = save(SURVEY, tmp_path / "survey.csv")
     from_files = analyse(open_dataset(files, survey, Roles(label="occupied")), Options()).findings

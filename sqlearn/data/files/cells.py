@@ -1,103 +1,102 @@
-"""Columns out of DuckDB, in the same way for a block of CSV and a range of Parquet rows.
+"""Arrow's columns as numbers or as text, in the same way for CSV and Parquet.
 
-Fragments are mostly gaps, so only the cells that hold a number are fetched.
+Arrow imports pandas, where that is installed, as soon as it is given a Python value or asked for
+``to_numpy``. That would add half to a short command's time, so neither is done here.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias
+import contextlib
+from typing import Any
 
-import attrs
-import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import types
 
-from sqlearn.data.files import engine
+from oracles.arrays import Floats, Ints
+from sqlearn.data.names import distinct_values
 from sqlearn.data.precision import as_written
-from sqlearn.data.source import Sparse, Texts
+from sqlearn.data.source import Sparse, Texts, every_row
 
-Storage: TypeAlias = Literal["text", "float32", "decimal", "wide decimal", "number"]
-
-MOST_QUERIES = 16
-"""A column to a query skips the most gaps, but a wide table would spend its time on planning."""
-_FIRST_ROWS = 2**12  # They usually show every level, which spares a scan.
+_TRIED_CELLS = 100  # A cast fails slowly, cell by cell, so a few go first.
 
 
-@attrs.frozen
-class Cells:
-    connection: duckdb.DuckDBPyConnection
-    relation: str
-    """SQL for the rows, in order: ``row`` counts from 0, and column ``i`` is called ``ci``."""
-    rows: int
-    text: str | None = None
-    """What the rows were read from, if that is at hand: marks that it lacks are not sought."""
-
-    def numbers(
-        self, stored: Mapping[int, Storage], decimal: str
-    ) -> tuple[dict[int, Sparse], dict[int, Texts]]:
-        """By position, with infinity where a cell is no plain finite number; and those cells."""
-        positions, found = list(stored), {}
-        # DuckDB's cast would take 1_2 for 12, and +-1 for -1.
-        marks = ["_", "+-"] if decimal == "." else ["_", "+-", "."]
-        marks = [mark for mark in marks if self.text is None or mark[0] in self.text]
-        sql = {i: _number(f"c{i}", storage, decimal, marks) for i, storage in stored.items()}
-        step, every = math.ceil(len(positions) / MOST_QUERIES) or 1, None
-        for group in (positions[start : start + step] for start in range(0, len(positions), step)):
-            values = ", ".join(f"coalesce({sql[i]}, 'nan')" for i in group)
-            filled = " OR ".join(f"c{i} IS NOT NULL" for i in group)
-            rows, *columns = engine.arrays(
-                self.connection, f"SELECT row, {values} FROM {self.relation} WHERE {filled}"
-            )
-            if len(rows) == self.rows:  # Full columns share their row numbers, to halve the memory.
-                rows = every = rows if every is None else every
-            for position, column in zip(group, columns, strict=True):
-                shown = Sparse(rows, as_written(column))
-                found[position] = shown.where(~np.isnan(column))
-        odd = [i for i, shown in found.items() if np.isinf(shown.values).any()]
-        return found, {i: self.texts([i], f"isinf({sql[i]})")[0] for i in odd}
-
-    def texts(self, positions: Sequence[int], condition: str = "true") -> list[Texts]:
-        """Each distinct cell is fetched once, and the rows as hashes, which is far quicker."""
-        if not positions:
-            return []
-        rows = f"FROM {self.relation} WHERE {condition}"
-        hashed = engine.arrays(
-            self.connection, f"SELECT {', '.join(f'hash(c{i})' for i in positions)} {rows}"
-        )
-        lists = ", ".join(f"list(DISTINCT c{i}) AS c{i}" for i in positions)
-        pairs = ", ".join(f"[(hash(x), x::VARCHAR) FOR x IN c{i}]" for i in positions)
-        for limit in (_FIRST_ROWS, self.rows):
-            [distinct] = self.connection.execute(
-                f"SELECT {pairs} FROM (SELECT {lists} {rows} AND row < {limit})"
-            ).fetchall()
-            if all(columns := list(map(_texts, hashed, distinct))):
-                break
-        return list(filter(None, columns))
+def holds_numbers(kind: pa.DataType) -> bool:
+    checks = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean
+    return any(check(kind) for check in checks)
 
 
-def _texts(hashes: NDArray[np.uint64], pairs: list[tuple[int, str | None]] | None) -> Texts | None:
-    """None unless the pairs of a hash and its cell include all of these hashes."""
-    cells = dict(sorted((key, (cell or "").strip()) for key, cell in pairs or ()))
-    keys = np.array(list(cells), dtype=np.uint64)
-    if len(keys) == 2:  # Labels, mostly, for which comparing is quicker than searching.
-        second = hashes == keys[1]
-        complete = (second | (hashes == keys[0])).all()
-        return Texts(list(cells.values()), second.astype(np.int32)) if complete else None
-    codes = keys.searchsorted(hashes)
-    complete = codes.max(initial=-1) < len(keys) and np.array_equal(keys[codes], hashes)
-    return Texts(list(cells.values()), codes) if complete else None
+def as_numbers(column: pa.Array, decimal: str) -> tuple[Sparse, Texts | None]:
+    """With infinity where a cell is no plain finite number; and those cells, if there are any."""
+    column = _simplified(column.cast(pa.uint8()) if types.is_boolean(column.type) else column)
+    rows = _filled_rows(column)
+    if holds_numbers(column.type):
+        values = _stored(column)
+        values = as_written(values.take(rows) if column.null_count else values)
+    else:
+        values = _plain_numbers(column.drop_null(), decimal)
+    if np.isfinite(values).all():
+        return Sparse(rows, values), None
+    shown, unusual = Sparse(rows, values).where(~np.isnan(values)), rows[np.isinf(values)]
+    positions = pa.Array.from_buffers(pa.int64(), len(unusual), [None, pa.py_buffer(unusual)])
+    return shown, as_texts(column.take(positions)) if len(unusual) else None
 
 
-def _number(column: str, storage: Storage, decimal: str, marks: Sequence[str]) -> str:
-    if storage == "float32":
+def as_texts(column: pa.Array) -> Texts:
+    if types.is_integer(column.type) and not column.null_count:  # Quicker, for labels of 0 and 1.
+        numbers, codes = distinct_values(_stored(column))
+        return Texts(list(map(str, numbers)), codes)
+    encoded = _simplified(column).dictionary_encode(null_encoding="encode")
+    cells = [(cell or "").strip() for cell in encoded.dictionary.cast(pa.string()).to_pylist()]
+    if types.is_floating(column.type):  # As Python spells them: 1.0, where Arrow has 1.
+        cells = [cell and str(float(cell)) for cell in cells]
+    return Texts(cells, _stored(encoded.indices))
+
+
+def _simplified(column: pa.Array) -> pa.Array:
+    """Whole numbers, floats and truth values stay. Any other type is spelled out."""
+    kind = column.type
+    if types.is_dictionary(kind):
+        return _simplified(column.dictionary_decode())
+    if types.is_float16(kind):
+        return column.cast(pa.float32())
+    if holds_numbers(kind) and not types.is_decimal(kind):  # A decimal's cast can miss its float.
         return column
-    if storage == "decimal":  # DuckDB's own cast of a wide decimal can miss the nearest float.
-        return f"{column}::VARCHAR::DOUBLE"
-    if storage == "wide decimal":  # It arrives as a float whose last digit is unsure.
-        return f"printf('%.15g', {column})::DOUBLE"
-    if storage == "number":
-        return f"{column}::DOUBLE"
-    odd = " OR ".join(f"contains({column}, '{mark}')" for mark in marks) or "false"
-    pointed = column if decimal == "." else f"replace({column}, ',', '.')"
-    plain = f"CASE WHEN NOT ({odd}) THEN TRY_CAST({pointed} AS DOUBLE) END"
-    return f"CASE WHEN {column} NOT IN ('', 'NA') THEN coalesce({plain}, 'inf') END"
+    if types.is_temporal(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[+-]|$)", r"\1")
+    if types.is_decimal(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return column.cast(pa.string())
+    cells = (
+        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
+        for cell in column.to_pylist()
+    )
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def _stored(column: pa.Array) -> NDArray[Any]:
+    """A view of a column of numbers, with arbitrary values in the place of its nulls."""
+    unmasked = [None, column.buffers()[1]]
+    return np.from_dlpack(
+        pa.Array.from_buffers(column.type, len(column), unmasked, 0, column.offset)
+    )
+
+
+def _filled_rows(column: pa.Array) -> Ints:
+    """From the bits that mark them, which takes a fifth of the time of Arrow's own functions."""
+    if not column.null_count:
+        return every_row(len(column))
+    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
+    return np.flatnonzero(bits[column.offset :][: len(column)].view(bool))
+
+
+def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:
+    if decimal == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:_TRIED_CELLS].cast(pa.float64())
+            return _stored(cells.cast(pa.float64()))
+    cells, mark = pc.ascii_trim_whitespace(cells), f"[{decimal}]"
+    plain = pc.match_substring_regex(cells, rf"^[+-]?(\d+{mark}?\d*|{mark}\d+)([eE][+-]?\d+)?$")
+    numbers = pc.replace_substring(cells.filter(plain), decimal, ".").cast(pa.float64())
+    values = np.full(len(cells), np.inf)
+    values[_stored(pc.indices_nonzero(plain))] = _stored(numbers)
+    return values

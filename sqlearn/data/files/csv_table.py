@@ -1,31 +1,26 @@
-"""CSV files. Python cuts the text into blocks and DuckDB parses each, so memory stays bounded."""
+"""CSV files. Python cuts the text into blocks and Arrow parses each, so memory stays bounded."""
 
-import contextlib
 import functools
 import itertools
 import re
-import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
-import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from sqlearn.data.codes import Codes, Declarations
-from sqlearn.data.files import engine
-from sqlearn.data.files.cells import Cells
-from sqlearn.data.files.dialect import Record, find_dialect, is_blank, records
+from sqlearn.data.files.dialect import find_dialect, records
 from sqlearn.data.files.spelling import DASHES, Notation, looks_like_number
 from sqlearn.data.files.table import Piece, Table, mostly_text
 from sqlearn.data.files.text_file import blocks, encoding_of
 
-BLOCK_CHARACTERS = 2**23
+BLOCK_CHARACTERS = 2**22
 _HEAD_CHARACTERS = 2**18
-_NEVER = "\ufffe"  # No text holds this, so an empty cell is told from one that a row lacks.
-_END = "\uffff"  # A row that ends each block: after an open quote, DuckDB stops in silence.
-_EMPTY_LINE = re.compile(r"^(?=\n)", re.MULTILINE)
-_BLANK_LINE = re.compile(r"\n\s*\n")
+_QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
 _TOTALS = re.compile(r"""[ "]*((?:grand )?totals?|sum):?[ "]*[,;|\t]""", re.IGNORECASE)
 
@@ -35,6 +30,10 @@ class _Block:
     text: str
     lines_above: int
     done: float
+
+    @functools.cached_property
+    def lines(self) -> int:
+        return self.text.count("\n") + (self.text[-1:] not in "\n")
 
 
 class CsvTable(Table):
@@ -89,7 +88,7 @@ class CsvTable(Table):
         columns = zip(*self._dialect.sample, strict=True)
         return any(top in rest and mostly_text([top], Codes()) for top, *rest in columns)
 
-    def notation(self, more_cells: Sequence[str] = ()) -> Notation:
+    def notation(self, more_cells: Iterable[str] = ()) -> Notation:
         cells = itertools.chain(*self._dialect.sample, more_cells)
         return Notation.of(filter(None, cells), self._dialect.delimiter)
 
@@ -108,7 +107,7 @@ class CsvTable(Table):
                 text = "".join(text.split("\n", above)[above:])
             else:
                 yield previous
-                above += previous.text.count("\n")
+                above += previous.lines
             if " " in text:
                 text = _SPACES_ONLY.sub("\n", f"\n{text}")[1:]
             previous = _Block(text, above, done)
@@ -126,89 +125,104 @@ class CsvTable(Table):
                 "which would be read as data. Delete it."
             )
 
-    def _pieces(
-        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
-    ) -> Iterator[Piece]:
-        for block in self._blocks():
-            cells = functools.partial(self._cells, block, sorted({*numbers, *texts}))
-            yield Piece(cells, block.done, functools.partial(self._place, block))
+    def _pieces(self, positions: Sequence[int]) -> Iterator[Piece]:
+        beyond = range(self._width, self._row_cells)
+        for block in (block for block in self._blocks() if block.text):
+            table = self._even_rows(block, [*positions, *beyond])
+            for column in table.columns[len(positions) :]:
+                if column.null_count < len(table):
+                    raise self._ragged(block, column.is_valid().index(True).as_py())
+            if len(table):
+                columns = {i: table[str(i)].combine_chunks() for i in positions}
+                yield Piece(len(table), columns, block.done, self._places(block, len(table)))
 
-    @contextlib.contextmanager
-    def _cells(self, block: _Block, positions: Sequence[int]) -> Iterator[Cells]:
-        with engine.cursor() as connection:
-            try:
-                self._load(connection, block, positions)
-            except duckdb.InvalidInputException as error:
-                raise self._malformed(block, str(error)) from None
-            [(rows, ragged, ended)] = connection.execute(
-                "SELECT count(*) - 1, bool_or(ragged), arg_max(ended, rowid) FROM cells"
-            ).fetchall()
-            if not ended:
-                raise self._malformed(block, f"on Line: {self._open_quote(block)}")
-            if ragged:
-                raise self._malformed(block, "")
-            relation = f"(SELECT rowid AS row, * FROM cells WHERE rowid < {rows})"
-            yield Cells(connection, relation, rows, block.text)
+    def _even_rows(self, block: _Block, positions: Sequence[int]) -> pa.Table:
+        """Arrow sets aside each row of another width. One that lacks only empty cells is padded."""
+        table, uneven = self._parse(self._well_quoted(block), positions)
+        if not uneven:
+            return table
+        delimiter, padded = self._dialect.delimiter, []
+        for row in uneven:
+            text, cells = row.text, row.actual_columns
+            if not text.strip(f'{delimiter}" \t'):
+                text, cells = '""', 1
+            elif not self._width <= cells <= self._row_cells:
+                raise self._ragged(block, row.number - 1)
+            padded.append(text + delimiter * (self._row_cells - cells) + "\n")
+        table = pa.concat_tables([table, self._parse("".join(padded), positions)[0]])
+        places = [row.number - 1 for row in uneven]
+        return table.take(np.argsort(np.r_[np.delete(np.arange(len(table)), places), places]))
 
-    def _load(
-        self, connection: duckdb.DuckDBPyConnection, block: _Block, positions: Sequence[int]
-    ) -> None:
-        """Nothing is left to DuckDB's sniffer, which guesses types and comments from a sample.
+    def _parse(
+        self, text: str, positions: Sequence[int]
+    ) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+        """Every cell as text, since types that are guessed from a sample may be wrong."""
+        uneven: list[pyarrow.csv.InvalidRow] = []
 
-        One column more is read than the rows should have: DuckDB would drop an empty extra cell,
-        which is all that shows of a stray separator in a row whose last value is a gap.
-        """
-        names = [f"c{i}" for i in range(self._row_cells + 1)]
-        wrong = [f"{names[-1]} IS NOT NULL", f"{names[self._width - 1]} IS NULL"]
-        wrong += [f"{name} <> ''" for name in names[self._width : -1]]
-        ragged = f"CASE WHEN {' OR '.join(wrong)} THEN concat({', '.join(names)}) <> '' END"
-        types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
-        columns = ", ".join(f"nullif(c{i}, '') AS c{i}" for i in positions)  # Nulls filter quickly.
-        text = _EMPTY_LINE.sub('""', block.text) if self._width == 1 else block.text
-        with tempfile.TemporaryDirectory(prefix="sqlearn-") as folder:
-            (scratch := Path(folder) / "block.csv").write_bytes(
-                text.encode() + f"\n{_END}\n".encode()
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            uneven.append(row)
+            return "skip"
+
+        stream, wanted = pa.BufferOutputStream(), list(map(str, positions))
+        stream.write(text.encode())
+        table = pyarrow.csv.read_csv(
+            stream.getvalue(),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(self._row_cells))),
+                block_size=4 * len(text),
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._dialect.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=self._width > 1,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return table, uneven
+
+    def _well_quoted(self, block: _Block) -> str:
+        """Arrow would let an open quote swallow rows, and take one after a space for text."""
+        if '"' not in (text := block.text):
+            return text
+        inside = f"[^{self._dialect.delimiter}\n]"
+        if ' "' in text and self._dialect.delimiter != " ":
+            text = re.sub(f"(?<!{inside}) *({_QUOTED})", r"\1", text)
+        sound = re.match(f'(?:[^"]+|(?<={inside})"|{_QUOTED}(?= *(?!{inside})))*+', text)
+        if sound and sound.end() < len(text):
+            line = block.lines_above + text.count("\n", 0, sound.end()) + 1
+            raise ValueError(
+                f"{self.path} cannot be read as CSV from line {line:,} on. "
+                "Look there for a quotation mark that is not closed."
             )
-            connection.execute(f"""
-                CREATE TEMP TABLE cells AS
-                SELECT c0 = '{_END}' AS ended, NOT ended AND {ragged} AS ragged,
-                    {columns}
-                FROM read_csv(
-                    {engine.file_literal(scratch)}, auto_detect = false, header = false,
-                    columns = {{{types}}}, delim = {engine.literal(self._dialect.delimiter)},
-                    quote = '"', escape = '"', comment = '', new_line = '\\n', nullstr = '{_NEVER}',
-                    null_padding = true, parallel = false, hive_partitioning = false)""")
+        return text
 
-    def _rows(self, block: _Block) -> Iterator[Record]:
-        """As DuckDB counts them: a blank line is a row only in a table of one column."""
+    def _record(self, block: _Block, row: int) -> tuple[str, list[str]]:
+        """A row's place and cells. An empty line is a row only in a table of one column."""
         found = records(block.text, self._dialect.delimiter)
-        return (row for row in found if self._width == 1 or not is_blank(row.cells))
+        rows = (record for record in found if record.cells or self._width == 1)
+        for line, _, cells in itertools.islice(rows, row, None):
+            return f"{self.path}, line {block.lines_above + line:,}", cells
+        return str(self.path), []
 
-    def _open_quote(self, block: _Block) -> int:
-        """The line of the record that runs to the block's end, or is too long to be read."""
-        first, last = max((row[:2] for row in self._rows(block)), default=(0, 0))
-        return first if last > block.text.rstrip().count("\n") else last + 1
+    def _places(self, block: _Block, rows: int) -> Callable[[int], str]:
+        """Where each line is a row, the block's text need not be held."""
+        first = block.lines_above + 1
+        if rows == block.lines:
+            return lambda row: f"{self.path}, line {first + row:,}"
+        return lambda row: self._record(block, row)[0]
 
-    def _place(self, block: _Block, row: int) -> str:
-        if '"' not in block.text and not _BLANK_LINE.search(f"\n{block.text}"):  # A line a row.
-            return f"{self.path}, line {block.lines_above + row + 1:,}"
-        for record in itertools.islice(self._rows(block), row, None):
-            return f"{self.path}, line {block.lines_above + record.first_line:,}"
-        return str(self.path)
-
-    def _malformed(self, block: _Block, error: str) -> ValueError:
-        for first, last, cells in self._rows(block):
-            fits = self._width <= len(cells) <= self._row_cells and not any(cells[self._width :])
-            if cells and not fits and (first == last if error else any(cells)):
-                return ValueError(
-                    f"{self.path}, line {block.lines_above + first:,} has {len(cells)} cell(s), "
-                    f"but the header has {self._width}: "
-                    f"{self._dialect.delimiter.join(cells)[:60]!r}. Give each row every column, "
-                    "quote cells that hold the separator, and delete notes among the rows."
-                )
-        found = re.search(r"on Line: (\d+)", error)
-        line = block.lines_above + (int(found[1]) if found else 1)
+    def _ragged(self, block: _Block, row: int) -> ValueError:
+        place, cells = self._record(block, row)
         return ValueError(
-            f"{self.path} cannot be read as CSV from line {line:,} on. "
-            "Look there for a quotation mark that is not closed, or for an overlong line."
+            f"{place} has {len(cells)} cell(s), but the header has {self._width}: "
+            f"{self._dialect.delimiter.join(cells)[:60]!r}. Give each row every column, "
+            "quote cells that hold the separator, and delete notes among the rows."
         )

@@ -33,7 +33,7 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
         for cells in reader:
             yield Record(line + 1, reader.line_num, cells)
             line = reader.line_num
-    except csv.Error:  # A cell past the module's size limit; DuckDB judges such a record.
+    except csv.Error:  # A cell past the module's size limit; Arrow judges such a record.
         return
 
 

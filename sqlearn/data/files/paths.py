@@ -5,7 +5,6 @@ from pathlib import Path
 
 from sqlearn.data.codes import NO_CODES, Declarations
 from sqlearn.data.files.csv_table import CsvTable
-from sqlearn.data.files.parquet_table import ParquetTable
 from sqlearn.data.files.table import Table
 from sqlearn.data.files.workbook import WorkbookTable
 
@@ -28,10 +27,13 @@ def open_table(path: Path, expected: Collection[str] = (), codes: Declarations =
         raise ValueError(
             f"{path} is an .xls workbook, or has a password. Save it as plain .xlsx or as CSV."
         )
-    is_parquet = path.suffix.lower() == ".parquet" or (
+    if path.suffix.lower() == ".parquet" or (
         magic == b"PAR1" and not path.name.lower().endswith(TABLE_ENDINGS)
-    )
-    return ParquetTable(path, codes) if is_parquet else CsvTable(path, expected, codes)
+    ):
+        from sqlearn.data.files.parquet_table import ParquetTable  # Slow to import.
+
+        return ParquetTable(path, codes)
+    return CsvTable(path, expected, codes)
 
 
 def data_files(paths: Iterable[Path]) -> list[Path]:

@@ -3,35 +3,35 @@
 import abc
 import difflib
 import functools
+import itertools
 import math
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import attrs
 import numpy as np
+import pyarrow as pa
 
 from oracles.arrays import Bools
 from sqlearn.data.codes import Codes, Declarations
-from sqlearn.data.files.cells import Cells, Storage
+from sqlearn.data.files.cells import as_numbers, as_texts
 from sqlearn.data.files.spelling import MISSING_NUMBER, Notation, looks_like_number, tidy
 from sqlearn.data.names import listed, name_key
 from sqlearn.data.source import Chunk, DataSource, Sparse, Texts
 
 MAX_COLUMNS = 10_000
 _ROW_NAMES = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
-_PIECES_AHEAD = 2
 _JUDGED_CELLS = 500
 
 
 @attrs.frozen
 class Piece:
-    """Some rows that have not been read yet."""
+    """Some rows, as Arrow has read them."""
 
-    open: Callable[[], AbstractContextManager[Cells]]
+    rows: int
+    columns: dict[int, pa.Array]
+    """By position."""
     done: float
     place: Callable[[int], str]
 
@@ -91,7 +91,7 @@ class Table(DataSource):
                     break
         return {name for name, verdict in verdicts.items() if verdict}
 
-    def notation(self, more_cells: Sequence[str] = ()) -> Notation:
+    def notation(self, more_cells: Iterable[str] = ()) -> Notation:
         return Notation()
 
     @functools.cached_property
@@ -115,54 +115,41 @@ class Table(DataSource):
         sparse: bool = False,
     ) -> Iterator[Chunk]:
         texts = [*texts, label] if label else texts
-        pieces = self._pieces([*map(self.position, numbers)], [*map(self.position, texts)], sparse)
-        # DuckDB releases the interpreter, so later pieces are read while one is being counted.
-        # Signals reach only the main thread, so each piece's clean-up runs to its end.
-        with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
-            reading: deque[Future[Chunk]] = deque()
-            for piece in pieces:
-                reading.append(pool.submit(self._chunk, piece, numbers, texts, label))
-                if len(reading) > _PIECES_AHEAD:
-                    yield reading.popleft().result()
-            while reading:
-                yield reading.popleft().result()
+        pieces = self._pieces(sorted(set(map(self.position, [*numbers, *texts]))))
+        return (self._chunk(piece, numbers, texts, label) for piece in pieces)
 
     def _chunk(
         self, piece: Piece, numbers: Sequence[str], texts: Sequence[str], label: str | None
     ) -> Chunk:
-        with piece.open() as cells:
-            read = dict(zip(texts, cells.texts([*map(self.position, texts)]), strict=True))
-            shown, unusual, notation = self._numbers(cells, numbers)
+        read = {name: as_texts(piece.columns[self.position(name)]) for name in texts}
         for name, column in read.items():
             if codes := self.codes.for_column(name):
                 read[name] = Texts([codes.cell(cell) or "" for cell in column.cells], column.codes)
-        labelled = read[label].filled() if label and unusual else None
-        for name, column in unusual.items():
-            shown[name] = self._parsed(name, shown[name], column, notation, labelled, piece)
-        for name, (rows, values) in shown.items():
+        found, notation = self._numbers({n: piece.columns[self.position(n)] for n in numbers})
+        chunk = Chunk(piece.rows, {}, read, piece.done, piece.place)
+        for name, (shown, unusual) in found.items():
+            if unusual:
+                labelled = read[label].filled() if label else None
+                shown = self._parsed(name, shown, unusual, notation, labelled, piece)
             if codes := self.codes.for_column(name):
-                shown[name] = Sparse(rows, values).where(~np.isnan(codes.apply(values)))
-        return Chunk(cells.rows, dict(shown), read, piece.done, piece.place)
+                shown = shown.where(~np.isnan(codes.apply(shown.values)))
+            chunk.numbers[name] = shown
+        return chunk
 
     def _numbers(
-        self, cells: Cells, names: Sequence[str]
-    ) -> tuple[dict[str, Sparse], dict[str, Texts], Notation]:
-        """The plain numbers, the other cells, and how this piece writes its decimals."""
-        at = {name: self.position(name) for name in names}
-        stored = {position: self._storage(position) for position in at.values()}
-        notation = self._first_notation
-        found, unusual = cells.numbers(stored, notation.decimal)
-        if any(looks_like_number(c) for t in unusual.values() for c in t.cells[:_JUDGED_CELLS]):
+        self, columns: dict[str, pa.Array]
+    ) -> tuple[dict[str, tuple[Sparse, Texts | None]], Notation]:
+        """Each column's plain numbers and other cells, and how this piece writes its decimals."""
+        notation = assumed = self._first_notation
+        found = {name: as_numbers(column, assumed.decimal) for name, column in columns.items()}
+        unusual = (texts.cells[:_JUDGED_CELLS] for _, texts in found.values() if texts)
+        if any(map(looks_like_number, itertools.chain(*unusual))):
             # The file's first rows may have shown no decimal mark, so these rows have a say.
-            spelled, assumed = cells.texts([i for i in stored if stored[i] == "text"]), notation
-            notation = self.notation([c for t in spelled for c in t.cells[:_JUDGED_CELLS]])
-            if notation.decimal != assumed.decimal:
-                found, unusual = cells.numbers(stored, notation.decimal)
-        return (
-            {name: found[i] for name, i in at.items()},
-            {name: unusual[i] for name, i in at.items() if i in unusual},
-            notation,
-        )
+            cells = (as_texts(column).cells[:_JUDGED_CELLS] for column in columns.values())
+            notation = self.notation(itertools.chain(*cells))
+        if notation.decimal != assumed.decimal:
+            found = {name: as_numbers(column, notation.decimal) for name, column in columns.items()}
+        return found, notation
 
     def _parsed(
         self,
@@ -197,15 +184,10 @@ class Table(DataSource):
         values[infinite] = parsed[unusual.codes]
         return Sparse(shown.rows, values).where(~np.isnan(values))
 
-    def _storage(self, position: int) -> Storage:
-        return "text"
-
     @abc.abstractmethod
     def _starts_with_text(self, name: str) -> bool | None:
         """What the start of the file says about a column, if anything."""
 
     @abc.abstractmethod
-    def _pieces(
-        self, numbers: Sequence[int], texts: Sequence[int], sparse: bool
-    ) -> Iterator[Piece]:
-        """The rows in order, in pieces that hold at least the columns at these positions."""
+    def _pieces(self, positions: Sequence[int]) -> Iterator[Piece]:
+        """The rows in order, with the columns at these positions."""
