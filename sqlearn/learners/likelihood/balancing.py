@@ -6,19 +6,15 @@ values repairs it, and correlations stay. Both repairs are fitted. The likelier 
 and intervals span those of both, unless the label rates refute just one.
 """
 
-import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 
 import attrs
 import numpy as np
-from scipy.special import rel_entr
 
-from oracles.arrays import Floats
 from oracles.distributions import Distribution, Empirical, Nodes
-from oracles.interface import Partition
 from sqlearn.cells.calibrating import Margin, can_move, cells_of, moved, reweighted
-from sqlearn.cells.one_way import one_way
-from sqlearn.cells.score import Estimate, Kind
+from sqlearn.cells.score import Estimate
+from sqlearn.learners.likelihood.departure import Comparison, Departure, compare
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import (
     POOR_FIT_LEVEL,
@@ -34,7 +30,6 @@ from sqlearn.losses.margins import margins_differ
 
 LEAST_KEPT = 0.1
 """Of the reference's effective size. If weights alone leave less, selection is no explanation."""
-_MOSTLY = 0.75
 _FAR_SHARPER = 0.05
 """In AUC."""
 _PLAINLY, _PASSING = 30.0, 0.05
@@ -47,7 +42,7 @@ class Imbalance:
 
     inputs: Empirical
     population: Population
-    margins: list[Margin]
+    compared: list[Comparison]
     differing: tuple[int, ...]
 
     @classmethod
@@ -55,107 +50,75 @@ class Imbalance:
         cls,
         inputs: Distribution,
         population: Population,
-        kinds: Sequence[Kind],
         prevalence: float | None,
         unfair: Collection[int] = (),
     ) -> "Imbalance | None":
         """The ``unfair`` features are not shown by a fair sample. A formula is taken as exact."""
         if not isinstance(inputs, Empirical) or population.tables.exact:
             return None
-        found = [
-            pair
-            for pair in _margins(population, kinds, prevalence)
-            if pair[0].coordinate not in unfair
-        ]
+        found = [c for c in compare(population, prevalence) if c.margin.coordinate not in unfair]
+        rows, count = population.reference_rows, len(found)
         differing = tuple(
-            margin.coordinate
-            for margin, masses in found
+            each.margin.coordinate
+            for each in found
             if margins_differ(
-                margin.shares, margin.rows, masses, population.reference_rows, features=len(found)
+                each.margin.shares, each.margin.rows, each.masses, rows, features=count
             )
         )
-        return cls(inputs, population, [m for m, _ in found], differing) if differing else None
+        return cls(inputs, population, found, differing) if differing else None
 
     def fit(
         self, refit: Callable[[Distribution], LikelihoodFit], *, spanning: bool = True
     ) -> LikelihoodFit:
         """Unless ``spanning``, the weights do not depend on the reference, and one fit serves."""
-        nodes, margins = self.inputs.nodes(), self.margins
+        fits, refusals = [], []
+        for adjusted in self._repairs():
+            inputs = attrs.evolve(self.inputs, points=adjusted.points, weights=adjusted.weights)
+            try:
+                fits.append((refit(inputs), inputs))
+            except (FeatureMismatch, ImpossibleCounts, OversampledCases) as refusal:
+                refusals.append(refusal)  # Then this repair is no explanation of the counts.
+            if fits and not spanning:
+                break
+        if not fits:
+            raise refusals[0]
+        if len(fits) > 1 and _fits_better(fits[1][0], fits[0][0]):
+            fits.reverse()
+        (fit, inputs), other = fits[0], fits[-1][0]
+        if other is not fit and not (other.goodness.poor and fit.goodness.p_value > _PASSING):
+            fit = _spanning(fit, other)
+        before, after = self.inputs.nodes(), inputs.nodes()
+        lines = tuple(line for each in self.compared for line in _lines(each.margin, before, after))
+        return attrs.evolve(fit, balance=Balance(self.differing, lines, inputs))
+
+    def _repairs(self) -> Iterator[Nodes]:
+        """The reference as each repair leaves it, first the one that the margins favour."""
+        nodes, margins = self.inputs.nodes(), [each.margin for each in self.compared]
+        selecting, likelier = Departure.of(self.population, self.compared).selection()
+        selected = reweighted(nodes, margins, selecting)
         # Moving features one by one would hide that they determine one another.
         tied = {c for group in dependence_in(self.population).groups for c in group}
         numbers = [m for m in margins if m.coordinate not in tied and can_move(nodes, m)]
-        levels = [margin for margin in margins if margin not in numbers]
-        adjusted = reweighted(moved(reweighted(nodes, levels), numbers), margins)
-        fit, other = refit(self._as_inputs(adjusted)), None
-        if numbers and spanning:
-            selected = reweighted(nodes, margins)
-            if _size(selected.weights) > LEAST_KEPT * _size(nodes.weights):
-                # A repair that the counts refuse is no explanation of them either.
-                with contextlib.suppress(FeatureMismatch, ImpossibleCounts, OversampledCases):
-                    other = refit(self._as_inputs(selected))
-            if other and _favours_selection(fit, other, nodes, selected, margins):
-                fit, other, adjusted = other, fit, selected
-        if other and not (other.goodness.poor and fit.goodness.p_value > _PASSING):
-            fit = _spanning(fit, other)
-        lines = tuple(line for margin in margins for line in _lines(margin, nodes, adjusted))
-        return attrs.evolve(fit, balance=Balance(self.differing, lines, self._as_inputs(adjusted)))
-
-    def _as_inputs(self, nodes: Nodes) -> Empirical:
-        return attrs.evolve(self.inputs, points=nodes.points, weights=nodes.weights)
+        plausible = _size(selected) > LEAST_KEPT * _size(nodes)
+        if not numbers or (plausible and likelier):
+            yield selected
+        if numbers:
+            levels = [margin for margin in margins if margin not in numbers]
+            yield reweighted(moved(reweighted(nodes, levels), numbers), margins)
+            if plausible and not likelier:
+                yield selected
 
 
-def _favours_selection(
-    fit: LikelihoodFit,
-    reweighted_fit: LikelihoodFit,
-    nodes: Nodes,
-    selected: Nodes,
-    margins: Sequence[Margin],
-) -> bool:
-    """Selection shifts correlated features together, so weights undo it all for less than they
-    would one by one. Features that were displaced apart cost more together. And selection
-    mostly moves means: weights that change spreads also change correlations, on little evidence."""
-    ours, theirs = fit.goodness.p_value, reweighted_fit.goodness.p_value
-    if max(ours, theirs) > max(_PLAINLY * min(ours, theirs), POOR_FIT_LEVEL):
-        return theirs > ours
-    if max(ours, theirs) < POOR_FIT_LEVEL and abs(fit.auc - reweighted_fit.auc) > _FAR_SHARPER:
-        return reweighted_fit.auc < fit.auc  # Under misfit, a leap to a sharp rule is an artefact.
-    ratios = selected.weights / nodes.weights
-    together, apart, of_means, of_all = selected.weights @ np.log(ratios), 0.0, 0.0, 0.0
-    for margin in margins:
-        cells = cells_of(nodes, [margin])
-        apart += float(rel_entr(after := cells.sums(ratios), cells.masses).sum())
-        squares = ((after - cells.masses) @ margin.moments()[0]) ** 2
-        of_means += squares[0] if margin.is_smooth else squares.sum()
-        of_all += squares.sum()
-    return bool(together < apart and of_means > _MOSTLY * of_all)
+def _size(nodes: Nodes) -> float:
+    return float(1 / (nodes.weights @ nodes.weights))
 
 
-def _size(weights: Floats) -> float:
-    return float(1 / (weights @ weights))
-
-
-def _margins(
-    population: Population, kinds: Sequence[Kind], prevalence: float | None
-) -> list[tuple[Margin, Floats]]:
-    """For each feature the margin of most rows, and the inputs' mass in its cells.
-
-    A case-control study's labels are mixed at the ``prevalence``.
-    """
-    tables, rows, masses = population.tables, dict[Partition, Floats](), {}
-    for partition, cells in zip(tables.partitions, tables.slices, strict=True):
-        both = np.column_stack([tables.labelled[cells], population.averages.masses[cells]])
-        for axis, c in enumerate(partition.focus):
-            along = one_way(both.reshape(*partition.shape, 3), axis, values=True)
-            own = Partition((c,), [partition.edges[axis]]) if partition.focus[1:] else partition
-            rows[own], masses[own] = rows.get(own, 0) + along[:, :2], along[:, 2]
-    best = {}
-    for partition, counts in sorted(rows.items(), key=lambda pair: pair[1].sum()):
-        if (sizes := counts.sum(axis=0)).all() and partition.size > 1:
-            mix = np.array([1 - prevalence, prevalence]) if prevalence else sizes / sizes.sum()
-            c, size = partition.focus[0], float(1 / (mix**2 @ (1 / sizes)))
-            margin = Margin(partition, counts @ (mix / sizes), size, kinds[c] != "categorical")
-            best[c] = margin, masses[partition]
-    return [best[c] for c in sorted(best)]
+def _fits_better(fit: LikelihoodFit, favoured: LikelihoodFit) -> bool:
+    """Whether the label rates overrule the repair that the margins favoured."""
+    ours, theirs = fit.goodness.p_value, favoured.goodness.p_value
+    if max(ours, theirs) < POOR_FIT_LEVEL:
+        return fit.auc < favoured.auc - _FAR_SHARPER  # Under misfit, a sharp rule is an artefact.
+    return ours > _PLAINLY * theirs
 
 
 def _spanning(fit: LikelihoodFit, other: LikelihoodFit) -> LikelihoodFit:

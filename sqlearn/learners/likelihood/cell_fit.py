@@ -52,7 +52,7 @@ class Specification:
         """Matched controls are a fair sample of nothing."""
         if not self.balance or self.matched:
             return None
-        return Imbalance.find(self.inputs, whole, self.kinds, self.prevalence, unfair)
+        return Imbalance.find(self.inputs, whole, self.prevalence, unfair)
 
     def laid_out(self, tables: CellTables) -> Population:
         return lay_out(

@@ -8,6 +8,7 @@ from scipy.special import logit
 from oracles.arrays import Floats
 from sqlearn.cells.one_way import one_way
 from sqlearn.cells.thinning import SAMPLE_ROWS
+from sqlearn.learners.likelihood.departure import PLAIN_OVERSAMPLING, looks_oversampled
 from sqlearn.learners.likelihood.model import tilted
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import (
@@ -27,10 +28,6 @@ from sqlearn.learners.likelihood.tables import (
 
 PLAIN_MISMATCH = 0.25
 """The share of a table's rows that must be in the wrong cells; a shift of 0.64 SD moves as many."""
-PLAIN_OVERSAMPLING = math.log(1.5)
-"""In the log odds of the label."""
-SLIGHT_SHIFT = 0.4
-"""In standard deviations, of the typical feature."""
 PLAIN_CONTRADICTION = 0.05
 """In a cell's label rate. A reference that is slightly off is noted, and not refused."""
 
@@ -122,19 +119,12 @@ def check_cohort(population: Population) -> None:
     implied = min(max(pooled - along / length, 1e-3 * pooled), 1 - 1e-3 * (1 - pooled))
     rates = table_rates(tables) if rates_differ(tables) else np.array([pooled])
     nearest = np.clip(implied, rates.min(), rates.max())
-    departure_noise = mixed * (1 / np.maximum(sizes, 1)[table_of] + 1 / reference_rows)
-    whole, by_chance = precisions @ (departure**2 - departure_noise), precisions * departure_noise
-    left = whole - along**2 / length
-    # A small departure that oversampling plainly fails to explain is the reference's own.
-    slight = whole < SLIGHT_SHIFT**2 * sizes.sum()
-    otherwise = left > max(whole / 8, 3 * math.sqrt(2 * by_chance @ by_chance))
-    explained = left < whole / 2 and not (slight and otherwise)
-    if explained and abs(logit(nearest) - logit(implied)) > PLAIN_OVERSAMPLING:
+    if abs(logit(nearest) - logit(implied)) > PLAIN_OVERSAMPLING:
         sample = population.sample.cells
         each = np.cov((precisions * contrast)[sample.cells].T, aweights=sample.weights, ddof=0)
         root = np.sqrt(np.maximum(sizes, 1))
         variance = np.sum(each * (tables.overlap / np.outer(root, root) + 1 / reference_rows))
-        if along**2 > SIGMAS**2 * variance:
+        if along**2 > SIGMAS**2 * variance and looks_oversampled(population, nearest, implied):
             raise OversampledCases(pooled, implied)
 
 

@@ -4,10 +4,10 @@ import math
 
 import attrs
 import numpy as np
-from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.bases import Design
+from sqlearn.cells.calibrating import calibration_shift
 from sqlearn.cells.dependence import Dependence, dependence
 from sqlearn.cells.score import Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.learners.likelihood.estimation import Estimation
@@ -180,20 +180,6 @@ def _rate_estimates(flips: Floats, ends: Floats, noise: FlipModel) -> list[Estim
         Estimate(value, min(low, value), max(high, value)) if noise.size else Estimate(value)
         for value, (low, high) in zip(values, ends.tolist(), strict=True)
     ]
-
-
-def calibration_shift(log_odds: Floats, weights: Floats, prevalence: float) -> float:
-    """What to add to the log odds so that the mean risk is ``prevalence``."""
-    shift = 0.0
-    for _ in range(100):
-        risks = sigmoid(log_odds + shift)
-        mean = np.clip(risks @ weights, 1e-300, 1 - 1e-16)
-        gap = logit(prevalence) - logit(mean)
-        if abs(gap) < 1e-9:
-            break
-        slope = (risks * (1 - risks)) @ weights / (mean * (1 - mean))
-        shift += gap / max(slope, 0.1)  # Newton's method, without its leaps.
-    return float(shift)
 
 
 def table_fits(

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import logit
 
 from oracles.arrays import Bools, Floats
+from sqlearn.cells.calibrating import calibration_shift
 from sqlearn.cells.score import NORMAL_95
 from sqlearn.learners.likelihood.intervals import PRIOR_DISCOUNT
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
 from sqlearn.learners.likelihood.smoothing import smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
-from sqlearn.learners.likelihood.summary import calibration_shift
 
 SEPARATION_RIDGE = 0.1
 """Keeps weights finite where the labels can be separated: a prior SD of about 3 in log odds."""
