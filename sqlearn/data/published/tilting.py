@@ -12,10 +12,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit
 
 from oracles.arrays import Floats, Ints
 from oracles.distributions import Distribution
+from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.calibrating import calibration_shift, entropy_ratios
 from sqlearn.cells.ranks import normal_scores
 from sqlearn.data.features import Feature
 from sqlearn.data.names import match_columns, name_key
@@ -34,7 +36,6 @@ _MILD = 0.15
 _SIGMAS = 2.5
 _HEAVY_TAILS = 10.0
 """Beyond this kurtosis, two samples' variances are too erratic to compare."""
-_RAKING_SWEEPS = 50
 _STEEPEST = 30.0
 _LEAST_EFFICIENCY, _NOTED_EFFICIENCY = 1e-3, 0.25
 
@@ -71,13 +72,18 @@ class _Margin:
             inputs.effective_size,
         )
 
+    @property
+    def band_means(self) -> Floats:
+        """For each value, the mean of its band."""
+        sums, masses = (np.bincount(self.bands, self.weights * x) for x in (self.values, 1))
+        return np.asarray(sums[self.bands] / masses[self.bands])
+
     def variances(self, parts: Floats) -> Floats:
         return np.maximum(parts @ self.values**2 - (parts @ self.values) ** 2, 1e-12)
 
     def slope_information(self, slope: float, rate: float, rows: Floats) -> float:
         """What the trend of counts in these bands would know of the slope."""
-        sums, masses = (np.bincount(self.bands, self.weights * x) for x in (self.values, 1))
-        banded = attrs.evolve(self, values=sums[self.bands] / masses[self.bands])
+        banded = attrs.evolve(self, values=self.band_means)
         near = [_split(self.weights, (slope + h) * self.values, rate) for h in (1e-3, -1e-3)]
         change = np.diff((near[0] - near[1]) @ banded.values)[0] / 2e-3
         return float(change**2 / (banded.variances(near[0]) @ (1 / rows))) + 1e-12
@@ -136,11 +142,9 @@ def _edges(summary: PrintedSummary, inputs: Distribution, coordinate: int) -> Fl
 
 def _split(weights: Floats, log_odds: Floats, rate: float) -> Floats:
     """Each outcome's distribution, as ``[outcome, value]``, when ``rate`` of all are positive."""
-    from scipy.optimize import brentq
-
-    reach = np.abs(log_odds).max() + abs(logit(rate)) + 1
-    shift = brentq(lambda a: weights @ expit(a + log_odds) - rate * weights.sum(), -reach, reach)
-    parts = weights * expit(np.outer([-1, 1], shift + log_odds)) + 1e-300
+    log_odds = log_odds + logit(rate)
+    log_odds += calibration_shift(log_odds, weights / weights.sum(), rate)
+    parts = weights * expit(np.outer([-1, 1], log_odds)) + 1e-300
     return np.asarray(parts / parts.sum(axis=1, keepdims=True))
 
 
@@ -187,24 +191,27 @@ def _by_band(summary: PrintedSummary, axis: Axis, margin: _Margin, rate: float) 
         parts, efficiency = _from_quantiles(summary, margin, rate)
     else:
         assert isinstance(summary, OddsRatios)
-        slope = float(summary.logs[0]) * margin.scale
-        if abs(slope) > _STEEPEST:
-            raise ValueError(
-                f"{summary.place}: this odds ratio is far too strong for one unit of "
-                f"{summary.feature!r}. Add its step to the label, like 'per 10'."
-            )
-        parts = _split(margin.weights, slope * margin.values, rate)
-        information = margin.slope_information(slope, rate, summary.rows)
-        efficiency = 1 / (information * summary.variances[0] * margin.scale**2)
+        parts, efficiency = _from_odds_ratio(summary, margin, rate)
     shares = np.array([np.bincount(margin.bands, part, len(axis)) for part in parts], np.float64)
     if isinstance(summary, Means) and not _means_differ(summary, margin, rate):
         # Invented bands must not pass for a study that differs from the reference. So they get
         # the reference's totals, and keep their odds ratios.
         masses = np.bincount(margin.bands, margin.weights, len(axis))
-        for _ in range(_RAKING_SWEEPS):
-            shares *= masses / np.maximum(np.array([1 - rate, rate]) @ shares, 1e-300)
-            shares /= shares.sum(axis=1, keepdims=True)
+        logs = np.log(shares + 1e-300)
+        shares = _split(masses, logs[1] - logs[0], rate)
     return _table(summary, axis, shares, efficiency, trend_only=True)
+
+
+def _from_odds_ratio(printed: OddsRatios, margin: _Margin, rate: float) -> tuple[Floats, float]:
+    slope = float(printed.logs[0]) * margin.scale
+    if abs(slope) > _STEEPEST:
+        raise ValueError(
+            f"{printed.place}: this odds ratio is far too strong for one unit of "
+            f"{printed.feature!r}. Add its step to the label, like 'per 10'."
+        )
+    information = margin.slope_information(slope, rate, printed.rows)
+    parts = _split(margin.weights, slope * margin.values, rate)
+    return parts, 1 / (information * printed.variances[0] * margin.scale**2)
 
 
 def _means_differ(printed: Means, margin: _Margin, rate: float) -> bool:
@@ -220,64 +227,81 @@ def _means_differ(printed: Means, margin: _Margin, rate: float) -> bool:
 
 
 def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, float]:
+    """A skewed feature's log odds may be straight in its value or, through the features that go
+    with it, in its rank. The curve is taken halfway, and the efficiency allows for either."""
+    means = (printed.means - margin.centre) / margin.scale
+    by_value, start, by_rank = (_with_gap(margin, means, rate, bend) for bend in (0, 1 / 2, 1))
+    expected = variances = margin.variances(start)
+    if spreads := printed.deviations is not None and bool(printed.deviations.all()):
+        assert printed.deviations is not None
+        variances = (printed.deviations / margin.scale) ** 2
+    standard = (margin.values - means[:, None]) / np.sqrt(variances)[:, None]
+    moments = np.stack([standard, standard**2 - 1], axis=-1)
+    if spreads:
+        parts = np.array([*map(_tilted, start, moments, [[_RIDGE, _SPREAD_RIDGE]] * 2)])
+        # An outlier that the reference lacks can raise an SD beyond what any mild tilt gives.
+        spreads = margin.misplaced(parts, rate) < _MILD or bool((variances < expected).all())
+    rounding = printed.rounding / margin.scale**2
+    if not spreads:
+        moments = moments[..., :1]
+        parts = np.array([*map(_tilted, start, moments, [[_RIDGE]] * 2)])
+        doubts = np.maximum(variances, expected) / printed.rows + rounding
+        by_chance = (np.abs(start @ margin.values - means) < 4 * np.sqrt(doubts)).all()
+        if by_chance and margin.misplaced(parts, rate) >= _MILD:
+            parts = start
+    # An SD is taken to be rounded as its mean is. Its square is off by twice as much.
+    errors = np.outer(rounding / variances, [1, 4])[:, : moments.shape[-1]]
+    excess = _excess_variance(margin, printed.rows, parts, moments, errors, by_rank - by_value)
+    drawn, shown = (each @ (1 / printed.rows) for each in (margin.variances(parts), variances))
+    return parts, 1 / (max(shown / drawn, 1) + excess)
+
+
+def _with_gap(margin: _Margin, means: Floats, rate: float, bend: float) -> Floats:
+    """The split whose means differ as these do. Its log odds ``bend`` from value toward rank."""
     from scipy.optimize import brentq
 
-    def split(slope: float) -> Floats:
-        return _split(margin.weights, slope * margin.values, rate)
+    curve = (1 - bend) * margin.values + bend * normal_scores(margin.weights, 1e-6)
 
     def gap(slope: float) -> float:
-        return float(np.diff(split(slope) @ margin.values - means)[0])
+        parts = _split(margin.weights, slope * curve, rate)
+        return float(np.diff(parts @ margin.values - means)[0])
 
-    means = (printed.means - margin.centre) / margin.scale
-    end = _STEEPEST if means[1] > means[0] else -_STEEPEST
-    parts = split(brentq(gap, -end, end, xtol=1e-4) if gap(end) * gap(-end) < 0 else end)
-    variances, rounding = margin.variances(parts), printed.rounding / margin.scale**2
-    centred = margin.values - means[:, None]
-    matched = np.array(
-        [_tilted(part, x[:, None], [_RIDGE]) for part, x in zip(parts, centred, strict=True)]
-    )
-    if printed.deviations is not None and printed.deviations.all():
-        variances = (printed.deviations / margin.scale) ** 2
-        scaled = zip(parts, centred / np.sqrt(variances)[:, None], strict=True)
-        both = np.array(
-            [_tilted(part, np.c_[x, x**2 - 1], [_RIDGE, _SPREAD_RIDGE]) for part, x in scaled]
-        )
-        # An outlier that the reference lacks can raise an SD beyond what any mild tilt gives.
-        if margin.misplaced(both, rate) < _MILD or (variances < margin.variances(parts)).all():
-            drawn = margin.variances(both) @ (1 / printed.rows)
-            return both, drawn / (max(drawn, variances @ (1 / printed.rows)) + rounding.sum())
-    doubts = np.maximum(variances, margin.variances(parts)) / printed.rows + rounding
-    by_chance = (np.abs(parts @ margin.values - means) < 4 * np.sqrt(doubts)).all()
-    if margin.misplaced(matched, rate) < _MILD or not by_chance:
-        parts = matched
-    drawn = margin.variances(parts) @ (1 / printed.rows)
-    return parts, min(drawn / doubts.sum(), 1) * _without_spread(margin, parts, printed.rows)
+    slope = _STEEPEST if means[1] > means[0] else -_STEEPEST
+    if gap(0) * gap(slope) <= 0:
+        slope = brentq(gap, 0, slope, xtol=1e-4)
+    return _split(margin.weights, slope * curve, rate)
 
 
-def _without_spread(margin: _Margin, parts: Floats, rows: Floats) -> float:
-    """The efficiency of means alone. Counts would also show how the study's values were spread,
-    which explains the part of each value's expected score that is not linear in it."""
-    weights = rows @ parts / rows.sum()
-    risks = rows[1] * parts[1] / (rows @ parts)
-    slopes = weights * risks * (1 - risks) + 1e-300
-    centred = margin.values - slopes @ margin.values / slopes.sum()
-    line = np.polyfit(centred, centred * risks, 1, w=np.sqrt(weights))
-    unseen = weights @ (centred * risks - np.polyval(line, centred)) ** 2
-    return float(slopes @ centred**2 / (slopes @ centred**2 + unseen))
+def _excess_variance(
+    margin: _Margin, rows: Floats, parts: Floats, moments: Floats, errors: Floats, bend: Floats
+) -> float:
+    """What rebuilding adds to the variance of the trend's score, over its variance in true counts.
+
+    Each outcome's score is regressed on the printed ``moments``. Their rounding ``errors`` pass
+    through the slopes. The residuals are what the reference must supply: it does so with sampling
+    error, and under a curve that may be anywhere along the difference ``bend`` of two splits.
+    """
+    counts, values = parts * rows[:, None], margin.band_means
+    risks = counts[1] / counts.sum(axis=0)
+    weights = counts[0] * risks + 1e-300
+    centred = values - weights @ values / weights.sum()
+    rounded, unseen, bent = 0.0, 0.0, 0.0
+    for label, (size, part) in enumerate(zip(rows, parts, strict=True)):
+        scores, roots = centred * (label - risks), np.sqrt(part)
+        design = np.column_stack([moments[label], np.ones(len(part))])
+        slopes = np.linalg.lstsq(design * roots[:, None], scores * roots)[0]
+        residuals = scores - design @ slopes
+        rounded += size**2 * errors[label] @ slopes[:-1] ** 2
+        unseen += size * part @ residuals**2
+        bent += size * bend[label] @ residuals
+    unseen *= 1 + rows.sum() / margin.rows
+    return float((rounded + unseen + bent**2 / 12) / (weights @ centred**2 + 1e-300))
 
 
 def _tilted(weights: Floats, columns: Floats, ridges: ArrayLike) -> Floats:
-    """The weights nearest to these, in relative entropy, under which each column has mean 0."""
-    from scipy.optimize import minimize
-
-    logs, ridge = np.log(weights), np.asarray(ridges, dtype=np.float64)
-
-    def dual(tilt: Floats) -> tuple[float, Floats]:
-        total = np.logaddexp.reduce(raised := logs + columns @ tilt)
-        return total + ridge @ tilt**2 / 2, np.exp(raised - total) @ columns + ridge * tilt
-
-    tilt = minimize(dual, 0 * ridge, jac=True, method="BFGS", tol=1e-7).x
-    return np.asarray(softmax(logs + columns @ tilt) + 1e-300)
+    """The weights nearest to these under which each column has mean 0."""
+    own = CellAverages(weights, np.arange(len(weights), dtype=np.int32)[:, None], len(weights))
+    return weights * entropy_ratios(own, columns, np.asarray(ridges, dtype=np.float64)) + 1e-300
 
 
 def _from_quantiles(printed: Quantiles, margin: _Margin, rate: float) -> tuple[Floats, float]:

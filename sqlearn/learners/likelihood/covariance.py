@@ -84,7 +84,7 @@ def working_loss(
     from scipy.linalg import cholesky
 
     tables, scales = population.tables, variances.scales(share)
-    rows = _scaled(_combinations(population, scales), scales)
+    rows = _scaled(_combinations(population, scales, at.rates), scales)
     own, borrowed = variances.parts(correlations, rows)
     matrix = own + share * borrowed
     # Correlations from few rows are shrunk toward independence before they are inverted.
@@ -200,7 +200,7 @@ def goodness_of_fit(jacobian: Floats, residuals: Floats, covariance: Floats) -> 
     return GoodnessOfFit(statistic, freedom, float(chdtrc(freedom, statistic)))
 
 
-def _combinations(population: Population, scales: Floats) -> Any:
+def _combinations(population: Population, scales: Floats, rates: Floats) -> Any:
     """Orthonormal rows that combine standardised residuals, as a sparse matrix.
 
     A cell's sensitivity to the weights is a mean over its reference rows. When those are few it
@@ -231,7 +231,9 @@ def _combinations(population: Population, scales: Floats) -> Any:
         if trend:
             values = population.nodes.points[:, partition.focus[0]]
             means = population.rows.cells.means(values / values.std())[cells]
-            basis = np.vander(means - np.average(means, weights=rows**2 + 1e-300), 2)
+            # About this centre, the trend does not move with the table's offset.
+            slopes = (tables.shares * rates * (1 - rates))[cells] * used + 1e-300
+            basis = np.vander(means - np.average(means, weights=slopes), 2)
             basis = basis[:, :1] if totalled and not tables.several_sources else basis
             totalled = True
         weighted = basis * rows[:, None]
