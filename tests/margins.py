@@ -2,7 +2,7 @@
 
 import math
 
-from scipy.stats import binom
+from scipy.stats import binom, norm
 
 FALSE_ALARM = 1e-9  # For each comparison; a test makes at most 1e4 of them.
 
@@ -18,3 +18,8 @@ def most_failures(trials, chance, false_alarm=FALSE_ALARM):
     Few trials allow nearly any count, so show that a planted fault exceeds it.
     """
     return int(binom.isf(false_alarm, trials, chance))
+
+
+def log_margin(low, high):
+    """For the logarithm of a need that a search found, from its 95% interval. It is near normal."""
+    return norm.isf(FALSE_ALARM / 2) * math.log(high / low) / (2 * norm.isf(0.025))

@@ -24,6 +24,7 @@ from oracles import (
 from sqlearn import CoverLearner, cell_loss, histogram_loss
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.losses.histogram import histogram_losses
+from tests.margins import FALSE_ALARM
 
 WORLD = World(Gaussian.correlated(2, 0.6), Halfspace([1, -2], 0.3))
 MAJORITY = World(BooleanCube(4, 0.4), Halfspace([2, 1, 1, -1], 1.5))
@@ -112,7 +113,7 @@ def test_the_histogram_loss_drives_the_search_on_every_backend(backend):
 
 
 def test_the_histograms_of_a_cover_are_the_papers_loss():
-    oracle, partitions = noisy(), coordinate_partitions(noisy(), 200)
+    oracle, partitions = noisy(delta=FALSE_ALARM), coordinate_partitions(noisy(), 200)
     cells = WORLD.inputs.positive_cells(np.array([[1.0, 1]]), np.array([0.2]), partitions).value
     rates = np.array([0, 0.3])
     many = histogram_losses(oracle, partitions, 200 * cells, rates, bins=2000, tolerance=1e-4)
@@ -151,7 +152,8 @@ def test_a_lattice_too_large_to_enumerate_is_searched():
 
 def test_a_finite_support_earns_the_guarantee_only_with_enough_examples():
     def fit(**options):
-        oracle = NoisyOracle(MAJORITY.inputs, MAJORITY.target, 0.3, visible=1, rng=0, **options)
+        options |= {"visible": 1, "delta": FALSE_ALARM, "rng": 0}
+        oracle = NoisyOracle(MAJORITY.inputs, MAJORITY.target, 0.3, **options)
         return CoverLearner(0.01).learn(oracle)
 
     earned, starved = fit(bound=0.4), fit(bound=0.4, samples=300)
@@ -188,10 +190,12 @@ def test_tables_and_counts_give_the_same_fit():
     partitions = [Partition((i,), [table.inputs.quantile_edges(i, 16)]) for i in range(2)]
     counted = [CountTable(p.focus, p.edges, p.count(x[:, p.focus], y)) for p in partitions]
     fit = CoverLearner(rng=0).learn(table)
-    from_counts = CoverLearner(rng=0).learn(CountsOracle(counted, reference=reference))
+    counts = CountsOracle(counted, reference=reference)
+    from_counts = CoverLearner(rng=0).learn(counts)
     assert fit.hypothesis == from_counts.hypothesis
     assert WORLD.error(fit.hypothesis) <= CoverLearner().epsilon
-    assert cell_loss(table, fit.hypothesis).value < cell_loss(table, Halfspace([1, 0])).value
+    losses = [cell_loss(oracle, fit.hypothesis).value for oracle in (table, counts)]
+    assert losses[0] == pytest.approx(losses[1])
 
 
 @pytest.mark.parametrize(("dimension", "points"), [(3, 10**6), (30, None)])

@@ -1,9 +1,9 @@
 import math
+import re
 
 import attrs
 import numpy as np
 import pytest
-from scipy.stats import norm
 
 from oracles import Box, CellQuery, Halfspace, SampleOracle, World
 from sqlearn import Fit
@@ -14,15 +14,9 @@ from sqlearn.experiments.planning import plan
 from sqlearn.experiments.scaling import against_formula, exponents
 from sqlearn.learners.pairwise import PairwiseLearner
 from sqlearn.theory import parallel_segments
-from tests.margins import FALSE_ALARM, most_failures
+from tests.margins import log_margin, most_failures
 
-SIGMAS = norm.isf(FALSE_ALARM / 2)  # A need's logarithm is close to normal.
 THRESHOLD = World(Box([0], [1]), Halfspace([1], 0.5))
-
-
-def standard_error(low, high):
-    """Of a need's logarithm, from its 95% interval."""
-    return math.log(high / low) / (2 * norm.isf(0.025))
 
 
 def fails_with(chance):
@@ -32,7 +26,7 @@ def fails_with(chance):
 @pytest.mark.parametrize("need", [30, 10**6, 10**13])
 def test_search_finds_a_known_need(need):
     found = samples_needed(fails_with(lambda n: 0.5 * 0.2 ** (n / need)), runs=400, rng=0)
-    assert abs(math.log(found.samples / need)) < SIGMAS * standard_error(found.low, found.high)
+    assert abs(math.log(found.samples / need)) < log_margin(found.low, found.high)
     assert found.low < found.samples < found.high < 4 * found.low
 
 
@@ -114,9 +108,9 @@ def test_threshold_needs_what_the_normal_approximation_says():
         runs=300,
         formula=lambda epsilon, rate: (1.645 * 0.5 / (1 - 2 * rate) / epsilon) ** 2,
     )
-    error = math.hypot(*(standard_error(row["need_low"], row["need_high"]) for row in found.needs))
-    assert abs(found.exponent("epsilon")["exponent"] + 2) < SIGMAS * error / math.log(10) < 1
-    assert abs(math.log(found.formula[0]["constant"])) < SIGMAS * error / 2
+    error = math.hypot(*(log_margin(row["need_low"], row["need_high"]) for row in found.needs))
+    assert abs(found.exponent("epsilon")["exponent"] + 2) < error / math.log(10) < 1
+    assert abs(math.log(found.formula[0]["constant"])) < error / 2
     assert (found.needs[0]["queries"], found.needs[0]["rounds"]) == (1, 1)
     assert "smallest_tolerance" in repr(found)
 
@@ -129,8 +123,8 @@ def test_rivals_set_epsilon_and_a_guess_never_suffices():
     grid = {"xi": [0.1]}
     [found] = sample_complexity(PairwiseLearner, parallel_segments, grid, runs=300).needs
     # Half of the runs with no telling fragment fail: (8 / 9) ** 13.7 / 2 = 0.1.
-    error = standard_error(found["need_low"], found["need_high"])
-    assert abs(math.log(found["need"] / 13.7)) < SIGMAS * error < math.log(13.7)
+    error = log_margin(found["need_low"], found["need_high"])
+    assert abs(math.log(found["need"] / 13.7)) < error < math.log(13.7)
     [guess] = sample_complexity(First, parallel_segments, grid, runs=30).needs
     assert not guess["reached"]
 
@@ -178,7 +172,11 @@ def test_scenario_may_not_fix_the_budget(tmp_path):
 def test_plan_puts_the_simulated_need_near_cramer_rao_and_far_below_the_proof():
     found = plan("swap-oracles", epsilon=0.05, noise=0.2, runs=40)
     estimate, need = found.cramer_rao.fragments, found.simulated.fragments
-    assert estimate / 2 < need < 20 * estimate < found.proven.fragments
+    ends = re.search(r"interval (\S+) to (\S+)\)", found.simulated.meaning.replace(",", ""))
+    factor = math.exp(log_margin(*map(float, ends.groups())))
+    # The estimate is for the mean error. The 90% quantile of the length of a normal vector is from
+    # 1 to 2.07 times its mean, and the need goes as the square.
+    assert estimate / factor < need < 2.07**2 * factor * estimate < found.proven.fragments
 
 
 def test_plan_says_where_a_method_does_not_apply(cli):

@@ -94,10 +94,12 @@ def test_the_realised_rate_is_the_stated_one(name, classes):
 def test_margin_noise_gives_rows_near_the_boundary_the_second_best_class():
     x, y = numbers(3000)
     _, seen, changed = corrupt(x, y, "boundary", 0.1, rng=0)
-    ranked = np.sort(x, axis=1)
-    lead = ranked[:, -1] - ranked[:, -2]
-    assert lead[changed].max() < np.quantile(lead, 0.3)
-    assert np.mean(seen[changed] == x.argsort(axis=1)[changed, -2]) > 0.9
+    scores = CodedTable(x, y, np.arange(3)).world(np.arange(3000)).target.scores(x)
+    lead = np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
+    assert 0 < lead[changed].max() <= np.sort(lead)[600]  # The nearest fifth tosses a coin.
+    others = np.where(y[:, None] == np.arange(3), -np.inf, scores)
+    assert (seen[changed] == others.argmax(axis=1)[changed]).all()
+    assert np.mean(scores.argmax(axis=1) == y) > 1 / 3 + margin(3000)  # It is no guess.
 
 
 def test_labels_keep_their_usual_spelling_and_a_row_without_one_is_left_alone():

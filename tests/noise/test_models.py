@@ -138,11 +138,13 @@ def test_margin_noise_has_its_exact_rate_on_atoms_and_falls_with_distance(family
 
 @pytest.mark.parametrize(("rate", "alpha"), [(0.1, 0.5), (0.05, 0.75), (0.45, 0.3)])
 def test_tsybakov_noise_has_its_exponent(rate, alpha):
-    x = SMOOTH.inputs.nodes(2**16, rng=5).points
+    weights, scores = SMOOTH.target.weights, stats.norm.ppf((np.arange(2**16) + 0.5) / 2**16)
+    along = SMOOTH.inputs.cov @ weights
+    x = np.outer(scores, along / math.sqrt(weights @ along))  # The margin's exact quantiles.
     gaps = 0.5 - TsybakovNoise(rate, alpha).flip_rates(x, SMOOTH.labels(x), SMOOTH)
     t = gaps.max() * np.array([0.4, 0.8])
     near, far = (gaps[:, None] < t).mean(axis=0)
-    assert math.log2(far / near) == pytest.approx(alpha / (1 - alpha), rel=0.05)
+    assert math.log2(far / near) == pytest.approx(alpha / (1 - alpha), rel=0.01)
 
 
 def test_overlapping_classes_are_gaussian_given_the_label():

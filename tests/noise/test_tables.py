@@ -104,7 +104,7 @@ def test_pipelines_sparse_rows_and_sq_learners_are_subjects():
     ]
     for model, table in cases:
         [row] = verify_robustness(model, table, **ONCE).trials
-        assert row["clean_error"] < 0.1  # Guessing gives at least a third.
+        assert row["clean_error"] < 1 / 3 - margin(450)  # Guessing gives at least a third.
 
 
 def test_a_model_gets_numbers_as_they_are_and_an_indicator_for_all_but_the_commonest_level():

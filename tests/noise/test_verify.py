@@ -22,7 +22,7 @@ from oracles.interface import OracleWrapper
 from sqlearn import ConjunctionLearner, Fit, NoiseBlindLearner, load_results, verify_robustness
 from sqlearn.experiments.robustness.findings import by_rate, finding
 from sqlearn.experiments.robustness.goals import Goal
-from tests.margins import FALSE_ALARM, margin
+from tests.margins import FALSE_ALARM, log_margin, margin
 from tests.noise.planted import LINE, POSITIVE, Balance
 
 CUBE = World(BooleanCube(3), Conjunction([0], [2]))
@@ -67,9 +67,11 @@ def test_samples_grow_as_the_theory_says():
             assert oracle.remaining > 5  # Crashing on the search's first budgets is only a miss.
             return super().learn(oracle)
 
-    found = verify_robustness(Fussy(), LINE, rates=[0, 0.45, 0.495], known=True, trials=1)
-    assert found.finding()["sample_exponent"] == pytest.approx(1, abs=0.25)
-    assert found.tables["curves"][-1]["_factor"] == pytest.approx(1e4)
+    found = verify_robustness(Fussy(), LINE, rates=[0, 0.495, 0.49995], known=True, trials=1)
+    margins = [log_margin(c["_samples_low"], c["_samples_high"]) for c in found.tables["curves"]]
+    allowed = np.sqrt(2) * max(margins) / np.log(1e8)  # The slope is that between the two ends.
+    assert abs(found.finding()["sample_exponent"] - 1) <= allowed < 0.5
+    assert found.tables["curves"][-1]["_factor"] == pytest.approx(1e8)
     assert "at least 17" in found.finding()["note"]
 
 

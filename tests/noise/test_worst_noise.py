@@ -27,6 +27,7 @@ from oracles import (
 )
 from sqlearn import Fit, LikelihoodLearner, WorstNoise, corrupt, worst_noise
 from sqlearn.experiments.robustness.attacks import ADVERSARIES, Survey
+from sqlearn.experiments.robustness.corruption import CodedLabels
 from sqlearn.experiments.robustness.worst_noise import replayed
 from tests.margins import margin
 
@@ -35,9 +36,22 @@ POINTS = np.random.default_rng(0).normal(size=(40, 3))
 THREE = World(Atoms(POINTS), LinearClassifier(np.eye(3)))
 
 
+def error_without_sampling(model, x, y):
+    """Of a logistic regression that sees each row's label flipped by just its chance."""
+    flipped = model.flip_rates(x, y, SKEWED)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    fitted = LogisticRegression().fit(np.r_[x, x], np.r_[y, 1 - y], np.r_[1 - flipped, flipped])
+    return 1 - fitted.score(x, y)
+
+
 def test_it_finds_the_massart_noise_that_breaks_logistic_regression():
     worst = worst_noise(LogisticRegression(), SKEWED, samples=5000, fits=6, trials=3)
-    assert min(worst.errors) >= 0.14
+    x = SKEWED.inputs.nodes(2**13).points
+    usual, found = (
+        error_without_sampling(model, x, SKEWED.labels(x))
+        for model in (oracles.MassartNoise(0.3), worst.model)
+    )
+    assert usual < 0.07 < 0.14 <= found
     assert worst.fits == 9
     assert repr(worst.model) in repr(worst)
 
@@ -47,16 +61,22 @@ def test_it_attacks_an_sq_learner_and_repeats_itself():
         worst_noise(LikelihoodLearner(), SKEWED, samples=5000, fits=3, trials=1) for _ in range(2)
     )
     assert first == second
-    assert first.error >= 0.14
+    exact = ExactOracle(SKEWED.inputs, SKEWED.target, model=first.model, visible=1)
+    assert SKEWED.error(LikelihoodLearner(rng=0).learn(exact).hypothesis) >= 0.14
 
 
 def test_on_a_table_it_attacks_in_the_table_s_own_units_and_replays_there():
     x, y = SKEWED.sample(1500, rng=0)
     X, labels = x * [1e-3, 1, 1e4] + [5, 0, 1e9], np.array(["well", "ill"])[y]
     worst = worst_noise(LinearDiscriminantAnalysis(), (X, labels), fits=4, trials=2)
-    noisy = corrupt(X, labels, worst.model, rng=0)
-    assert worst.error > 0.1
-    assert 1 - LinearDiscriminantAnalysis().fit(noisy.X, noisy.y).score(X, labels) > 0.1
+    y = CodedLabels.of(X, labels).codes
+    assert error_without_sampling(worst.model, X, y) > 0.1
+    changed, chances = (
+        corrupt(X, labels, worst.model, rng=0).changed,
+        worst.model.flip_rates(X, y, SKEWED),
+    )
+    assert not changed[chances == 0].any()
+    assert abs(changed[chances > 0].mean() - 0.3) <= margin(np.count_nonzero(chances)) < 0.3
 
 
 def test_the_error_is_not_the_search_s_lucky_maximum():

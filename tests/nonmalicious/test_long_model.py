@@ -163,7 +163,11 @@ def test_labels_that_no_halfspace_gives_end_with_an_honest_status():
     source = nm.SampledExamples(Box([0, 0], [1, 1]), Stripes(), rng=0)
     fit = nm.algorithm_a(source, epsilon=0.1, rng=1)
     assert fit.status == "volume exhausted"
-    assert fit.test_error > 0.3
+    x = Box([0, 0], [1, 1]).nodes().points
+    error = np.mean(fit.hypothesis.predict(x) != Stripes().predict(x))
+    # It is tested on draws from a sample, and each of the two steps has its margin.
+    sizes = theory.algorithm_a_sample_size(2, 0.1), theory.conversion_test_size(1, 0.05, 0.025)
+    assert abs(fit.test_error - error) <= sum(map(margin, sizes)) < error
 
 
 def test_bad_input_names_its_cause():

@@ -1,5 +1,4 @@
 import io
-import math
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from oracles import Empirical, ExactOracle, Gaussian, Halfspace, World
 from sqlearn import histogram_loss, load_results
 from sqlearn.experiments.snapshots import snapshots
 from sqlearn.reports import plot_boundaries, plot_curves, plot_loss_histogram
+from tests.margins import margin
 from tests.reports.examples import results
 
 INPUTS = Gaussian([0, 0], [[1, 0.5], [0.5, 1]])
@@ -129,13 +129,12 @@ def test_the_histogram_is_that_of_the_loss(ax):
     exact = [
         histogram_loss(ExactOracle(INPUTS, TARGET), each, tolerance=0.05) for each in (poor, TARGET)
     ]
-    # Hoeffding's at a false-alarm rate of 1e-9, and as much again for conditioning on cells.
-    margin = 2 * math.sqrt(math.log(2e9) / 20_000)
-    assert exact[0].value - exact[1].value > 2 * margin  # So a swap would be caught.
+    allowed = 2 * margin(10_000)  # Half of it is for conditioning on cells.
+    assert exact[0].value - exact[1].value > 2 * allowed  # So a swap would be caught.
     for histogram, loss in zip(drawn, exact, strict=True):
         assert histogram.sum() == pytest.approx(1, abs=1e-4)
         assert histogram @ np.linspace(0, 1, len(histogram)) == pytest.approx(
-            loss.value, abs=margin
+            loss.value, abs=allowed
         )
 
 

@@ -80,8 +80,10 @@ def test_a_table_is_enough(method, target):
     x, y = World(INPUTS, target).sample(40_000, rng=0)
     x[np.arange(len(x)), np.arange(len(x)) % 2] = np.nan
     learner, reference = PairwiseLearner(PAIR, method=method), INPUTS.sample(40_000, rng=1)
-    unmodelled = learner.learn(TableOracle(x, y, reference=reference, rng=0))
-    bounded = learner.learn(TableOracle(x, y, reference=reference, bound=0.1, rng=0))
+    unmodelled, bounded = (
+        learner.learn(TableOracle(x, y, reference=reference, bound=bound, delta=FALSE_ALARM, rng=0))
+        for bound in (None, 0.1)
+    )
     assert (unmodelled.hypothesis, unmodelled.guaranteed) == (target, False)
     assert (bounded.hypothesis, bounded.guaranteed) == (target, True)
 
@@ -90,7 +92,8 @@ def test_a_table_is_enough(method, target):
 def test_published_counts_of_one_coordinate_are_enough(target):
     x, y = World(INPUTS, target).sample(20_000, rng=0)
     counts = np.histogram2d(x[:, 1], y, [[-9, -1, 0, 1, 9], [0, 0.5, 1]])[0]
-    oracle = CountsOracle([CountTable((1,), [[-1, 0, 1]], counts)], reference=INPUTS, bound=0.0)
+    tables = [CountTable((1,), [[-1, 0, 1]], counts)]
+    oracle = CountsOracle(tables, reference=INPUTS, bound=0.0, delta=FALSE_ALARM)
     fit = PairwiseLearner(PAIR).learn(oracle)
     assert (fit.hypothesis, fit.guaranteed) == (target, True)
 

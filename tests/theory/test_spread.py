@@ -23,6 +23,7 @@ from oracles import (
 )
 from sqlearn import theory
 from sqlearn.theory import Constant
+from tests.margins import FALSE_ALARM
 from tests.theory.search import (
     assert_bound,
     boxes,
@@ -131,7 +132,13 @@ def test_m_of_an_unfamiliar_distribution_is_estimated():
             return u * [4, 1]
 
     found = theory.largest_density(Strip())
-    assert (found.value, found.kind) == (pytest.approx(math.hypot(1, 1 / 4), rel=0.2), "estimate")
+    assert found.kind == "estimate"
+    # It takes the narrowest slab that holds 655 of 2^15 points, along 202 directions. The mass in
+    # any one has a beta law. Along the short side the density is 1, and nowhere is it above M.
+    mass = stats.beta(655, 2**15 - 655 + 1)
+    least, most = mass.ppf(FALSE_ALARM / (202 * 2**15)), mass.isf(FALSE_ALARM)
+    assert 1 / most <= found.value / (655 / 2**15) <= math.hypot(1, 1 / 4) / least
+    assert math.hypot(1, 1 / 4) / least < 2 / most  # So an error by a factor of 2 would be caught.
 
 
 def test_m_of_a_tube_bounds_its_slabs():
