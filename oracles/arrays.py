@@ -1,7 +1,7 @@
-"""Array aliases, and the checks that every constructor shares."""
+"""Array aliases, two small tools, and the checks that every constructor shares."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import attrs
@@ -14,6 +14,12 @@ Bools: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 MAX_CLASSES = 1_000
+_SHAPES = {
+    0: "a number",
+    1: "a list of numbers",
+    2: "a table of numbers with equal rows",
+    None: "an array of numbers",
+}
 
 by_value = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 
@@ -23,14 +29,24 @@ def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(items)
 
 
-def frozen_floats(values: ArrayLike, name: str, *, ndim: int) -> Floats:
+def one_hot(codes: NDArray[Any], count: int) -> Bools:
+    """Along a new last axis, whether each code is 0, 1 and so on. NaN is none of them."""
+    return codes[..., None] == np.arange(count)  # type: ignore[no-any-return]
+
+
+def slices(size: int, step: int) -> Iterator[slice]:
+    """To go through this many rows ``step`` at a time."""
+    return (slice(start, start + step) for start in range(0, size, step))
+
+
+def frozen_floats(values: ArrayLike, name: str, *, ndim: int | None) -> Floats:
     """A finite, read-only copy, so that a frozen value cannot change through its arrays."""
-    shape = ("a number", "a list of numbers", "a table of numbers with equal rows")[ndim]
+    shape = _SHAPES[ndim]
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be {shape}: {error}") from None
-    if array.ndim != ndim:
+    if ndim not in (None, array.ndim):
         raise ValueError(f"{name} has shape {array.shape}, but must be {shape}.")
     if not np.isfinite(array).all():
         bad = array[~np.isfinite(array)][0]
@@ -51,6 +67,8 @@ def array_field(name: str, *, ndim: int, **options: Any) -> Any:
 
 def whole_number(value: Any, name: str, *, least: int = 1, most: float = np.inf) -> int:
     """Accept 1e6 as well as 10**6, since that is how sizes are typed."""
+    if type(value) is int and least <= value <= most:  # As for every coordinate of every query.
+        return value
     is_whole = isinstance(value, int | np.integer) or (
         isinstance(value, float) and value.is_integer()
     )

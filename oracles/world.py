@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints, Seed
+from oracles.arrays import Floats, Ints, Seed, one_hot
 from oracles.concepts import UNLABELLED, Concept, Halfspace, LinearClassifier
 from oracles.distributions import Distribution
 from oracles.interface import Answer, Term
@@ -75,7 +75,7 @@ class World:
     def reduced(self, focus: tuple[int, ...]) -> tuple["World", list[int]]:
         """Only the focus and the margin matter, and few dimensions integrate far better."""
         if isinstance(self.target, Halfspace) and len(focus) + 1 < self.inputs.dimension:
-            axes = np.array(focus, dtype=int)[:, None] == np.arange(self.inputs.dimension)
+            axes = one_hot(np.array(focus), self.inputs.dimension)
             kept = np.vstack([axes, self.target.weights])
             if (image := self.inputs.image(kept)) is not None:
                 margin = Halfspace(np.eye(len(kept))[-1], self.target.threshold)

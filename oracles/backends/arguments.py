@@ -1,5 +1,6 @@
 """A user's arrays and frames, as the backends for real data take them."""
 
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -60,15 +61,15 @@ def as_numbers(table: ArrayLike, name: str) -> Floats:
     return rows
 
 
-def in_order_of(X: Any, reference: Any) -> Any:
-    """Where both are data frames, the reference's columns are matched to those of X by name."""
-    names, known = (list(getattr(table, "columns", ())) for table in (X, reference))
+def in_order_of(names: Iterable[Any], reference: Any) -> Any:
+    """A data frame's columns are matched to the features' ``names``, if they have any."""
+    names, known = list(names), list(getattr(reference, "columns", ()))
     if not names or not known or names == known:
         return reference
     if missing := [name for name in names if name not in known]:
         raise ValueError(
-            f"The reference lacks the columns {missing} of X. Give both the same names, or pass "
-            "the reference as an array with its columns in the order of X."
+            f"The reference lacks the columns {missing}. Give both tables the same names, or pass "
+            "the reference as an array with its columns in the order of the features."
         )
     return reference[names]
 

@@ -36,11 +36,10 @@ class Batch(abc.ABC):
     classes: int
 
     @abc.abstractmethod
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        """Counts of the same examples, however often this is called."""
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
+        """Of the same examples each time; with ``alone``, of those that show one coordinate."""
 
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        """Of the examples that show one coordinate only. Without rows, none is known to."""
+    def no_counts(self, partitions: Sequence[Partition]) -> list[Counted]:
         return [Counted(np.zeros((*partition.shape, self.classes))) for partition in partitions]
 
     @abc.abstractmethod
@@ -78,28 +77,18 @@ class Rows(Batch):
         """Both batches as one, if that saves a pass."""
         return None
 
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._counted_by(count_block, partitions)
-
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._counted_by(_count_alone, partitions)
-
-    def _counted_by(
-        self, count: Callable[..., list[Floats]], partitions: Sequence[Partition]
-    ) -> list[Counted]:
-        summarise = functools.partial(count, partitions, self.classes)
-        counts = self.total(summarise, [partition.focus for partition in partitions])
-        empty = (np.zeros((*partition.shape, self.classes)) for partition in partitions)
-        return list(map(Counted, counts or empty))
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
+        summarise = functools.partial(count_block, partitions, self.classes, alone=alone)
+        return self.total(summarise, [p.focus for p in partitions]) or self.no_counts(partitions)
 
 
-def count_block(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
-    shown = (block.showing(partition.focus) for partition in partitions)
-    return [p.count(s.x, s.y, s.weights, classes) for p, s in zip(partitions, shown, strict=True)]
-
-
-def _count_alone(partitions: Sequence[Partition], classes: int, block: Block) -> list[Floats]:
-    return count_block(partitions, classes, block[np.flatnonzero(block.visible.sum(axis=0) == 1)])
+def count_block(
+    partitions: Sequence[Partition], classes: int, block: Block, *, alone: bool = False
+) -> list[Counted]:
+    if alone:
+        block = block[np.flatnonzero(block.visible.sum(axis=0) == 1)]
+    pairs = ((partition, block.showing(partition.focus)) for partition in partitions)
+    return [Counted(p.count(shown.x, shown.y, shown.weights, classes)) for p, shown in pairs]
 
 
 def sum_queries(pool: Sequence[Rows], queries: Sequence[Sequence[Term]]) -> list[Sums]:
@@ -108,8 +97,8 @@ def sum_queries(pool: Sequence[Rows], queries: Sequence[Sequence[Term]]) -> list
     foci = list(dict.fromkeys(term.focus for terms in queries for term in terms))
     seen = dict.fromkeys(foci, 1.0)
     if any(len(terms) > 1 for terms in queries):
-        rows = np.sum([batch.overlap(foci).diagonal() for batch in pool], axis=0)
-        seen.update(zip(foci, rows, strict=True))
+        rows = np.array([batch.overlap(foci).diagonal() for batch in pool]).sum(axis=0)
+        seen.update(zip(foci, rows.tolist(), strict=True))
     if unseen := [focus for focus in foci if not seen[focus]]:
         raise no_rows_show(unseen[0], size)
     weights = [[seen[terms[0].focus] / seen[term.focus] for term in terms] for terms in queries]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Floats, Ints
+from oracles.arrays import Bools, Floats, Ints, slices
 from oracles.interface import Focus, Term, View, Views
 
 _TRANSPOSED_ROWS = 2**12  # Transposing this many at a time stays in cache.
@@ -46,11 +46,14 @@ class Block:
 
     def showing(self, focus: Focus) -> Shown:
         shows = shows_all(self.visible, focus)
-        if shows.all():
+        if np.count_nonzero(shows) == len(shows):
             whole = focus == tuple(range(len(self.visible)))
             return Shown(slice(None), self.x if whole else self.x[:, focus], self.y, self.weights)
-        rows = np.flatnonzero(shows)
-        x = self.x[rows[:, None], np.array(focus, dtype=int)]
+        [rows] = shows.nonzero()
+        if len(focus) == 1:  # Twice as fast.
+            x = self.x[:, focus[0]][rows, None]
+        else:
+            x = self.x[rows[:, None], np.array(focus, dtype=int)]
         return Shown(rows, x, self.y[rows], self._weights(rows))
 
     def seen_by(self, term: Term) -> Shown:
@@ -66,8 +69,7 @@ class Block:
 def visible_values(x: Floats) -> Bools:
     """As ``[coordinate, example]``, which values are not NaN."""
     visible = np.empty(x.shape[::-1], dtype=np.bool_)
-    for start in range(0, len(x), _TRANSPOSED_ROWS):
-        part = slice(start, start + _TRANSPOSED_ROWS)
+    for part in slices(len(x), _TRANSPOSED_ROWS):
         visible[:, part] = ~np.isnan(x[part]).T
     return visible
 
@@ -81,8 +83,10 @@ def shared_columns(visible: Bools, foci: Sequence[Focus], weights: Floats | None
     if weights is not None:
         shows = np.array([shows_all(visible, focus) for focus in foci])
         return np.asarray((shows * weights) @ shows.T)
-    packed = np.array([np.packbits(shows_all(visible, focus)) for focus in foci])
-    packed = np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64)
+    packed = np.zeros((len(foci), -(-visible.shape[1] // 64)), dtype=np.uint64)
+    for row, focus in zip(packed.view(np.uint8), foci, strict=True):
+        bits = np.packbits(shows_all(visible, focus))
+        row[: len(bits)] = bits
     alone = np.bitwise_count(packed).sum(axis=1, dtype=np.float64)
     if alone.sum() == np.bitwise_count(np.bitwise_or.reduce(packed)).sum():
         return np.diag(alone)
@@ -93,9 +97,13 @@ def shared_columns(visible: Bools, foci: Sequence[Focus], weights: Floats | None
 
 @attrs.frozen(eq=False, repr=False)
 class Patterns(Views):
-    """The sets of coordinates that rows show."""
+    """The sets of coordinates that rows show. The fields are those of a `Block`."""
 
     visible: Bools
+    weights: Floats | None = None
+
+    def overlap(self, foci: Sequence[Focus]) -> Floats:
+        return shared_columns(self.visible, foci, self.weights)
 
     def __repr__(self) -> str:
         return repr(tuple(self))
@@ -120,4 +128,4 @@ class Patterns(Views):
     def shows(self, focus: Iterable[int]) -> bool:
         wanted = tuple(focus)
         in_range = all(0 <= coordinate < len(self.visible) for coordinate in wanted)
-        return in_range and bool(shows_all(self.visible, wanted).any())
+        return in_range and bool(np.count_nonzero(shows_all(self.visible, wanted)))

@@ -29,6 +29,11 @@ class CellTally:
     """For one query, if it was chosen before any of these examples were seen."""
     interval_delta: float | None
     """For the Dvoretzky-Kiefer-Wolfowitz bound, which holds for all intervals at once."""
+    _rows: float = attrs.field(init=False)
+
+    @_rows.default
+    def _total(self) -> float:
+        return float(self.counted.counts.sum())
 
     def cells(self) -> CellAnswer:
         rows, correction = self._rows, self.correction
@@ -69,10 +74,6 @@ class CellTally:
             effective_size=self._effective_size,
             sampling=np.ravel(variance) / self._effective_size,
         )
-
-    @property
-    def _rows(self) -> float:
-        return float(self.counted.counts.sum())
 
     @property
     def _effective_size(self) -> float:

@@ -1,5 +1,6 @@
 """Answers from published counts."""
 
+import functools
 import math
 from collections.abc import Iterable
 
@@ -25,13 +26,13 @@ from oracles.interface import (
     UnanswerableQuery,
     View,
 )
-from oracles.interface.concentration import hoeffding_deviation
+from oracles.interface.concentration import gaussian_tail, hoeffding_deviation
 from oracles.interface.partition import as_edges, as_focus, edges_key
 from oracles.interface.queries import steps_of
 
 
 def _counts(counts: ArrayLike) -> Floats:
-    return frozen_floats(np.ravel(counts), "counts", ndim=1).reshape(np.shape(counts))
+    return frozen_floats(counts, "counts", ndim=None)
 
 
 @attrs.frozen
@@ -65,7 +66,7 @@ class CountTable:
         if not self.added_variance and (self.counts.min() < 0 or self.rows == 0):
             raise ValueError(f"The counts for focus={self.focus} must not be negative or all zero.")
 
-    @property
+    @functools.cached_property
     def rows(self) -> float:
         """With noise, the total is kept above that noise's deviation, and so above 0."""
         noise = math.sqrt(self.added_variance * self.counts.size)
@@ -88,13 +89,13 @@ class CountsOracle(Oracle):
         bound: Bound | None = None,
         delta: float = DEFAULT_DELTA,
     ) -> None:
-        self._tables, inputs = tuple(tables), as_inputs(reference)
-        if not self._tables or max(max(t.focus) for t in self._tables) >= inputs.dimension:
+        self.tables, inputs = tuple(tables), as_inputs(reference)
+        if not self.tables or max(max(t.focus) for t in self.tables) >= inputs.dimension:
             raise ValueError(
                 f"Give at least one table, on coordinates 0 to {inputs.dimension - 1} of the "
-                f"reference; these have foci {[table.focus for table in self._tables]}."
+                f"reference; these have foci {[table.focus for table in self.tables]}."
             )
-        sizes = np.array([table.rows for table in self._tables])
+        sizes = np.array([table.rows for table in self.tables])
         self._shared = None
         if shared_rows is not None:
             self._shared = frozen_floats(shared_rows, "shared_rows", ndim=2).copy()
@@ -102,20 +103,16 @@ class CountsOracle(Oracle):
                 raise ValueError(f"shared_rows must have {len(sizes)} rows and columns.")
             np.fill_diagonal(self._shared, sizes)
         self._rows = round(sizes.sum() if self._shared is None else _distinct_rows(self._shared))
-        classes, *others = {table.counts.shape[-1] for table in self._tables}
+        classes, *others = {table.counts.shape[-1] for table in self.tables}
         if others:
             raise ValueError(
                 f"Some tables count {classes} classes and some {others[0]}. Give each a column "
                 "for every class."
             )
-        views = [View(t.focus, t.edges, t.source, t.trend_only) for t in self._tables]
+        views = [View(t.focus, t.edges, t.source, t.trend_only) for t in self.tables]
         super().__init__(
             inputs, views=views, noise=declared_noise(bound, classes), classes=classes, delta=delta
         )
-
-    @property
-    def tables(self) -> tuple[CountTable, ...]:
-        return self._tables
 
     @property
     def remaining(self) -> float:
@@ -126,12 +123,12 @@ class CountsOracle(Oracle):
         return isinstance(query, CellQuery) and bool(self._candidates(query))
 
     def answer_round(self, request: Request) -> Round[Answer]:
-        used = np.zeros((len(request.queries), len(self._tables)))
+        used = np.zeros((len(request.queries), len(self.tables)))
         answers: list[Answer] = []
         for row, query in zip(used, request.queries, strict=True):
             partition, sources = self._sources(_as_cells(query))
             row[sources] = 1
-            cells = self._answer(partition, [self._tables[index] for index in sources])
+            cells = self._answer(partition, [self.tables[index] for index in sources])
             if (steps := steps_of(query)) is None:
                 answers.append(cells)
             elif cells.added_variance:
@@ -151,23 +148,19 @@ class CountsOracle(Oracle):
                 f"No table was counted at the edges asked for on focus={query.focus}. "
                 "Choose among the published edges, which oracle.views lists."
             )
-        best = min(
-            by_focus, key=lambda f: (len(f), -sum(self._tables[i].rows for i in by_focus[f]))
-        )
+        best = min(by_focus, key=lambda f: (len(f), -sum(self.tables[i].rows for i in by_focus[f])))
         return query.partition, by_focus[best]
 
     def _candidates(self, query: CellQuery) -> dict[Focus, list[int]]:
         by_focus: dict[Focus, list[int]] = {}
         # Counts do not say what else their rows show.
-        for index, table in enumerate(() if query.alone else self._tables):
+        for index, table in enumerate(() if query.alone else self.tables):
             if query.source in (None, table.source) and table.partition.refines(query.partition):
                 by_focus.setdefault(table.focus, []).append(index)
         return by_focus
 
     def _answer(self, partition: Partition, tables: list[CountTable]) -> CellAnswer:
-        counts = np.sum(
-            [table.partition.merge(table.counts, partition) for table in tables], axis=0
-        )
+        counts = np.add.reduce([table.partition.merge(table.counts, partition) for table in tables])
         rows = sum(table.rows for table in tables)
         # One union bound covers all that can be asked: each box of cells, with each label.
         error = sum(table.rows / rows * self._uniform_error(table) for table in tables)
@@ -184,7 +177,7 @@ class CountsOracle(Oracle):
         """A frequency is off by its count's noise and its share of the total's, over the rows."""
         variances = [np.full(table.counts.shape, table.added_variance) for table in tables]
         merged = [t.partition.merge(v, partition) for t, v in zip(tables, variances, strict=True)]
-        tails = [math.sqrt(2 * math.log(2 / self._box_delta(table))) for table in tables]
+        tails = [gaussian_tail(self._box_delta(table)) for table in tables]
         doubt = sum(tail * np.sqrt(each) for tail, each in zip(tails, merged, strict=True))
         missing = sum(tail * math.sqrt(v.sum()) for tail, v in zip(tails, variances, strict=True))
         rows, size = answer.effective_size, np.abs(answer.value)
@@ -201,7 +194,7 @@ class CountsOracle(Oracle):
     def _box_delta(self, table: CountTable) -> float:
         """Added noise takes as much again on each box, and on the total."""
         boxes = self.classes * math.prod(n * (n + 1) // 2 for n in table.partition.shape)
-        return self.delta / (len(self._tables) * boxes * (3 if table.added_variance else 1))
+        return self.delta / (len(self.tables) * boxes * (3 if table.added_variance else 1))
 
 
 def _as_cells(query: AnyQuery) -> AnyQuery:

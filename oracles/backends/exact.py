@@ -1,8 +1,6 @@
 """Answers by computation, with no examples."""
 
-import attrs
-
-from oracles.backends.visibility import subsets
+from oracles.backends.simulation import Simulation
 from oracles.concepts import UNLABELLED, Concept
 from oracles.distributions import Distribution
 from oracles.interface import (
@@ -15,7 +13,6 @@ from oracles.interface import (
     SimpleOracle,
 )
 from oracles.noise import NoiseModel
-from oracles.noise.disclosure import disclose
 from oracles.world import World
 
 _FINE_CELLS = 2e-5  # The aim for cells without a closed form, when the best is asked for.
@@ -43,27 +40,26 @@ class ExactOracle(SimpleOracle):
         visible: int | None = None,
         delta: float = DEFAULT_DELTA,
     ) -> None:
-        self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
-        self._noise = disclose(rate, model, bound, corrected, self._world.classes)
-        views = subsets(inputs, visible)
+        truth = Simulation.of(World(inputs, target), rate, model, bound, corrected, visible)
+        self._world, self._model, self._correction = truth.world, truth.model, truth.correction
         super().__init__(
             self._world.inputs,
-            views=views,
-            noise=self._noise.declared,
+            views=truth.views,
+            noise=truth.declared,
             classes=self._world.classes,
             delta=delta,
         )
 
     def answer(self, query: Query, delta: float) -> Answer:
         [term] = query.terms(self.dimension)
-        if self._noise.correction.undone is not None:  # Undone exactly, it leaves the clean mean.
+        if self._correction.undone is not None:  # Undone exactly, it leaves the clean mean.
             return self._world.expect(term, tolerance=query.tolerance, delta=delta)
-        return self._noise.model.expect(self._world, term, tolerance=query.tolerance, delta=delta)
+        return self._model.expect(self._world, term, tolerance=query.tolerance, delta=delta)
 
     def answer_cells(self, query: CellQuery, delta: float) -> CellAnswer:
-        correction = self._noise.correction
+        correction = self._correction
         aim = query.tolerance / correction.gain if query.tolerance else _FINE_CELLS
-        observed = self._noise.model.cells(self._world, query.partition, tolerance=aim)
+        observed = self._model.cells(self._world, query.partition, tolerance=aim)
         return CellAnswer(
             correction.cells(observed.value),
             observed.tolerance * correction.gain,

@@ -9,6 +9,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Floats
 from oracles.backends.batches import Rows, no_rows_show, sum_queries
+from oracles.backends.cell_tally import CellTally
 from oracles.backends.sampled import MAX_DRAWN_ROWS
 from oracles.backends.sampling import SamplingOracle
 from oracles.interface import (
@@ -23,6 +24,7 @@ from oracles.interface import (
     UnanswerableQuery,
 )
 from oracles.interface.concentration import bernstein_deviation, hoeffding_deviation
+from oracles.interface.queries import is_alone
 
 HOLDOUT_SHARE = 0.65
 _STEP = 1 / 4  # Of a tolerance: the grid on which a wrong guess is moved, or its tolerance widened.
@@ -34,10 +36,6 @@ _MISS_CHANCE = 1 / 500  # Aimed for, where the oracle chooses the tolerance.
 def _log_odds_of(number: Any, horizon: int = 1) -> Any:
     """Against one of 1, 2, 3 and so on, under weights that add to 1 and are even at first."""
     return np.log((horizon + number - 1.0) * (horizon + number) / horizon)
-
-
-def _is_alone(query: AnyQuery) -> bool:
-    return isinstance(query, CellQuery) and query.alone
 
 
 @attrs.define
@@ -121,11 +119,11 @@ class ReusableOracle(OracleWrapper):
         return self._size - self.ledger.samples
 
     def can_answer(self, query: AnyQuery) -> bool:
-        return not _is_alone(query) and Oracle.can_answer(self, query)
+        return not is_alone(query) and Oracle.can_answer(self, query)
 
     def answer_round(self, request: Request) -> Round[Answer]:
         queries = request.queries
-        if any(map(_is_alone, queries)):
+        if any(map(is_alone, queries)):
             raise UnanswerableQuery(
                 "ReusableOracle does not count rows by what else they show; leave out alone=True."
             )
@@ -201,15 +199,7 @@ class ReusableOracle(OracleWrapper):
                 sums, (term, *_) = next(summed)
                 answers.append(sums.answer(term, rows.size, self.delta))
                 continue
-            if not (shown := float((counts := next(counted).counts).sum())):
+            if not (found := next(counted)).counts.any():
                 raise no_rows_show(query.focus, rows.size)
-            answers.append(
-                CellAnswer(
-                    correction.cells(counts / shown),
-                    1.0,
-                    effective_size=shown,
-                    frequencies=counts / shown,
-                    correction=correction.undone,
-                )
-            )
+            answers.append(CellTally(found, correction, rows.size, None, None).cells())
         return answers

@@ -7,17 +7,13 @@ import numpy as np
 
 from oracles.arrays import Floats, Ints
 from oracles.backends.batches import Batch
-from oracles.interface import AnyQuery, CellQuery, Member, Partition, QueryFamily, Term
+from oracles.interface import AnyQuery, Member, Partition, QueryFamily, Term
 from oracles.interface.answers import CellAnswer
 from oracles.interface.queries import counted_on
 
 
 def is_interval(query: AnyQuery) -> bool:
     return (cells := counted_on(query)) is not None and len(cells.focus) == 1
-
-
-def is_alone(query: AnyQuery) -> bool:
-    return isinstance(query, CellQuery) and query.alone
 
 
 @attrs.frozen(eq=False)
@@ -39,7 +35,8 @@ class Binding:
 
     def require_unchanged(self) -> None:
         now = attrs.evolve(self).seen
-        if now.shape != self.seen.shape or not np.allclose(now, self.seen, rtol=1e-9, atol=1e-12):
+        slack = 1e-9 * np.abs(self.seen) + 1e-12
+        if now.shape != self.seen.shape or (np.abs(now - self.seen) > slack).any():
             raise ValueError(
                 "This family's function now gives other values at the same parameters, so the "
                 "rows bound to it cannot answer. It may read a variable that has changed: put "

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Seed, whole_number
 from oracles.backends.batches import Batch, Counted, Rows
+from oracles.backends.drawn import DrawnAtoms, DrawnCounts, DrawnRows
 from oracles.backends.sampling import MAX_SAMPLES, SamplingOracle
-from oracles.backends.simulated import DrawnAtoms, DrawnCounts, DrawnRows
-from oracles.backends.visibility import subsets
+from oracles.backends.simulation import Simulation
 from oracles.concepts import UNLABELLED, Concept
 from oracles.distributions import Distribution, Nodes
 from oracles.interface import (
@@ -25,7 +24,6 @@ from oracles.interface import (
 )
 from oracles.interface.queries import counted_on
 from oracles.noise import NoiseModel
-from oracles.noise.disclosure import disclose
 from oracles.world import World
 
 MAX_DRAWN_ROWS = 10**8
@@ -60,18 +58,15 @@ class NoisyOracle(SamplingOracle):
     ) -> None:
         if rate is None and model is None:
             raise ValueError("Give a flip rate (rate=) or a noise model (model=).")
-        self._world = attrs.evolve(World(inputs, target), inputs=inputs.population)
-        noise = disclose(rate, model, bound, corrected, self._world.classes)
-        self._model, self._subsets = noise.model, subsets(inputs, visible)
-        self._rng = np.random.default_rng(rng)
+        truth = Simulation.of(World(inputs, target), rate, model, bound, corrected, visible)
+        self._truth, self._subsets, self._rng = truth, truth.views, np.random.default_rng(rng)
+        budget = math.inf if samples is None else whole_number(samples, "samples", most=MAX_SAMPLES)
         super().__init__(
-            self._world.inputs,
-            views=self._subsets,
-            noise=noise.declared,
-            correction=noise.correction,
-            budget=math.inf
-            if samples is None
-            else whole_number(samples, "samples", most=MAX_SAMPLES),
+            truth.world.inputs,
+            views=truth.views,
+            noise=truth.declared,
+            correction=truth.correction,
+            budget=budget,
             delta=delta,
         )
 
@@ -79,16 +74,12 @@ class NoisyOracle(SamplingOracle):
         return self._rng.spawn(1)[0]
 
     def unspent_rows(self, size: int | None = None) -> Rows:
-        size = size or int(self.remaining)
-        return DrawnRows(self._world, self._model, self._subsets, size, self._rng)
+        return DrawnRows(self._truth, size or int(self.remaining), self._rng)
 
     def hand_over_counts(self, size: int, partitions: Sequence[Partition]) -> list[Counted]:
         shares = {tuple(sorted(p.focus)): self._subsets.chance(len(p.focus)) for p in partitions}
-        self._give_up(batch := self._drawn_counts(shares, size))
+        self._give_up(batch := DrawnCounts(self._truth, shares, size, self._rng))
         return batch.count(partitions)
-
-    def _drawn_counts(self, shares: dict[Focus, float], size: int) -> DrawnCounts:
-        return DrawnCounts(self._world, self._model, shares, size, self._subsets.visible, self._rng)
 
     def _chances(self, foci: Sequence[Focus]) -> Floats:
         return self._subsets.chances(foci)
@@ -111,23 +102,23 @@ class NoisyOracle(SamplingOracle):
 
     def _take(self, size: int, request: Request) -> Batch:
         if (law := self._finite_law(request)) is not None:
-            return DrawnAtoms(self._world, *law, size, self._rng)
+            return DrawnAtoms(self._truth.world, *law, size, self._rng)
         if (shares := self._allotment(request, size)) is not None:
-            return self._drawn_counts(shares, size)
+            return DrawnCounts(self._truth, shares, size, self._rng)
         if size > math.ceil(self._most_examples(request)):
             raise UnanswerableQuery(
                 f"This round would draw {size:.2g} examples, and a round may run functions on at "
                 f"most {MAX_DRAWN_ROWS:.0e}. Ask for a wider tolerance or a smaller share, or ask "
                 "only cell queries, whose cost does not grow with the examples."
             )
-        return DrawnRows(self._world, self._model, self._subsets, size, self._rng)
+        return DrawnRows(self._truth, size, self._rng)
 
     def _finite_law(self, request: Request) -> tuple[Nodes, Floats] | None:
         """The support and the flips, if one multinomial over them can answer the whole round."""
         whole = self._subsets.visible == self.dimension
         if not (whole and all(map(counted_on, request.queries))):
             return None
-        support, transition = self.inputs.support, self._model.transition_among(self.classes)
+        support, transition = self.inputs.support, self._truth.model.transition_among(self.classes)
         return None if support is None or transition is None else (support, transition)
 
     def _most_examples(self, request: Request) -> float:

@@ -14,7 +14,7 @@ from oracles.arrays import Floats
 from oracles.backends.batches import Batch, Counted, Rows, no_rows_show, sum_queries
 from oracles.backends.cell_tally import CellTally, corrected_width
 from oracles.backends.confidence import Confidence, Need
-from oracles.backends.reuse import Binding, Spent, is_alone, is_interval
+from oracles.backends.reuse import Binding, Spent, is_interval
 from oracles.distributions import Distribution
 from oracles.interface import (
     Answer,
@@ -34,7 +34,7 @@ from oracles.interface import (
     UnanswerableQuery,
     View,
 )
-from oracles.interface.queries import counted_on, steps_of
+from oracles.interface.queries import counted_on, is_alone, steps_of
 from oracles.noise import Correction
 
 MAX_SAMPLES = 10**18
@@ -65,7 +65,9 @@ class SamplingOracle(Oracle):
     ) -> None:
         classes = len(correction.transition)
         super().__init__(inputs, views=views, noise=noise, classes=classes, delta=delta)
-        self._correction, self._spent = correction, Spent()
+        self.correction = correction
+        """How to undo known noise. A wrapper that takes over examples needs it too."""
+        self._spent = Spent()
         self._confidence = Confidence(self.delta, self.dimension, budget)
 
     @abc.abstractmethod
@@ -97,13 +99,8 @@ class SamplingOracle(Oracle):
             return False
         return bool(self.remaining or self._spent.pool(query)) and super().can_answer(query)
 
-    @property
-    def correction(self) -> Correction:
-        """For a wrapper that takes over examples: how to undo their known noise."""
-        return self._correction
-
     def simulation(self) -> np.random.Generator | None:
-        """For such a wrapper: a random stream of its own, unless the examples are real."""
+        """For a wrapper: a random stream of its own, unless the examples are real."""
         return None
 
     def unspent_rows(self, size: int | None = None) -> Rows:
@@ -187,7 +184,7 @@ class SamplingOracle(Oracle):
         if not all(map(self._spent.pool, request.queries)):
             return False
         # The best available is every example, unless the rest have been set aside.
-        wants_all = _wants_best(request) and not self._spent.holding_back
+        wants_all = request.wants_best and not self._spent.holding_back
         return self.remaining == 0 or (request.share is None and not wants_all)
 
     def _size(self, request: Request) -> int:
@@ -197,17 +194,14 @@ class SamplingOracle(Oracle):
                 "the families of the round that spent them, may use them again. Ask through a "
                 "QueryFamily, keep some back with ask(..., rounds=), or use a new oracle."
             )
-        if request.share is None and not _wants_best(request):
-            size = math.ceil(min(self._examples_needed(request), self.remaining))
-        elif request.share in (None, 1):  # A float cannot hold every large integer.
-            size = int(self.remaining)
-        else:
-            size = int(max(self.remaining * (request.share or 1), 1))
-        return int(min(size, request.most))
+        allowance = int(request.allowance(self.remaining))
+        if request.share is None and not request.wants_best:
+            return math.ceil(min(self._examples_needed(request), allowance))
+        return allowance
 
     def _open_ended(self, request: Request) -> Round[Answer]:
         """A pilot finds the variance. Its examples answer nothing, so it needs no ``delta``."""
-        if _wants_best(request):
+        if request.wants_best:
             raise UnanswerableQuery(
                 "This oracle draws as many examples as a tolerance needs, so it has no best "
                 "available answer. Give every query a tolerance, or the oracle a budget "
@@ -238,10 +232,9 @@ class SamplingOracle(Oracle):
         examples, so there a tolerance that is only an aim gets enough for any labels."""
         if not request.strict and all(map(counted_on, request.queries)):
             return 0
-        dilution = max(map(self._dilution, request.queries))
-        if not _WORTH_A_PILOT <= min(worst, request.most) / dilution < math.inf:
+        dilution = max(self._visibility(query)[1] for query in request.queries)
+        if not _WORTH_A_PILOT <= (rows := min(worst, request.most) / dilution) < math.inf:
             return 0
-        rows = min(worst, request.most) / dilution
         return min(rows / 16, 32 * math.sqrt(rows), _LARGEST_PILOT) * dilution
 
     def _examples_needed(self, request: Request, pilot: Round[Answer] | None = None) -> float:
@@ -274,21 +267,18 @@ class SamplingOracle(Oracle):
         [coordinate], [edges] = steps.partition.focus, steps.partition.edges
         below = np.searchsorted(self._sorted_columns[coordinate], edges) / _SIZING_ROWS
         masses = np.diff(np.concatenate([[0], below, [1]]))
-        squares = np.square(self._correction.inverse @ values).max(axis=1)
+        squares = np.square(self.correction.inverse @ values).max(axis=1)
         return 1.05 * math.sqrt((masses @ squares).max())
 
-    def _dilution(self, query: AnyQuery) -> float:
-        """The examples that it takes to get one row's worth of this query."""
-        return self._visibility(query)[1]
-
     def _visibility(self, query: AnyQuery) -> tuple[float, float]:
-        """The chance of the query's rarest focus, and its dilution."""
+        """The chance of the query's rarest focus, and its dilution: the examples that it takes to
+        get one row's worth."""
         chances = self._chances([term.focus for term in query.terms(self.dimension)])
         own = chances.diagonal()
         return min(own.tolist()), float((chances / own / own[:, None]).sum()) / chances.size
 
     def _need(self, query: AnyQuery, tolerance: float, request: Request) -> Need:
-        delta, gain = self._confidence.of_query(request), self._correction.gain
+        delta, gain = self._confidence.of_query(request), self.correction.gain
         if isinstance(query, CellQuery):
             tolerance *= 1 - INTEGRATION_SHARE
             if is_interval(query) and not self.can_refine:
@@ -304,7 +294,7 @@ class SamplingOracle(Oracle):
                 return Need(2 * gain * float(steps.intervals.max()), tolerance, delta, 1)
             levels = 1 if steps.levels is None else len(steps.levels)
             entries = steps.values[0, 0].size * levels
-            return Need(corrected_width(steps, self._correction), tolerance, delta, entries)
+            return Need(corrected_width(steps, self.correction), tolerance, delta, entries)
         terms, log_choices = self._terms(query), 0.0
         if isinstance(query, Member) and not self.can_refine:
             log_choices = self._log_choices(query.family)
@@ -320,7 +310,7 @@ class SamplingOracle(Oracle):
         return x, np.arange(len(x)) % self.classes
 
     def _terms(self, query: AnyQuery) -> list[Term]:
-        return [self._correction.term(term) for term in query.terms(self.dimension)]
+        return [self.correction.term(term) for term in query.terms(self.dimension)]
 
     def _answers(
         self, request: Request, fresh: Batch | None, bindings: dict[QueryFamily, Binding]
@@ -361,7 +351,7 @@ class SamplingOracle(Oracle):
         for batch, alone in dict.fromkeys((b, t[1]) for t, pool in pool_of.items() for b in pool):
             # All of a round's partitions together, so that a simulation draws once.
             served = [t for t, pool in pool_of.items() if batch in pool and t[1] == alone]
-            found = (batch.count_alone if alone else batch.count)([cells for cells, _ in served])
+            found = batch.count([cells for cells, _ in served], alone=alone)
             for table, new in zip(served, found, strict=True):
                 counts[table] = counts[table] + new if table in counts else new
         tallies = {t: self._tally(*t, counts[t], pool, fresh, delta) for t, pool in pool_of.items()}
@@ -381,13 +371,13 @@ class SamplingOracle(Oracle):
         delta: float,
     ) -> CellTally:
         samples, uniform = sum(batch.size for batch in pool), None
-        if not counted.counts.any():
+        if not np.count_nonzero(counted.counts):
             raise no_rows_show(partition.focus, samples, alone=alone)
         if len(partition.focus) == 1 and not self.can_refine:
             whole = samples == self.all_examples and all(isinstance(batch, Rows) for batch in pool)
             uniform = self._confidence.of_intervals(planned=whole or len(pool) == 1, alone=alone)
         all_fresh = len(pool) == 1 and fresh is not None
-        return CellTally(counted, self._correction, samples, delta if all_fresh else None, uniform)
+        return CellTally(counted, self.correction, samples, delta if all_fresh else None, uniform)
 
     def _shared_rows(
         self,
@@ -426,7 +416,3 @@ class SamplingOracle(Oracle):
             f"tolerance={asked:.3g} is out of reach: {cause}. "
             "Ask for a wider tolerance, or pass strict=False to take the best available."
         )
-
-
-def _wants_best(request: Request) -> bool:
-    return any(query.tolerance is None for query in request.queries)

@@ -1,4 +1,4 @@
-"""Answers from rows that are read again for each round, because memory cannot hold them."""
+"""Answers from real rows, which need not fit in memory."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,21 +9,15 @@ from oracles.backends.arguments import as_inputs, declared_noise
 from oracles.backends.batches import Rows
 from oracles.backends.sampling import SamplingOracle
 from oracles.distributions import Distribution
-from oracles.interface import (
-    DEFAULT_DELTA,
-    Bound,
-    Focus,
-    Request,
-    View,
-)
+from oracles.interface import DEFAULT_DELTA, Bound, Focus, Request, View
 from oracles.noise import Correction
 
 
 class StreamOracle(SamplingOracle):
-    """A `TableOracle` over any `Rows`, such as files, that show the sets of coordinates ``views``.
+    """Any real `Rows`, such as files, that show the sets of coordinates ``views``.
 
     A pass reads every row, so the first round spends them all. Later rounds may ask for
-    one-coordinate cells, and for the families of the first.
+    one-coordinate cells, and for the families of the first. A subclass may divide the rows.
     """
 
     def __init__(

@@ -74,7 +74,8 @@ class Sums:
 
 
 def origin(term: Term) -> Any:
-    return np.minimum(np.maximum(0.0, term.bounds[0]), term.bounds[1])
+    low, high = term.bounds
+    return np.clip(0.0, low, high) if isinstance(low, np.ndarray) else min(max(0.0, low), high)
 
 
 def sum_terms(terms: Sequence[Term], weights: Sequence[float], block: Block) -> Sums:
@@ -99,7 +100,7 @@ def _parts(
     if len(terms) == 1:
         shown = block.seen_by(terms[0])
         values = terms[0].values(shown.x, shown.y) if len(shown.y) else None
-        if values is not None and np.any(start):
+        if values is not None and np.count_nonzero(start):
             values = np.asarray(values) - start
         return values, np.ones(len(shown.y)), shown.weights
     parts, row_weights = None, np.zeros(len(block))

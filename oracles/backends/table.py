@@ -13,16 +13,15 @@ from oracles.backends.arguments import (
     as_labels,
     as_numbers,
     as_weights,
-    declared_noise,
     in_order_of,
     require_complete_rows,
 )
 from oracles.backends.batches import Batch, Rows
 from oracles.backends.blocks import Block, Patterns, shared_columns
-from oracles.backends.sampling import PROBE_ROWS, SamplingOracle
+from oracles.backends.sampling import PROBE_ROWS
+from oracles.backends.stream import StreamOracle
 from oracles.distributions import Distribution, Empirical
 from oracles.interface import DEFAULT_DELTA, Bound, Focus, Request
-from oracles.noise import Correction
 
 
 @attrs.frozen(eq=False)
@@ -61,7 +60,7 @@ class OwnRows(Empirical):
         return int(vars(self)["_dimension"])
 
 
-class TableOracle(SamplingOracle):
+class TableOracle(StreamOracle):
     """Rows ``X``, in which NaN marks a hidden value, with labels ``y`` from 0 up, or with none.
 
     ``reference`` is the input distribution, or a table of other, unlabelled rows whose complete
@@ -90,7 +89,8 @@ class TableOracle(SamplingOracle):
         x = as_numbers(X, "X")
         labels, classes = as_labels(y, len(x), classes)
         inputs: Distribution = OwnRows(x.shape[1], self._set_aside)
-        if not (reference is None or _is_same_table(reference := in_order_of(X, reference), x)):
+        reference = in_order_of(getattr(X, "columns", ()), reference)
+        if not (reference is None or _is_same_table(reference, x)):
             inputs = as_inputs(reference)
         if x.shape != (len(labels), inputs.dimension):
             raise ValueError(
@@ -106,31 +106,26 @@ class TableOracle(SamplingOracle):
             complete = np.flatnonzero(self._table.visible.all(axis=0))
             require_complete_rows(len(complete))
             self._probe = self._table.x[complete[:PROBE_ROWS]]
-        super().__init__(
-            inputs,
-            views=Patterns(self._table.visible),
-            noise=declared_noise(bound, classes),
-            correction=Correction.none(classes),
-            budget=len(x) if counts is None else round(counts.sum()),
-            delta=delta,
+        size = len(x) if counts is None else round(counts.sum())
+        rows, views = (
+            _TableRows(self._table, size, classes, slice(None)),
+            Patterns(self._table.visible),
         )
+        super().__init__(rows, views, reference=inputs, bound=bound, delta=delta)
 
     @functools.cached_property
     def _order(self) -> Ints:
         """Tables are often sorted by label or time, so parts of one are drawn at random."""
         return self._rng.permutation(len(self._table))
 
-    def _chances(self, foci: Sequence[Focus]) -> Floats:
-        return shared_columns(self._table.visible, foci, self._table.weights) / self.all_examples
-
     def _take(self, size: int, request: Request) -> Rows:
-        return self._rows(None if size == self.all_examples else lambda order: order[:size])
+        return self._rows if size == self.all_examples else self._part(lambda order: order[:size])
 
-    def _rows(self, choose: Callable[[Ints], Ints] | None) -> _TableRows:
+    def _part(self, choose: Callable[[Ints], Ints]) -> Rows:
         """Those chosen among the unspent rows, in their order. Part of a table of frequencies
         would be no fair sample, so that comes whole."""
-        if choose is None or self._table.weights is not None:
-            return _TableRows(self._table, int(self.all_examples), self.classes, slice(None))
+        if self._table.weights is not None:
+            return self._rows
         places = np.sort(choose(self._order[~self._is_spent[self._order]]))
         return _TableRows(self._table[places], len(places), self.classes, places)
 
@@ -144,7 +139,7 @@ class TableOracle(SamplingOracle):
         complete, table = np.asarray(self._table.visible.all(axis=0)), self._table
         lacking = max(complete.sum() // 2, 2) - np.count_nonzero(complete & self._is_spent)
         if lacking > 0:
-            self._spend(batch := self._rows(lambda order: order[complete[order]][:lacking]))
+            self._spend(batch := self._part(lambda order: order[complete[order]][:lacking]))
             self.ledger = attrs.evolve(self.ledger, samples=self.ledger.samples + batch.size)
         shown = table[np.flatnonzero(complete & self._is_spent)]
         return Empirical(shown.x, shown.weights)  # type: ignore[arg-type]

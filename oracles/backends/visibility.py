@@ -46,9 +46,11 @@ class Subsets(Views):
         return np.asarray(np.take([self.chance(size) for size in range(unions.max() + 1)], unions))
 
     def most_shown(self, foci: Iterable[Focus]) -> int:
-        """A limit on how many of these distinct sets one fragment can show."""
-        sizes = Counter(map(len, foci))
-        return sum(min(count, math.comb(self.visible, size)) for size, count in sizes.items())
+        """A limit on how many of these sets one fragment can show. Repeats count each time."""
+        by_size: dict[int, list[int]] = {}
+        for focus, repeats in Counter(map(frozenset, foci)).most_common():
+            by_size.setdefault(len(focus), []).append(repeats)
+        return sum(sum(each[: math.comb(self.visible, size)]) for size, each in by_size.items())
 
 
 def subsets(inputs: Distribution, visible: int | None) -> Subsets:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import Ints
-from oracles.concepts.columns import complete_columns
+from oracles.concepts.columns import complete_rows
 
 
 def _corner(values: Iterable[float]) -> tuple[float, ...]:
@@ -36,11 +36,7 @@ class AxisBox:
             )
 
     def predict(self, x: ArrayLike) -> Ints:
-        if np.shape(x)[1:] != (len(self.low),):
-            raise ValueError(
-                f"x has shape {np.shape(x)}, but this box needs rows of {len(self.low)} values."
-            )
-        rows = complete_columns(x, slice(None))
+        rows = complete_rows(x, len(self.low))
         inside = np.ones(len(rows), dtype=np.bool_)
         for column, low, high in zip(rows.T, self.low, self.high, strict=True):
             inside &= (low <= column) & (column < high)

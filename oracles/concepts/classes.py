@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracles.arrays import MAX_CLASSES, Floats, Ints, array_field, whole_number
-from oracles.concepts.columns import complete_columns
+from oracles.concepts.columns import complete_rows
 
 
 @attrs.frozen
@@ -39,11 +39,7 @@ class LinearClassifier:
         return int(self.weights.shape[1])
 
     def scores(self, x: ArrayLike) -> Floats:
-        if np.shape(x)[1:] != (self.dimension,):
-            raise ValueError(
-                f"x has shape {np.shape(x)}, but this rule needs rows of {self.dimension} values."
-            )
-        return complete_columns(x, slice(None)) @ self.weights.T + self.intercepts
+        return complete_rows(x, self.dimension) @ self.weights.T + self.intercepts
 
     def predict(self, x: ArrayLike) -> Ints:
         return np.asarray(self.scores(x).argmax(axis=1), dtype=np.int64)

@@ -16,3 +16,9 @@ def complete_columns(x: ArrayLike, coordinates: list[int] | slice) -> Floats:
     if np.isnan(columns).any():
         raise ValueError("x holds NaN in a coordinate that this concept reads; fill the gap.")
     return columns
+
+
+def complete_rows(x: ArrayLike, width: int) -> Floats:
+    if np.shape(x)[1:] != (width,):
+        raise ValueError(f"x has shape {np.shape(x)}, but this rule needs rows of {width} values.")
+    return complete_columns(x, slice(None))

@@ -38,6 +38,10 @@ class Conjunction:
     ones: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
     zeros: tuple[int, ...] = attrs.field(default=(), converter=sorted_coordinates)
 
+    @property
+    def coordinates(self) -> tuple[int, ...]:
+        return self.ones + self.zeros
+
     def predict(self, x: ArrayLike) -> Ints:
         holds = _bits(x, self.ones).all(axis=1) & ~_bits(x, self.zeros).any(axis=1)
         return np.asarray(holds, dtype=np.int64)
@@ -50,8 +54,12 @@ class DecisionList:
     rules: tuple[tuple[int, int, int], ...] = attrs.field(converter=_rules)
     default: int = attrs.field(default=0, converter=_bit)
 
+    @property
+    def coordinates(self) -> tuple[int, ...]:
+        return tuple(coordinate for coordinate, _, _ in self.rules)
+
     def predict(self, x: ArrayLike) -> Ints:
-        bits = _bits(x, (coordinate for coordinate, _, _ in self.rules))
+        bits = _bits(x, self.coordinates)
         labels = np.full(len(bits), self.default)
         for column, (_, bit, label) in zip(bits.T[::-1], self.rules[::-1], strict=True):
             labels[column == bit] = label

@@ -1,7 +1,6 @@
 """The uniform box, with closed forms by inclusion and exclusion over its corners."""
 
 import math
-from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -59,8 +58,7 @@ class Box(Independent):
         self, concept: Concept, partition: Partition, *, tolerance: float | None = None
     ) -> Answer:
         """One halfspace is cheap in any dimension: by a series, or by its few sloped sides."""
-        wide = self.dimension > MAX_CLOSED_FORM_DIMENSION
-        if not (wide and isinstance(concept, Halfspace) and len(partition.focus) == 1):
+        if self._has_positive_below or not isinstance(concept, Halfspace) or partition.focus[1:]:
             return super().label_cells(concept, partition, tolerance=tolerance)
         self._check_coordinates(partition.focus)
         weights, thresholds = self._halfspaces(concept.weights, concept.threshold)
@@ -81,9 +79,9 @@ class Box(Independent):
         offsets, side = edges - self.low[coordinate], self.sides[coordinate]
         return np.asarray(np.clip(offsets / side, 0, 1) if side else offsets > 0, dtype=np.float64)
 
-    def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
-        small = self.dimension <= MAX_CLOSED_FORM_DIMENSION
-        return small and all(len(partition.focus) == 1 for partition in partitions)
+    @property
+    def _has_positive_below(self) -> bool:
+        return self.dimension <= MAX_CLOSED_FORM_DIMENSION
 
     def _positive_below(
         self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats
@@ -98,7 +96,7 @@ class Box(Independent):
     def _positive_given(
         self, weights: Floats, thresholds: Floats, coordinate: int, values: Floats
     ) -> Conditional:
-        if self.dimension > MAX_CLOSED_FORM_DIMENSION:
+        if not self._has_positive_below:
             return super()._positive_given(weights, thresholds, coordinate, values)
         others, needed = self._rest_must_exceed(weights, thresholds, coordinate, values)
         slopes = np.repeat((others * self.sides)[:, None], len(values), axis=1)

@@ -1,7 +1,6 @@
 """Gaussian inputs, with closed forms through the bivariate normal distribution."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -11,7 +10,7 @@ from scipy.special import ndtr, ndtri, owens_t
 
 from oracles.arrays import Floats, Seed, by_value, frozen_floats
 from oracles.concepts import Halfspace
-from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface import ROUNDING, Answer
 from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 
 _FAR = 40.0  # Standard deviations past which the normal distribution function is 0 or 1.
@@ -48,7 +47,7 @@ class Gaussian(Distribution):
         divisor = np.where(scale > 0, scale, 1)
         correlation = self.cov / np.outer(divisor, divisor)
         values, vectors = np.linalg.eigh(correlation)
-        if not np.allclose(correlation, correlation.T, atol=_SLACK) or values[0] < -_SLACK:
+        if np.abs(correlation - correlation.T).max() > 10 * _SLACK or values[0] < -_SLACK:
             raise ValueError(
                 f"cov={self.cov} is not a covariance: it must be symmetric, with no negative "
                 "eigenvalue."
@@ -108,8 +107,7 @@ class Gaussian(Distribution):
         both = _both_below(scores[:1], directions[:1], scores[1:], directions[1])
         return Answer(max(ndtr(scores).sum() - 2 * both.value[0, 0], 0), 2 * both.tolerance)
 
-    def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
-        return all(len(partition.focus) == 1 for partition in partitions)
+    _has_positive_below = True
 
     def _positive_below(
         self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats
@@ -134,7 +132,7 @@ class Gaussian(Distribution):
     def _standardised(self, weights: Floats, thresholds: Floats | float) -> tuple[Floats, Floats]:
         """Each halfspace as ``direction @ z > -score``, for a standard normal z."""
         loadings = weights @ self._factor
-        spread = np.linalg.norm(loadings, axis=1)
+        spread = np.sqrt(np.vecdot(loadings, loadings))
         # Weights in the null space leave only rounding behind.
         spread[spread < 1e-14 * (np.abs(weights) @ np.sqrt(self.cov.diagonal()))] = 0
         directions = loadings / np.where(spread > 0, spread, np.inf)[:, None]
@@ -147,9 +145,9 @@ def normal_density(z: Floats | float) -> Any:
 
 def _scores(margins: Floats, spread: Floats) -> Floats:
     """``margins / spread``; with no spread, a margin of zero is on the negative side."""
-    with np.errstate(over="ignore"):
-        scores = margins / np.where(spread > 0, spread, 1)
-    return np.where(spread > 0, scores.clip(-_FAR, _FAR), np.where(margins > 0, _FAR, -_FAR))
+    reach = _FAR * spread
+    scores = margins.clip(-reach, reach) / np.where(spread > 0, spread, 1)
+    return scores if spread.all() else np.where(spread > 0, scores, _FAR * (2 * (margins > 0) - 1))
 
 
 def bivariate_normal(a: Floats, b: Floats, cosine: Floats, sine: Floats) -> Floats:

@@ -7,10 +7,13 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, as_tuple, frozen_floats
+from oracles.concepts import Concept, Conjunction, DecisionList, Parity
+from oracles.interface import ROUNDING, Answer, Partition
 from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 from oracles.interface.inputs.nodes import Moments, Nodes
 
 MAX_ENUMERATED_BITS = 18
+_MOST_SUMMED_VALUES = 2**21
 
 
 class Independent(Distribution):
@@ -118,11 +121,27 @@ class BooleanCube(Independent):
 
     @functools.cached_property
     def support(self) -> Nodes | None:
-        if self.dimension > MAX_ENUMERATED_BITS:
-            return None
-        bits = (np.arange(2**self.dimension)[:, None] >> np.arange(self.dimension)) & 1
-        weights = np.where(bits, self.mean, 1 - self.mean).prod(axis=1)
-        return Nodes(bits[weights > 0].astype(np.float64), weights[weights > 0])
+        small = self.dimension <= MAX_ENUMERATED_BITS
+        return self._every_setting(list(range(self.dimension))) if small else None
+
+    def label_cells(
+        self, concept: Concept, partition: Partition, *, tolerance: float | None = None
+    ) -> Answer:
+        """A rule reads few bits, so a sum over those and the focus is exact in any dimension."""
+        if self.support is None and type(concept) in (Conjunction, DecisionList, Parity):
+            read = sorted({*concept.coordinates, *partition.focus})  # type: ignore[attr-defined]
+            if read[-1] < self.dimension and self.dimension << len(read) <= _MOST_SUMMED_VALUES:
+                cells = self._every_setting(read).label_cells(concept, partition)
+                return Answer(cells.mean, ROUNDING)
+        return super().label_cells(concept, partition, tolerance=tolerance)
+
+    def _every_setting(self, coordinates: list[int]) -> Nodes:
+        """Of these bits, with the others left at 0."""
+        bits = (np.arange(2 ** len(coordinates))[:, None] >> np.arange(len(coordinates))) & 1
+        weights = np.where(bits, self.mean[coordinates], 1 - self.mean[coordinates]).prod(axis=1)
+        points = np.zeros((np.count_nonzero(weights), self.dimension))
+        points[:, coordinates] = bits[weights > 0]
+        return Nodes(points, weights[weights > 0])
 
     def from_unit_cube(self, u: Floats) -> Floats:
         return (u < self.mean).astype(np.float64)

@@ -1,13 +1,11 @@
 """The uniform distribution on a line segment."""
 
-from collections.abc import Sequence
-
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
 from oracles.distributions.box import uniform_weight
-from oracles.interface import ROUNDING, Answer, Partition
+from oracles.interface import ROUNDING, Answer
 from oracles.interface.inputs.distribution import Conditional, Distribution, check_dimension
 
 
@@ -50,8 +48,7 @@ class Segment(Distribution):
         first, last = self._positive_part(weights, thresholds)
         return Answer((last - first).sum() - 2 * max(last.min() - first.max(), 0), ROUNDING)
 
-    def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
-        return all(len(partition.focus) == 1 for partition in partitions)
+    _has_positive_below = True
 
     def _positive_below(
         self, weights: Floats, thresholds: Floats, coordinate: int, edges: Floats

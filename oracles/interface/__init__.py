@@ -1,8 +1,7 @@
 """All that a learner may know of an oracle."""
 
-from oracles.interface.answers import ROUNDING, Answer, CellAnswer, Ledger, Round
+from oracles.interface.answers import ROUNDING, Answer, CellAnswer, Ledger, Round, UnanswerableQuery
 from oracles.interface.conditional import conditional_mean
-from oracles.interface.correlational import correlational
 from oracles.interface.declarations import (
     Bound,
     ClassFlipsUpTo,
@@ -13,11 +12,19 @@ from oracles.interface.declarations import (
     View,
     Views,
 )
-from oracles.interface.errors import UnanswerableQuery
 from oracles.interface.families import Member, QueryFamily
 from oracles.interface.oracle import DEFAULT_DELTA, Oracle, Request
 from oracles.interface.partition import Partition
-from oracles.interface.queries import AnyQuery, CellQuery, Focus, FragmentQuery, Query, Term
+from oracles.interface.queries import (
+    AnyQuery,
+    CellQuery,
+    Focus,
+    FragmentQuery,
+    Query,
+    Term,
+    cell_queries,
+    correlational,
+)
 from oracles.interface.simple import SimpleOracle
 from oracles.interface.steps import StepFunction
 from oracles.interface.values import Outer
@@ -54,6 +61,7 @@ __all__ = [
     "Unmodelled",
     "View",
     "Views",
+    "cell_queries",
     "conditional_mean",
     "correlational",
 ]

@@ -1,4 +1,4 @@
-"""What an oracle gives back, and what it has cost."""
+"""What an oracle gives back, how it refuses, and what it has cost."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -14,8 +14,13 @@ ROUNDING = 1e-12
 MAX_COVARIANCE_ENTRIES = 10_000
 
 
+class UnanswerableQuery(ValueError):
+    """The oracle cannot see a focus or reach a tolerance. The message says what would help."""
+
+
 def _plain(value: Any) -> Any:
-    return float(value) if np.ndim(value) == 0 else np.asarray(value, dtype=np.float64)
+    array = np.asarray(value, dtype=np.float64)
+    return array if array.ndim else float(array)
 
 
 @attrs.frozen(eq=False)
@@ -45,7 +50,7 @@ class Answer:
     @property
     def tolerances(self) -> Floats:
         """Each entry's own, which is less than `tolerance` where its range or variance is."""
-        return np.broadcast_to(self._tolerance, np.shape(self.value))
+        return np.full(np.shape(self.value), self._tolerance)
 
     @property
     def variance(self) -> Floats:
@@ -116,7 +121,7 @@ class CellAnswer(Answer):
 
     @property
     def variance(self) -> Floats:
-        shares, inverse = np.clip(self.frequencies, 0, 1), self._inverse()
+        shares, inverse = np.clip(self.frequencies, 0, 1), self.inverse
         each_example = np.maximum(shares @ inverse**2 - (shares @ inverse) ** 2, 0)
         added = self.noise_variance * np.square(inverse).sum(axis=0)
         return np.asarray(each_example / self.effective_size + added)
@@ -124,14 +129,16 @@ class CellAnswer(Answer):
     @property
     def covariance(self) -> Floats:
         self._few_entries()
-        shares, inverse = np.clip(self.frequencies, 0, 1).ravel(), self._inverse()
+        shares, inverse = np.clip(self.frequencies, 0, 1).ravel(), self.inverse
         observed = np.diag(shares / self.effective_size + self.noise_variance)
         observed -= np.outer(shares, shares) / (self.effective_size * max(shares.sum(), 1))
         by_cell = (len(shares), -1, len(inverse))
         half = (observed.reshape(by_cell) @ inverse).reshape(observed.shape)
         return np.asarray(half.T.reshape(by_cell) @ inverse).reshape(observed.shape)
 
-    def _inverse(self) -> Floats:
+    @property
+    def inverse(self) -> Floats:
+        """The matrix that turned `frequencies` into `value`."""
         if self.correction is None:
             return np.eye(self.frequencies.shape[-1])
         return np.asarray(np.linalg.inv(self.correction), dtype=np.float64)

@@ -20,8 +20,7 @@ def as_code(value: object, most_entries: float = _MOST_ENTRIES) -> str:
         return written(value.tolist())
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    if type(value) in (list, tuple):
-        assert isinstance(value, list | tuple)
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         return f"[{', '.join(map(written, value))}]"
     if isinstance(value, Member):
         return f"{as_code(value.family)}.at({as_code(value.w)}, {value.tolerance})"

@@ -32,6 +32,11 @@ def bernstein_deviation(
     return np.sqrt(2 * log_term * np.maximum(variance, 0)) + 7 * width * log_term / 3
 
 
+def gaussian_tail(delta: float) -> float:
+    """Sub-Gaussian noise passes this many deviations, either way, with probability ``delta``."""
+    return math.sqrt(2 * math.log(2 / delta))
+
+
 def entry_delta(delta: float, entries: int) -> float:
     """Every entry gets both bounds, and keeps the tighter."""
     return delta / (2 * entries)

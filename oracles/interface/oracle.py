@@ -9,13 +9,11 @@ import attrs
 import numpy as np
 
 from oracles.arrays import MAX_CLASSES, Floats, probability, whole_number
-from oracles.interface.answers import Answer, CellAnswer, Ledger, Round
-from oracles.interface.budgets import plan_round
+from oracles.interface.answers import Answer, CellAnswer, Ledger, Round, UnanswerableQuery
 from oracles.interface.declarations import Clean, ListedViews, Noise, View, Views
-from oracles.interface.errors import UnanswerableQuery
-from oracles.interface.families import QueryFamily
+from oracles.interface.families import Member, QueryFamily
 from oracles.interface.inputs.distribution import Distribution
-from oracles.interface.queries import AnyQuery, CellQuery, Focus
+from oracles.interface.queries import AnyQuery, CellQuery, Focus, counted_on
 
 DEFAULT_DELTA = 0.01
 
@@ -34,6 +32,16 @@ class Request:
     """The most examples to spend."""
     rounds: int | None = None
     """How many the learner has still to ask, this one included, if it said."""
+
+    @property
+    def wants_best(self) -> bool:
+        return any(query.tolerance is None for query in self.queries)
+
+    def allowance(self, remaining: float) -> float:
+        """The most that this round may spend of what is left of a budget."""
+        if self.share is not None and self.share < 1:  # A float cannot hold every large integer.
+            remaining = min(max(remaining * self.share, 1), remaining)
+        return min(remaining, self.most)
 
     def shortfall(self, answers: Iterable[Answer]) -> tuple[float, float] | None:
         """The tolerances asked for and reached, for the first answer that falls short."""
@@ -165,7 +173,7 @@ class Oracle(abc.ABC):
         with the one it reached.
         """
         checked = self._checked(queries)
-        share, most = plan_round(checked, self.remaining, rounds, share, most)
+        share, most = _planned(checked, self.remaining, rounds, share, most)
         if not checked:
             return Round(())
         # The slices sum to delta. A refusal tells one bit about the rows, so it takes one too.
@@ -214,3 +222,30 @@ class Oracle(abc.ABC):
             values=self.ledger.values + sum(np.size(answer.value) for answer in answers),
             smallest_tolerance=min(self.ledger.smallest_tolerance, *tolerances),
         )
+
+
+def _planned(
+    queries: Sequence[AnyQuery],
+    remaining: float,
+    rounds: int | None,
+    share: float | None,
+    most: float,
+) -> tuple[float | None, float]:
+    """The ``share`` and ``most`` of a request, from the options of `Oracle.ask`."""
+    if share is not None and not 0 < share <= 1:
+        raise ValueError(f"share={share!r} must lie in (0, 1].")
+    if not most >= 1:
+        raise ValueError(f"most={most!r} must be at least one example.")
+    if rounds is None:
+        return share, most
+    if share is not None:
+        raise ValueError(f"Give rounds={rounds!r} or share={share!r}, but not both.")
+    rounds = whole_number(rounds, "rounds")
+    # A family's rows answer all of its rounds, so there is nothing to divide.
+    if math.isinf(remaining) or all(isinstance(query, Member) for query in queries):
+        return None, most
+    # Counting takes no longer with more examples. Running a function does, so that takes no
+    # more of its part than the tolerance needs.
+    if all(map(counted_on, queries)):
+        return 1 / rounds, most
+    return None, min(most, max(remaining / rounds, 1))

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints, frozen_floats, whole_number
+from oracles.arrays import Floats, Ints, frozen_floats, slices, whole_number
 
 MAX_CELLS = 2_000_000
 
@@ -22,9 +22,17 @@ def as_focus(coordinates: Iterable[int]) -> tuple[int, ...]:
     return focus
 
 
+class _CheckedEdges(tuple[Floats, ...]):
+    """Edges pass from partition to query and back in every round, and need checking only once."""
+
+    __slots__ = ()
+
+
 def as_edges(edges: Iterable[ArrayLike]) -> tuple[Floats, ...]:
+    if isinstance(edges, _CheckedEdges):
+        return edges
     name = "each entry of edges (one list for each coordinate, without the infinite ends)"
-    arrays = tuple(frozen_floats(row, name, ndim=1) for row in edges)
+    arrays = _CheckedEdges(frozen_floats(row, name, ndim=1) for row in edges)
     for row in arrays:
         if (row[1:] <= row[:-1]).any():
             raise ValueError(f"edges {row} must increase strictly; sort them and drop repeats.")
@@ -40,8 +48,8 @@ def _edges_reached(edges: Floats, values: Floats) -> Ints:
     if len(edges) > 100 or len(values) < 2000:
         return np.searchsorted(edges, values, side="right")
     reached = np.zeros(len(values), dtype=np.uint8)
-    for start in range(0, len(values), 2**15):
-        block, total = values[start : start + 2**15].copy(), reached[start : start + 2**15]
+    for rows in slices(len(values), 2**15):
+        block, total = values[rows].copy(), reached[rows]
         for edge in edges:
             total += (block >= edge).view(np.uint8)
     return reached.astype(np.int64)
@@ -99,7 +107,7 @@ class Partition:
     def refines(self, coarse: "Partition") -> bool:
         edges = dict(zip(self.focus, self.edges, strict=True))
         return all(
-            coordinate in edges and np.isin(row, edges[coordinate]).all()
+            coordinate in edges and set(row.tolist()).issubset(edges[coordinate].tolist())
             for coordinate, row in zip(coarse.focus, coarse.edges, strict=True)
         )
 

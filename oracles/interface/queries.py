@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Ints, class_labels, one_hot
 from oracles.interface.partition import Partition, as_edges, as_focus, edges_key
 from oracles.interface.steps import StepFunction
 from oracles.interface.values import (
@@ -174,12 +174,19 @@ class CellQuery:
         return [Term(functools.partial(self._indicators, classes), self.focus, self.bounds)]
 
     def _indicators(self, classes: int, x: Floats, y: Ints) -> Any:
-        slots = classes * self.partition.locate(x) + y
-        return slots[:, None] == np.arange(classes * self.partition.size)
+        return one_hot(classes * self.partition.locate(x) + y, classes * self.partition.size)
 
 
 AnyQuery: TypeAlias = Query | FragmentQuery | CellQuery
 Functional = TypeVar("Functional", bound=Query | FragmentQuery)
+
+
+def cell_queries(partitions: Iterable[Partition], tolerance: float | None) -> list[CellQuery]:
+    return [CellQuery(each.focus, each.edges, tolerance) for each in partitions]
+
+
+def is_alone(query: AnyQuery) -> bool:
+    return isinstance(query, CellQuery) and query.alone
 
 
 def steps_of(query: AnyQuery) -> StepFunction | None:
@@ -212,3 +219,21 @@ def _with_labels(query: Functional, labels: Ints) -> Functional:
     if (step_function := steps_of(query)) is not None:
         changes["function"] = step_function.with_labels(labels)
     return attrs.evolve(query, **changes)
+
+
+def correlational(
+    function: Callable[[Floats], ArrayLike],
+    focus: Iterable[int] | None = None,
+    tolerance: float | None = None,
+) -> Query:
+    """The mean of ``function(x)``, within [-1, 1], times the label as -1 or +1.
+
+    With two classes and known inputs, every query is one of these plus a mean that needs no
+    label (Bshouty and Feldman, 2002). So a lower bound for these holds for all.
+    """
+
+    def signed(x: Floats, y: Ints) -> Floats:
+        signs = 2 * class_labels(y, name="A correlational query's y") - 1
+        return np.asarray(np.transpose(function(x)) * signs).T
+
+    return Query(signed, focus, tolerance, (-1, 1))

@@ -10,8 +10,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from oracles.interface.answers import Answer, CellAnswer, Round, weighted_sum
-from oracles.interface.errors import UnanswerableQuery
+from oracles.interface.answers import Answer, CellAnswer, Round, UnanswerableQuery, weighted_sum
 from oracles.interface.oracle import Oracle, Request
 from oracles.interface.queries import AnyQuery, CellQuery, Focus, Query, Term, steps_of
 from oracles.interface.values import envelope

@@ -14,7 +14,7 @@ from oracles.interface.partition import Partition
 
 
 def _values(values: ArrayLike) -> Floats:
-    return frozen_floats(np.ravel(values), "values", ndim=1).reshape(np.shape(values))
+    return frozen_floats(values, "values", ndim=None)
 
 
 def _levels(levels: ArrayLike | None) -> Floats | None:

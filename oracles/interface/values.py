@@ -16,12 +16,15 @@ _SLACK = 1e-9  # Of the width, for rounding.
 
 
 def as_bounds(bounds: Iterable[Any]) -> Bounds:
-    low, high = np.broadcast_arrays(*(np.array(end, dtype=np.float64) for end in bounds))
+    low, high = (np.array(end, dtype=np.float64) for end in bounds)
     if not ((-np.inf < low) & (low < high) & (high < np.inf)).all():
         raise ValueError(
             f"bounds={bounds!r} must be finite with low < high; clip an unbounded function."
         )
-    return (low, high) if low.ndim else (float(low), float(high))
+    if low.ndim or high.ndim:
+        low, high = np.broadcast_arrays(low, high)
+        return low, high
+    return float(low), float(high)
 
 
 def bounds_key(bounds: Bounds) -> tuple[tuple[int, ...], bytes]:
@@ -121,6 +124,9 @@ def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
         return
     least, most = _extremes(values, by_entry=by_entry)
     lowest, highest = widened((low, high))
+    if not by_entry and lowest < least and most < highest:  # Never so for NaN or infinity.
+        return
+    _require_finite([least, most])
     below, above = least < lowest, most > highest
     if not (below | above).any():
         return
@@ -141,12 +147,11 @@ def require_within(values: Floats | Outer, bounds: Bounds | None) -> None:
 def _extremes(values: Floats | Outer, *, by_entry: bool) -> tuple[Any, Any]:
     if not isinstance(values, Outer):
         axis = 0 if by_entry else None
-        least, most = values.min(axis=axis), values.max(axis=axis)
-        _require_finite(np.abs(least) + np.abs(most))
-        return least, most
+        return values.min(axis=axis), values.max(axis=axis)
     left, right = values.of_factors(lambda each: _extremes(each, by_entry=by_entry))
-    corners = [np.multiply.outer(a, b) for a in left for b in right]
-    return np.min(corners, axis=0), np.max(corners, axis=0)
+    _require_finite(np.concatenate([left, right], axis=-1))
+    corners = np.array([np.multiply.outer(a, b) for a in left for b in right])
+    return corners.min(axis=0), corners.max(axis=0)
 
 
 def _require_finite(values: ArrayLike) -> None:

@@ -1,8 +1,9 @@
 """Noise models, and the query transform that undoes one."""
 
+from collections.abc import Callable
+
 from oracles.noise.attributes import AttributeNoise
 from oracles.noise.correction import Correction
-from oracles.noise.families import NOISE_FAMILIES
 from oracles.noise.flips import (
     ClassFlips,
     Flips,
@@ -16,6 +17,19 @@ from oracles.noise.malicious import MaliciousExamples
 from oracles.noise.margins import BoundaryFlips, OverlappingClasses, TsybakovNoise, gaussian_classes
 from oracles.noise.model import NoiseModel
 from oracles.noise.targeted import DecoyFlips, Poison, RegionFlips
+
+NOISE_FAMILIES: dict[str, Callable[[float], NoiseModel]] = {
+    "uniform": UniformFlips,
+    "class-conditional": OneSidedFlips,
+    "massart": MassartNoise,
+    "tsybakov": TsybakovNoise,
+    "boundary": BoundaryFlips,
+    "malicious": MaliciousExamples,
+    "attribute": AttributeNoise,
+    "overlap": OverlappingClasses,
+    "pair": PairFlips,
+}
+"""The noise models by name, each as a function of one rate."""
 
 __all__ = [
     "NOISE_FAMILIES",

@@ -1,13 +1,15 @@
 """The one query transform that undoes known label noise (Kearns, 1998)."""
 
+import contextlib
 import functools
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Ints, frozen_floats
 from oracles.interface import Term
-from oracles.interface.values import as_bounds
+
+_MOST_GAIN = 1e12  # An inverse with larger entries is that of rounding errors.
 
 
 def is_identity(matrix: Floats) -> bool:
@@ -19,14 +21,13 @@ def relabelled(term: Term, matrix: Floats) -> Term:
 
     def function(x: Floats, y: Ints) -> Floats:
         # Transposing lets one weight for each row multiply vector values too.
-        parts = (matrix[y, k] * term(x, np.full_like(y, k)).T for k in range(len(matrix)))
-        return np.asarray(sum(parts)).T
+        parts = (chances.take(y) * term(x, np.full(len(y), k)).T for k, chances in columns)
+        return np.asarray(functools.reduce(np.add, parts)).T
 
-    low, high = term.bounds
-    ups, downs = np.maximum(matrix, 0).sum(axis=1), np.minimum(matrix, 0).sum(axis=1)
-    lows = np.multiply.outer(ups, low) + np.multiply.outer(downs, high)
-    highs = np.multiply.outer(ups, high) + np.multiply.outer(downs, low)
-    return Term(function, term.focus, as_bounds([lows.min(0), highs.max(0)]), gaps=term.gaps)
+    # Each row sums to one, so its negative weights reach equally far past either end.
+    columns, (low, high) = list(enumerate(matrix.T)), term.bounds
+    reach = (high - low) * max(-float(np.minimum(matrix, 0).sum(axis=1).min()), 0)
+    return Term(function, term.focus, (low - reach, high + reach), gaps=term.gaps)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -42,16 +43,18 @@ class Correction:
 
     @inverse.default
     def _inverse(self) -> Floats:
-        if np.linalg.matrix_rank(self.transition) < len(self.transition):
-            raise ValueError(
-                f"The transition {self.transition.tolist()} makes some classes look alike, so it "
-                "cannot be undone. Pass corrected=False."
-            )
-        return np.asarray(np.linalg.inv(self.transition), dtype=np.float64)
+        with contextlib.suppress(np.linalg.LinAlgError):
+            if np.abs(inverse := np.linalg.inv(self.transition)).max() < _MOST_GAIN:
+                return np.asarray(inverse, dtype=np.float64)
+        raise ValueError(
+            f"The transition {self.transition.tolist()} makes some classes look alike, so it "
+            "cannot be undone. Pass corrected=False."
+        )
 
-    @classmethod
-    def none(cls, classes: int) -> "Correction":
-        return cls(np.eye(classes))
+    @staticmethod
+    @functools.lru_cache(maxsize=8)
+    def none(classes: int) -> "Correction":
+        return Correction(frozen_floats(np.eye(classes), "transition", ndim=2))
 
     @functools.cached_property
     def undone(self) -> Floats | None:

@@ -237,9 +237,7 @@ class MassartNoise(Flips):
         default=None, validator=attrs.validators.optional(attrs.validators.is_callable())
     )
 
-    @property
-    def target_is_optimal(self) -> bool:
-        return True
+    target_is_optimal = True
 
     @property
     def _is_plain_value(self) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from oracles.arrays import Floats, Ints, flip_rate, frozen_floats, probability
+from oracles.arrays import Floats, Ints, flip_rate, frozen_floats, one_hot, probability
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian, Mixture
 from oracles.interface import Focus
@@ -39,20 +39,15 @@ class _MarginFlips(Flips):
     def _fit(self, distances: Floats, masses: Floats) -> Profile:
         """The profile, given the inputs' distinct absolute margins in rising order."""
 
-    @property
-    def target_is_optimal(self) -> bool:
-        return True
-
-    @property
-    def _is_plain_value(self) -> bool:
-        return True
+    target_is_optimal = True
+    _is_plain_value = True
 
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         return self._profile(world)(_distances(world, x))
 
     def flipped_to(self, x: Floats, y: Ints, world: World) -> Ints:
         scores = cast(_Scoring, world.target).scores(x)
-        others = np.where(y[:, None] == np.arange(world.classes), -np.inf, scores)
+        others = np.where(one_hot(y, world.classes), -np.inf, scores)
         return np.asarray(others.argmax(axis=1))
 
     def _stage(self, world: World, focus: Focus) -> tuple[World, list[int], FlipRates]:

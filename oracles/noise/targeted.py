@@ -44,9 +44,7 @@ class DecoyFlips(Flips):
 
     __repr__ = whole_code
 
-    @property
-    def target_is_optimal(self) -> bool:
-        return True
+    target_is_optimal = True
 
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         return np.where(self.flipped_to(x, y, world) != y, self.rate, 0.0)
@@ -64,9 +62,7 @@ class RegionFlips(Flips):
 
     __repr__ = whole_code
 
-    @property
-    def target_is_optimal(self) -> bool:
-        return True
+    target_is_optimal = True
 
     def flip_rates(self, x: Floats, y: Ints, world: World) -> Floats:
         return np.where(predicted(self.region, x, 2), self.rate, 0.0)

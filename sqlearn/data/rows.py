@@ -128,26 +128,16 @@ class SourceRows(Rows):
         yield from rows_left_out(self.tally.unlabelled, "label")
         yield from rows_left_out(self.tally.blank, "value for any feature")
 
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._merged(self.tally.tables, partitions, super().count)
-
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._merged(self.tally.alone, partitions, super().count_alone)
-
-    def _merged(
-        self,
-        tables: Sequence[Floats],
-        partitions: Sequence[Partition],
-        count: Callable[[Sequence[Partition]], list[Counted]],
-    ) -> list[Counted]:
-        """From the first pass's ``tables`` where their cells add up to these, else by ``count``."""
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
+        """From the first pass's tables where their cells add up to these, else by another."""
+        tables = self.tally.alone if alone else self.tally.tables
         ready = {}
         for partition in partitions:
             fine = Partition(partition.focus[:1], [self._edges[partition.focus[0]]])
             if fine == partition or fine.refines(partition):
                 ready[partition] = Counted(fine.merge(tables[fine.focus[0]], partition))
         if others := [partition for partition in partitions if partition not in ready]:
-            ready.update(zip(others, count(others), strict=True))
+            ready.update(zip(others, super().count(others, alone=alone), strict=True))
         return [ready[partition] for partition in partitions]
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:

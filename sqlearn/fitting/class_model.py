@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, softmax
 
-from oracles.arrays import Floats, frozen_floats
+from oracles.arrays import Floats, frozen_floats, one_hot
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Label
 from sqlearn.data.names import value_key
@@ -30,10 +30,8 @@ def as_columns(features: Sequence[Feature], x: Floats) -> Floats:
     columns, start = np.empty((len(x), len(column_terms(features)))), 0
     for feature, values in zip(features, x.T, strict=True):
         own = columns[:, start : (start := start + feature.width)]
-        own[:] = values[:, None]
-        if feature.levels:
-            own[:] = own == np.arange(1, own.shape[1] + 1)
-            own[np.isnan(values)] = np.nan
+        own[:] = one_hot(values - 1, feature.width) if feature.levels else values[:, None]
+        own[np.isnan(values)] = np.nan
     return columns
 
 

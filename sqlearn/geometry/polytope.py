@@ -112,7 +112,7 @@ class SearchRegion:
         # The Hessian is rows.T (3 diag(leverage) - 2 P * P) rows. Keeping only the diagonal of
         # P * P stays within a factor 3 of it, and avoids a matrix with an entry for each pair.
         scaled = rows * np.sqrt(leverage * (3 - 2 * leverage))[:, None]
-        self._metric = self._centred_metric = _whitening(upper_gram(scaled))
+        self._metric = self._centred_metric = _inverse_factor(upper_gram(scaled))
         step = self._metric @ (descent @ self._metric)
         self._slack_changes = changes = rows @ step
         length = REACH / max(-changes.min(), REACH)
@@ -121,7 +121,7 @@ class SearchRegion:
 
     def _normalise(self) -> None:
         """Change frame so that H is the identity; a row's leverage is then its squared length."""
-        change = _whitening(upper_gram(self.rows))
+        change = _inverse_factor(upper_gram(self.rows))
         self.barrier -= float(np.log(change.diagonal()).sum())
         self.rows = product(self.rows, change, upper=True)
         self.basis = product(self.basis, change, upper=True)
@@ -132,7 +132,7 @@ class SearchRegion:
         self.rows *= (1 / (1 + slack_changes))[:, None]
 
 
-def _whitening(matrix: Floats) -> Floats:
+def _inverse_factor(matrix: Floats) -> Floats:
     """The upper triangular W with ``W.T @ matrix @ W = I``: the inverse of a Cholesky factor.
 
     Only the upper triangle of ``matrix`` is read.
@@ -144,8 +144,8 @@ def _whitening(matrix: Floats) -> Floats:
             raise FloatingPointError("The polytope is flat to within rounding.")
         return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
     half, result = len(matrix) // 2, np.zeros_like(matrix)
-    result[:half, :half] = first = _whitening(matrix[:half, :half])
+    result[:half, :half] = first = _inverse_factor(matrix[:half, :half])
     coupling = product(first.T, matrix[:half, half:])
-    result[half:, half:] = second = _whitening(matrix[half:, half:] - upper_gram(coupling))
+    result[half:, half:] = second = _inverse_factor(matrix[half:, half:] - upper_gram(coupling))
     result[:half, half:] = product(product(-first, coupling), second)
     return result

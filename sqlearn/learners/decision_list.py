@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Ints, one_hot
 from oracles.concepts import DecisionList
 from oracles.concepts.rules import BIT_EDGE
 from oracles.interface import Answer, AnyQuery, CellQuery, Oracle, Query, UnanswerableQuery
@@ -98,6 +98,6 @@ def _uncaught_queries(
         slots = np.where(
             (bits[:, used] == passing).all(axis=1)[:, None], 2 * bits[:, free] + y[:, None], -1
         )
-        return (slots[..., None] == np.arange(4)).reshape(len(y), -1)
+        return one_hot(slots, 4).reshape(len(y), -1)
 
     return [Query(indicators, None, tolerance)]

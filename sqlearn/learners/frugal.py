@@ -20,7 +20,7 @@ from oracles.arrays import Floats, Ints, Seed
 from oracles.concepts import LinearClassifier
 from oracles.distributions import Distribution, Nodes
 from oracles.interface import Answer, Oracle, Outer, Query, UnanswerableQuery
-from sqlearn.cells.whitening import whitening
+from sqlearn.geometry.whitening import whitening
 from sqlearn.losses.many_class import flip_likelihood
 
 MOST_WEIGHTS, MOST_CLASSES = 400, 10

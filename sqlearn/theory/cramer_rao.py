@@ -8,6 +8,7 @@ from oracles.arrays import Floats, Seed, flip_rate, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution
 from oracles.interface import Partition
+from sqlearn.geometry.whitening import whitening
 
 CELLS = 32
 """For each coordinate. Finer cells would add about 1% to the information on smooth inputs."""
@@ -54,9 +55,7 @@ def _tangents(inputs: Distribution, target: Halfspace) -> tuple[Floats, Floats]:
     """The target as (weights, threshold) with a standard margin, and the ways to move it."""
     scale = np.sqrt(np.diag(inputs.covariance))
     scale[scale == 0] = 1
-    values, vectors = np.linalg.eigh(inputs.covariance / np.outer(scale, scale))
-    kept = values > 1e-12 * values[-1]
-    whiten = (vectors[:, kept] / np.sqrt(values[kept])).T / scale
+    whiten = whitening(inputs.covariance, 1e-12 * inputs.dimension, scale).T
     direction = whiten @ inputs.covariance @ target.weights
     spread = float(np.linalg.norm(direction))
     centre = np.append(target.weights, target.threshold)

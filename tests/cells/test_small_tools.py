@@ -7,7 +7,7 @@ from scipy.stats import norm, rankdata
 from sqlearn.cells.one_way import one_way
 from sqlearn.cells.ranks import mid_ranks, normal_scores
 from sqlearn.cells.score import NORMAL_95
-from sqlearn.cells.whitening import whitening
+from sqlearn.geometry.whitening import whitening
 
 
 def test_whitening_keeps_the_directions_that_vary_in_any_units():

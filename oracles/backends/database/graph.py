@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Floats, slices
 
 LARGEST_EXPONENT = 708.0
 """Beyond it, either way, exp leaves the range of normal doubles."""
@@ -141,6 +141,6 @@ class Graph:
         """A few at a time, since parsers limit the depth of an expression."""
         join = functools.partial(self.node, operation)
         while len(values) > 1:
-            groups = (values[start : start + 16] for start in range(0, len(values), 16))
+            groups = (values[part] for part in slices(len(values), 16))
             values = [join(*group) if len(group) > 1 else group[0] for group in groups]
         return values[0]

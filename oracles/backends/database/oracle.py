@@ -6,20 +6,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Floats, Seed
-from oracles.backends.arguments import as_inputs, declared_noise
+from oracles.arrays import Seed
+from oracles.backends.arguments import as_inputs, in_order_of
 from oracles.backends.batches import Batch, Rows
-from oracles.backends.blocks import Block, Patterns, shared_columns
+from oracles.backends.blocks import Block
 from oracles.backends.database.relation import Pass, Relation
 from oracles.backends.database.rows import DatabaseRows
 from oracles.backends.database.sessions import open_session
-from oracles.backends.sampling import SamplingOracle
+from oracles.backends.sampling import PROBE_ROWS
+from oracles.backends.stream import StreamOracle
 from oracles.distributions import Distribution
-from oracles.interface import DEFAULT_DELTA, Bound, Focus, Request
-from oracles.noise import Correction
+from oracles.interface import DEFAULT_DELTA, Bound, Request
 
 
-class DatabaseOracle(SamplingOracle):
+class DatabaseOracle(StreamOracle):
     """A `TableOracle` whose rows stay in DuckDB or PostgreSQL. NULL and NaN mark hidden values.
 
     ``table`` names a table or a view, or is a pair ``(schema, name)``. ``label`` is a column of 0,
@@ -63,14 +63,10 @@ class DatabaseOracle(SamplingOracle):
             self._relation = relation = Relation(session, label, features, classes, seed)
             inputs = _inputs(reference, relation.features)
             relation.take_census()
-            super().__init__(
-                inputs,
-                views=Patterns(relation.gaps.visible),
-                noise=declared_noise(bound, relation.classes),
-                correction=Correction.none(relation.classes),
-                budget=relation.whole.size,
-                delta=delta,
-            )
+            labels = np.arange(PROBE_ROWS) % relation.classes
+            self._points = Block.with_gaps(inputs.sample(PROBE_ROWS, rng=0), labels)
+            rows = DatabaseRows(relation, relation.whole, self._points)
+            super().__init__(rows, relation.gaps, reference=inputs, bound=bound, delta=delta)
         except BaseException as error:
             session.close()
             if isinstance(error, session.error):
@@ -100,16 +96,11 @@ class DatabaseOracle(SamplingOracle):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _chances(self, foci: Sequence[Focus]) -> Floats:
-        gaps = self._relation.gaps
-        return shared_columns(gaps.visible, foci, gaps.rows) / self.all_examples
-
     def _take(self, size: int, request: Request) -> Rows:
         part = self._unspent
         if size < part.size:
             part = self._relation.first_of(part, size)
-        labels = np.arange(len(self._probe)) % self.classes
-        return DatabaseRows(self._relation, part, Block.with_gaps(self._probe, labels))
+        return DatabaseRows(self._relation, part, self._points)
 
     def _spend(self, batch: Batch) -> None:
         assert isinstance(batch, DatabaseRows)
@@ -118,12 +109,8 @@ class DatabaseOracle(SamplingOracle):
 
 
 def _inputs(reference: Any, features: tuple[str, ...]) -> Distribution:
-    if names := [name for name in getattr(reference, "columns", ()) if isinstance(name, str)]:
-        if missing := [name for name in features if name not in names]:
-            raise ValueError(
-                f"The reference lacks the columns {missing}. Add them, or list the features=."
-            )
-        reference = reference[list(features)]
+    if any(isinstance(name, str) for name in getattr(reference, "columns", ())):
+        reference = in_order_of(features, reference)
     if (inputs := as_inputs(reference)).dimension != len(features):
         raise ValueError(
             f"The reference has {inputs.dimension} columns, but the table has the {len(features)} "

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import attrs
 import numpy as np
 
-from oracles.arrays import MAX_CLASSES, Bools, Floats
+from oracles.arrays import MAX_CLASSES
 from oracles.backends.arguments import as_labels
-from oracles.backends.blocks import Block
+from oracles.backends.blocks import Block, Patterns
 from oracles.backends.database.graph import NotSql
 from oracles.backends.database.sessions import Session
 from oracles.backends.database.statements import aggregated
@@ -55,14 +55,6 @@ class KeyRange:
         return KeyRange(
             first.high, self.high, self.size - first.size, self.checksum - first.checksum
         )
-
-
-@attrs.frozen(eq=False)
-class Gaps:
-    """As ``[coordinate, pattern]``, what rows show; and how many rows have each pattern."""
-
-    visible: Bools
-    rows: Floats
 
 
 class Relation:
@@ -173,11 +165,11 @@ class Relation:
                 "connection with no transaction open, where it can hold a snapshot."
             )
 
-    def gaps_of(self, part: KeyRange) -> Gaps:
+    def gaps_of(self, part: KeyRange) -> Patterns:
         if part == self.whole:
             return self.gaps
         if not self.has_gaps.any():
-            return Gaps(self.gaps.visible[:, :1], np.full(1, float(part.size)))
+            return Patterns(self.gaps.visible[:, :1], np.full(1, float(part.size)))
         found = self._checked("census", part, _grouped(self._gap_codes(), self._select(part)))
         return self._gaps([(*row[2:], row[0]) for row in found])
 
@@ -258,7 +250,7 @@ class Relation:
             )
         return [" + ".join(terms[at : at + _DIGITS]) for at in range(0, len(terms), _DIGITS)]
 
-    def _gaps(self, counted: Sequence[Sequence[int]]) -> Gaps:
+    def _gaps(self, counted: Sequence[Sequence[int]]) -> Patterns:
         """From lines of `_gap_codes`, each followed by its number of rows."""
         table, features = np.array(counted, dtype=np.int64).T, np.arange(len(self.names))
         digits = table[features // _DIGITS] >> 2 * (features[:, None] % _DIGITS) & 3
@@ -267,7 +259,7 @@ class Relation:
                 f"Column {self.features[feature]!r} holds an infinite value. Replace it with a "
                 "number, or with NULL if the value is unknown."
             )
-        return Gaps(digits == _SHOWN, table[-1].astype(np.float64))
+        return Patterns(digits == _SHOWN, table[-1].astype(np.float64))
 
 
 def _grouped(keys: Sequence[str], source: str, *totals: str) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.backends.batches import Counted, Rows
-from oracles.backends.blocks import Block, shared_columns
+from oracles.backends.blocks import Block, Patterns
 from oracles.backends.database.aggregates import Aggregates, Traced, trace
 from oracles.backends.database.graph import Graph, Node, NotSql, Scalar
-from oracles.backends.database.relation import Gaps, KeyRange, Relation
+from oracles.backends.database.relation import KeyRange, Relation
 from oracles.backends.database.totals import RowSource
 from oracles.backends.sums import Sums, sum_terms
 from oracles.interface import Focus, Partition, Term
@@ -36,11 +36,11 @@ class DatabaseRows(Rows):
         vars(self).update(size=self.part.size, classes=self.relation.classes)
 
     @functools.cached_property
-    def _gaps(self) -> Gaps:
+    def _gaps(self) -> Patterns:
         return self.relation.gaps_of(self.part)
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:
-        return shared_columns(self._gaps.visible, foci, self._gaps.rows)
+        return self._gaps.overlap(foci)
 
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
         return self.relation.blocks(self.part, self.reason)
@@ -49,12 +49,6 @@ class DatabaseRows(Rows):
         if isinstance(later, DatabaseRows) and later.part.low == self.part.high:
             return DatabaseRows(self.relation, self.part + later.part, self.probe)
         return None
-
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._counted(partitions, alone=False)
-
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return self._counted(partitions, alone=True)
 
     def sums(
         self, queries: Sequence[Sequence[Term]], weights: Sequence[Sequence[float]]
@@ -74,20 +68,19 @@ class DatabaseRows(Rows):
             found.update(zip(reasons, Rows.sums(streamed, *rest), strict=True))
         return [sums for _, sums in sorted(found.items()) if isinstance(sums, Sums)]
 
-    def _counted(self, partitions: Sequence[Partition], *, alone: bool) -> list[Counted]:
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
         graph = Graph()
         try:
             keys = [self._cell_and_label(graph, partition, alone) for partition in partitions]
             totals = self.relation.source("cells", self.part).totals(keys, [1.0])
         except NotSql as why:
-            streamed = attrs.evolve(self, reason=str(why))
-            return (Rows.count_alone if alone else Rows.count)(streamed, partitions)
-        tables = [np.zeros((*partition.shape, self.classes)) for partition in partitions]
+            return Rows.count(attrs.evolve(self, reason=str(why)), partitions, alone=alone)
+        tables = self.no_counts(partitions)
         for table, key in zip(tables, keys, strict=True):
             for slot, sums in totals[key].items():
                 if slot != _NOT_SHOWN:
-                    table.flat[slot] = sums[1.0]
-        return list(map(Counted, tables))
+                    table.counts.flat[slot] = sums[1.0]
+        return tables
 
     def _cell_and_label(self, graph: Graph, partition: Partition, alone: bool) -> Scalar:
         columns = self._columns(graph, partition.focus)

@@ -1,18 +1,17 @@
 """Sums of expressions at each value of some keys, in as few statements as will hold them."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Floats, slices
 from oracles.backends.database.graph import Node, Scalar
 from oracles.backends.database.statements import MOST_COLUMNS, Layers, SqlDialect, aggregated
 
 _MOST_KEYS = 100
-_Item = TypeVar("_Item")
 
 Totals: TypeAlias = dict[Scalar, dict[int, dict[Scalar, float]]]
 """By key, by the key's value, and by summand."""
@@ -30,9 +29,10 @@ class RowSource:
         totals: Totals = {key: {} for key in keys}
         varying = [key for key in totals if isinstance(key, Node)]
         constant = [key for key in totals if not isinstance(key, Node)]
-        for chunk in _chunks(list(dict.fromkeys(summands)), MOST_COLUMNS - _MOST_KEYS):
+        distinct = list(dict.fromkeys(summands))
+        for chunk in (distinct[part] for part in slices(len(distinct), MOST_COLUMNS - _MOST_KEYS)):
             found: list[tuple[Scalar, float, Floats]] = []
-            for group in _chunks(varying, _MOST_KEYS):
+            for group in (varying[part] for part in slices(len(varying), _MOST_KEYS)):
                 table = self._table(group, chunk)
                 levels, sums = table[:, : len(group)], table[:, len(group) :]
                 # In each line, the keys of the other groupings are NULL.
@@ -51,7 +51,3 @@ class RowSource:
         grouping = f"GROUPING SETS ({', '.join(names)})" if keys else ""
         sql = aggregated([*names, *sums], layers.over(self.select), grouping)
         return np.array([row[2:] for row in self.run(sql, len(keys) or 1)], dtype=np.float64)
-
-
-def _chunks(items: list[_Item], most: int) -> Iterator[list[_Item]]:
-    return (items[start : start + most] for start in range(0, len(items), most))

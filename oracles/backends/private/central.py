@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -117,16 +116,9 @@ class GaussianRounds(PrivateRounds):
     def _deviation(self, tables: int, size: int) -> float:
         return count_deviation(tables, self._rho * size / self._size)
 
-    def _most_shown(self, statistics: Sequence[Statistic]) -> int:
-        repeats = Counter(frozenset(statistic.focus) for statistic in statistics)
-        widths: dict[int, list[int]] = {}
-        for focus, count in repeats.most_common():
-            widths.setdefault(len(focus), []).append(count)
-        visible = self._subsets.visible
-        return sum(sum(counts[: math.comb(visible, width)]) for width, counts in widths.items())
-
     def _plans(self, statistics: Sequence[Statistic], size: int, delta: float) -> list[ReleasePlan]:
-        deviation, plans = self._deviation(self._most_shown(statistics), size), []
+        tables = self._subsets.most_shown(statistic.focus for statistic in statistics)
+        deviation, plans = self._deviation(tables, size), []
         for statistic in statistics:
             cells, width = isinstance(statistic, CellCounts), len(statistic.focus)
             noise = deviation * (1 if cells else math.sqrt(2))

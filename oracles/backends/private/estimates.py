@@ -8,10 +8,9 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.backends.private.randomness import tail
 from oracles.backends.private.statistics import BallSum, CellCounts, Statistic
 from oracles.interface import Answer, AnyQuery, CellAnswer
-from oracles.interface.concentration import hoeffding_deviation
+from oracles.interface.concentration import gaussian_tail, hoeffding_deviation
 from oracles.interface.queries import steps_of
 from oracles.noise import Correction
 
@@ -26,6 +25,9 @@ class Spread:
     deviation: float
     proxy: float = attrs.field(default=attrs.Factory(lambda s: s.deviation, takes_self=True))
     """The deviation of a Gaussian whose tails bound it."""
+
+    def __truediv__(self, scale: float) -> "Spread":
+        return Spread(self.deviation / scale, self.proxy / scale)
 
 
 @attrs.frozen(eq=False)
@@ -73,10 +75,14 @@ class ReleasePlan:
         reach = statistic.reach / statistic.radius
         return self._mean(statistic, mean, self._error(reach, 2 * reach, fewest), rows)
 
+    @property
+    def _rows_doubt(self) -> float:
+        return gaussian_tail(self.delta / 3) * self.rows_noise.proxy
+
     def _rows(self, noisy: float) -> tuple[float, float]:
         """How many show the focus, and a lower bound. Both are constants while the noisy number
         agrees with the declared design, so that a tolerance does not vary with the data."""
-        expected, doubt = self.people * self.chance, tail(self.delta / 3) * self.rows_noise.proxy
+        expected, doubt = self.people * self.chance, self._rows_doubt
         stray = _STEADY * math.sqrt(self.rows_noise.deviation**2 + expected * (1 - self.chance))
         fewest = min(noisy - doubt, max(expected - stray - doubt, expected / 2))
         return max(expected if abs(noisy - expected) <= stray else noisy, 1), fewest
@@ -85,7 +91,7 @@ class ReleasePlan:
         if fewest < 1:
             return np.full(len(reach), math.inf)
         each = self.delta / (3 * len(reach))
-        added = tail(each) * self.noise.proxy + tail(self.delta / 3) * self.rows_noise.proxy * reach
+        added = gaussian_tail(each) * self.noise.proxy + self._rows_doubt * reach
         drawn = hoeffding_deviation(width, fewest, each, self.log_choices)
         if self.interval_delta is not None:
             drawn = min(drawn, hoeffding_deviation(2, fewest, self.interval_delta))

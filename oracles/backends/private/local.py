@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from oracles.arrays import Floats
-from oracles.backends.batches import Counted, Rows
+from oracles.backends.batches import Counted, Rows, count_block
 from oracles.backends.blocks import Block
 from oracles.backends.private.accountant import privacy_epsilon
 from oracles.backends.private.estimates import Released, ReleasePlan, Spread
@@ -19,7 +19,7 @@ from oracles.backends.private.statistics import BallSum, CellCounts, Statistic, 
 from oracles.backends.sampled import MAX_DRAWN_ROWS
 from oracles.backends.sampling import SamplingOracle
 from oracles.backends.table import TableOracle
-from oracles.interface import Oracle, UnanswerableQuery
+from oracles.interface import Oracle, Partition, UnanswerableQuery
 from oracles.interface.inputs.nodes import rows_at_once
 
 MAX_REPORT_ENTRIES = 2_000
@@ -107,7 +107,7 @@ class LocalPrivateOracle(PrivateRounds):
             noise, rounding = self._vectors.noise(people), self._vectors.rounding
             noise = Spread(noise.deviation, noise.proxy + rounding)
             value, presence = _report_scales(statistic)
-            return {"noise": _scaled(noise, 1 / value), "rows_noise": _scaled(noise, 1 / presence)}
+            return {"noise": noise / value, "rows_noise": noise / presence}
         mechanism = self._frequencies(group)
         noise = mechanism.noise(people)
         # Alone, a table's rows are those who do not report the extra symbol. Otherwise they are the
@@ -138,7 +138,7 @@ class LocalPrivateOracle(PrivateRounds):
         if self._simulation is not None:
             counted = self._people.hand_over_counts(people, partitions)
         else:
-            counting = functools.partial(_counts, group, self._subsets.visible)
+            counting = functools.partial(_counts, partitions, self.classes, self._subsets.visible)
             counted = self._people.hand_over(people).total(counting, [()])
         counts = np.concatenate([each.counts.ravel() for each in counted]).astype(np.int64)
         counts = np.append(counts, max(people - counts.sum(), 0))
@@ -159,9 +159,8 @@ class LocalPrivateOracle(PrivateRounds):
         return np.diag([plan.people * plan.chance for plan in plans])
 
 
-def _counts(group: Sequence[CellCounts], visible: int, block: Block) -> list[Counted]:
-    block = thinned(block, visible)
-    return [Counted(each.total(block).astype(np.float64)) for each in group]
+def _counts(partitions: list[Partition], classes: int, visible: int, block: Block) -> list[Counted]:
+    return count_block(partitions, classes, thinned(block, visible))
 
 
 def _report_scales(ball: BallSum) -> tuple[float, float]:
@@ -177,7 +176,3 @@ def _reports(ball: BallSum, rows: Rows, visible: int) -> Iterator[Floats]:
             yield np.column_stack([value * vectors, np.full(len(vectors), presence)])
     for start in range(0, absent, step := rows_at_once(ball.entries)):
         yield np.zeros((min(step, absent - start), ball.entries + 1))
-
-
-def _scaled(spread: Spread, factor: float) -> Spread:
-    return Spread(spread.deviation * factor, spread.proxy * factor)

@@ -1,7 +1,6 @@
 """Where noise comes from: OpenDP for real rows, and a simulation's own generator otherwise."""
 
 import abc
-import math
 from typing import Any
 
 import attrs
@@ -88,8 +87,3 @@ class SecureRandomness(Randomness):
 
 def randomness_of(simulation: np.random.Generator | None) -> Randomness:
     return SecureRandomness() if simulation is None else SimulatedRandomness(simulation)
-
-
-def tail(delta: float) -> float:
-    """Sub-Gaussian noise passes this many deviations, either way, with probability ``delta``."""
-    return math.sqrt(2 * math.log(2 / delta))

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from oracles.arrays import MAX_CLASSES, Floats, whole_number
@@ -118,15 +119,15 @@ class PrivateRounds(Oracle):
 
     def _round_size(self, request: Request, shortfall: Callable[[int], Any]) -> int:
         """A stated part of the budget is spent whole, and otherwise what the tolerances need."""
-        part = request.share or 1 / (request.rounds or 1)
-        most = max(int(min(self._left if part == 1 else self._left * part, request.most)), 1)
+        # Here a family's rounds cost as much as any others, so `rounds` divides the budget too.
+        part = attrs.evolve(request, share=request.share or 1 / (request.rounds or 1))
+        most = int(part.allowance(self._left))
         if (missed := shortfall(most)) and request.strict:
             raise UnanswerableQuery(
                 "tolerance={:.3g} is out of reach: the privacy that this round may spend gives "
                 "{:.3g}. Ask for that, or pass strict=False to take it.".format(*missed)
             )
-        wants_best = any(query.tolerance is None for query in request.queries)
-        if missed or wants_best or request.share or request.rounds:
+        if missed or request.wants_best or request.share or request.rounds:
             return most
         return 1 + bisect.bisect(range(1, most), False, key=lambda size: not shortfall(size))
 

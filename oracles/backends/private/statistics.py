@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Ints, slices
 from oracles.backends.blocks import Block
 from oracles.backends.sums import origin
 from oracles.interface import AnyQuery, CellQuery, Focus, Partition, Term
@@ -61,9 +61,9 @@ class BallSum:
 
     def vectors(self, block: Block) -> Iterator[Floats]:
         """Of the rows that show the focus, a few at a time."""
-        shown, step = block.seen_by(self.term), rows_at_once(self.entries)
-        for start in range(0, len(shown.y), step):
-            x, y = shown.x[start : start + step], shown.y[start : start + step]
+        shown = block.seen_by(self.term)
+        for rows in slices(len(shown.y), rows_at_once(self.entries)):
+            x, y = shown.x[rows], shown.y[rows]
             values = np.reshape(self.term.function(x, y), (len(y), -1))
             yield np.asarray(shortened((values - self.centre) / self.radius, 1.0))
 

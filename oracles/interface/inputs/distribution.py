@@ -148,11 +148,7 @@ class Distribution(abc.ABC):
             both = self.positive_cells(weights, np.array([-1.0, concept.threshold]), [partition])
             table = np.column_stack([both.value[0] - both.value[1], both.value[1]])
             return Answer(np.maximum(table, 0).reshape(*partition.shape, 2), 2 * both.tolerance)
-
-        def tally(nodes: Nodes) -> Moments:
-            x, y = nodes.points[:, partition.focus], nodes.labels(concept)
-            return Moments.of_events(partition.count(x, y, nodes.weights, classes_of(concept)))
-
+        tally = functools.partial(Nodes.label_cells, concept=concept, partition=partition)
         if not isinstance(concept, Halfspace) or self.support is not None:
             return self.integrate(tally, tolerance)
         integral = functools.partial(self.integrate, tally)
@@ -219,7 +215,10 @@ class Distribution(abc.ABC):
         return None
 
     def _has_closed_form(self, partitions: Sequence[Partition]) -> bool:
-        """Whether `_positive_below` answers for these partitions."""
+        return self._has_positive_below and all(len(each.focus) == 1 for each in partitions)
+
+    @property
+    def _has_positive_below(self) -> bool:
         return False
 
     def _positive_below(

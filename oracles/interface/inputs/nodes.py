@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oracles.arrays import Floats, Ints, Seed
-from oracles.interface.concept import Concept, predicted
+from oracles.arrays import Floats, Ints, Seed, slices
+from oracles.interface.concept import Concept, classes_of, predicted
 from oracles.interface.partition import Partition
 from oracles.interface.values import evaluate, require_within
 
@@ -19,7 +19,7 @@ _SOBOL_BITS = 30
 
 def rows_at_once(entries: int | None) -> int:
     """How many rows to give a function with this many outputs; few, until that is known."""
-    return 1024 if entries is None else int(np.clip(2 * BLOCK_VALUES // entries, 16, BLOCK_ROWS))
+    return 1024 if entries is None else min(max(2 * BLOCK_VALUES // entries, 16), BLOCK_ROWS)
 
 
 @attrs.frozen(eq=False)
@@ -81,6 +81,11 @@ class Nodes:
             start = rows.stop
         return Moments(origin + first, second - first**2, float(np.max(high - low)))
 
+    def label_cells(self, concept: Concept, partition: Partition) -> Moments:
+        """The weight of each (cell, label)."""
+        x, y = self.points[:, partition.focus], self.labels(concept)
+        return Moments.of_events(partition.count(x, y, self.weights, classes_of(concept)))
+
     def positive_cells(
         self, weights: Floats, thresholds: Floats, partitions: Sequence[Partition]
     ) -> Floats:
@@ -91,15 +96,12 @@ class Nodes:
         cells = np.column_stack([p.locate(self.points[:, p.focus]) for p in partitions])
         cells += offsets[:-1]
         totals = np.zeros((len(weights), offsets[-1]))
-        for start in range(0, len(cells), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
+        for rows in slices(len(cells), BLOCK_ROWS):
             points, block = self.points[rows], cells[rows]
             masses = np.repeat(self.weights[rows], len(partitions))
             starts = np.arange(0, block.size + 1, len(partitions))
             membership = csc_array((masses, block.ravel(), starts), (offsets[-1], len(block)))
-            step = max(16, BLOCK_VALUES // len(block))
-            for first in range(0, len(weights), step):
-                chosen = slice(first, first + step)
+            for chosen in slices(len(weights), max(16, BLOCK_VALUES // len(block))):
                 labels = points @ weights[chosen].T
                 np.greater(labels, thresholds[chosen], out=labels)
                 totals[chosen] += (membership @ labels).T

@@ -27,9 +27,9 @@ from oracles import (
 )
 from oracles.arrays import Floats, Ints
 from oracles.noise.flips import redirected
-from sqlearn.cells.whitening import whitening
 from sqlearn.experiments.robustness.coded_table import FittedRule
 from sqlearn.experiments.robustness.decoys import StandIn
+from sqlearn.geometry.whitening import whitening
 
 _SURVEYED = 3000
 _CLIMBS = 8

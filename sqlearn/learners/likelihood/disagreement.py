@@ -12,7 +12,7 @@ from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.bases import LinearBasis
 from sqlearn.cells.score import Effect
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned_nodes
-from sqlearn.cells.whitening import whitening
+from sqlearn.geometry.whitening import whitening
 from sqlearn.learners.likelihood.result import Disagreement, LikelihoodFit, TableFit
 from sqlearn.learners.likelihood.tables import CellTables
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from scipy.special import softmax
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Floats, Ints, one_hot
 from oracles.interface import Outer
 from sqlearn.learners.robust.frame import TRIMMED_AT, Frame, within
 from sqlearn.learners.robust.rule import Rule
@@ -120,7 +120,7 @@ def many_class_loss(at: Setting, z: Floats, y: Ints) -> Outer:
     )
     own, purity = chances[y, np.arange(len(y))], np.square(chances).sum(axis=0)
     left = np.vstack([rows.slopes, chances, rows.value, 2 * own * (own - purity), 1 - purity])
-    labels = y[:, None] == np.arange(classes)
+    labels = one_hot(y, classes)
     return Outer((left * at.frame.weights(z)).T, np.column_stack([z, np.ones(len(y)), labels]))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Ints
+from oracles.arrays import Bools, Floats, Ints, one_hot
 from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
 from oracles.interface import CellQuery, Oracle, Query
 from sqlearn.cells.averages import CellAverages
@@ -102,9 +102,9 @@ def agreement_tables(
     """The share of whole examples in each ``[hypothesis, its prediction, observed label]``."""
 
     def tables(group: Sequence[Concept]) -> Query:
-        def slots(x: Floats, y: Ints) -> Floats:
+        def slots(x: Floats, y: Ints) -> Bools:
             own = np.array([2 * hypothesis.predict(x) + y for hypothesis in group]).T
-            return np.asarray(own[..., None] == np.arange(4))
+            return one_hot(own, 4)
 
         return Query(slots, tolerance=tolerance)
 

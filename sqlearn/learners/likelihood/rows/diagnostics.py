@@ -8,7 +8,7 @@ from scipy.special import chdtrc, chdtri, logit
 
 from oracles.arrays import Floats
 from sqlearn.cells.score import sigmoid
-from sqlearn.cells.whitening import whitening
+from sqlearn.geometry.whitening import whitening
 from sqlearn.learners.likelihood.checks import label_shares
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import SIGMAS, GoodnessOfFit, TableFit

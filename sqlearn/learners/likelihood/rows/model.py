@@ -16,7 +16,7 @@ from sqlearn.cells.bases import Design, LinearBasis
 from sqlearn.cells.conditioning import sensitivities
 from sqlearn.cells.mixture import Component, fit_mixture, matched_to
 from sqlearn.cells.score import sigmoid
-from sqlearn.cells.whitening import whitening
+from sqlearn.geometry.whitening import whitening
 
 SKETCHES = 128
 """Random changes of the reference, over which the variance that it causes is averaged."""

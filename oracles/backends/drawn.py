@@ -8,10 +8,9 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.backends.batches import Batch, Counted, Rows
 from oracles.backends.blocks import Block, shared_columns
-from oracles.backends.visibility import Subsets
+from oracles.backends.simulation import Simulation
 from oracles.interface import Focus, Partition
 from oracles.interface.inputs.nodes import BLOCK_ROWS, Nodes
-from oracles.noise import NoiseModel
 from oracles.world import World
 
 _MAX_BLOCK_VALUES = 2**22
@@ -22,23 +21,20 @@ _INTEGRATION_ERROR = 0.2  # Aimed for, in units of the sampling error 1 / sqrt(r
 class DrawnRows(Rows):
     """Rows drawn block by block from seeds, so that they take no memory and can be read again."""
 
-    def __init__(
-        self, world: World, model: NoiseModel, views: Subsets, size: int, rng: np.random.Generator
-    ) -> None:
-        self.size, self._world, self._model, self._views = size, world, model, views
-        self.classes, self._passes = world.classes, 0
+    def __init__(self, truth: Simulation, size: int, rng: np.random.Generator) -> None:
+        self._world, self._model, self._views = truth.world, truth.model, truth.views
+        self.size, self.classes, self._passes = size, truth.world.classes, 0
         self._kept: list[Block] = []
         self._seed = int(rng.integers(2**63))
         # Grouping 1-RFA examples by their coordinate lets a round skip those it does not need.
-        groups = views.dimension if views.visible == 1 else 1
+        groups = truth.views.dimension if truth.views.visible == 1 else 1
         self._groups = rng.multinomial(size, np.full(groups, 1 / groups))
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         if self._views.visible == self._views.dimension:
             return np.full((len(foci), len(foci)), float(self.size))
         if self._views.visible == 1:
-            shows = np.array([[set(f) <= {c} for c in range(len(self._groups))] for f in foci])
-            return np.asarray((shows * self._groups) @ shows.T, dtype=np.float64)
+            return _overlap(foci, {(c,): rows for c, rows in enumerate(self._groups.tolist())})
         return np.asarray(sum(shared_columns(visible, foci) for visible, _ in self._parts(foci)))
 
     def blocks(self, foci: Sequence[Focus]) -> Iterator[Block]:
@@ -86,10 +82,9 @@ class DrawnAtoms(Batch):
     def overlap(self, foci: Sequence[Focus]) -> Floats:
         return np.full((len(foci), len(foci)), float(self.size))
 
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return (self.count if self._points.shape[1] == 1 else super().count_alone)(partitions)
-
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
+        if alone and self._points.shape[1] > 1:
+            return self.no_counts(partitions)
         labels = np.tile(np.arange(self.classes), len(self._points))
         columns = (np.repeat(self._points[:, p.focus], self.classes, axis=0) for p in partitions)
         return [
@@ -106,26 +101,20 @@ class DrawnCounts(Batch):
     """
 
     def __init__(
-        self,
-        world: World,
-        model: NoiseModel,
-        shares: dict[Focus, float],
-        size: int,
-        visible: int,
-        rng: np.random.Generator,
+        self, truth: Simulation, shares: dict[Focus, float], size: int, rng: np.random.Generator
     ) -> None:
-        self.size, self._world, self._model, self._rng = size, world, model, rng
-        self.classes, self._visible = world.classes, visible
+        self.size, self.classes, self._truth, self._rng = size, truth.world.classes, truth, rng
         sizes = rng.multinomial(size, [*shares.values(), max(1 - sum(shares.values()), 0)])
         self._sizes = dict(zip(shares, sizes[:-1].tolist(), strict=True))
         self._drawn: dict[Focus, tuple[Partition, Counted]] = {}
 
     def overlap(self, foci: Sequence[Focus]) -> Floats:
-        shows = np.array([[set(f) <= set(own) for own in self._sizes] for f in foci], dtype=float)
-        return np.asarray((shows * list(self._sizes.values())) @ shows.T)
+        return _overlap(foci, self._sizes)
 
-    def count(self, partitions: Sequence[Partition]) -> list[Counted]:
-        totals = [Counted(np.zeros((*partition.shape, self.classes))) for partition in partitions]
+    def count(self, partitions: Sequence[Partition], *, alone: bool = False) -> list[Counted]:
+        totals = self.no_counts(partitions)
+        if alone and self._truth.views.visible > 1:
+            return totals
         foci = [set(partition.focus) for partition in partitions]
         for focus, shown in zip(self._sizes, map(set, self._sizes), strict=True):
             if served := [index for index, wanted in enumerate(foci) if wanted <= shown]:
@@ -136,16 +125,13 @@ class DrawnCounts(Batch):
                     totals[index] += Counted(merged, bias, counted.precision)
         return totals
 
-    def count_alone(self, partitions: Sequence[Partition]) -> list[Counted]:
-        return (self.count if self._visible == 1 else super().count_alone)(partitions)
-
     def _refine(self, focus: Focus, wanted: Sequence[Partition]) -> tuple[Partition, Counted]:
         size, known = self._sizes[focus], self._drawn.get(focus)
         fine = (known[0] if known else Partition(focus, [[]] * len(focus))).refined(wanted)
         if known and fine == known[0]:
             return known
         aim = _INTEGRATION_ERROR / math.sqrt(size + 1)
-        law = self._model.cells(self._world, fine, tolerance=aim)
+        law = self._truth.model.cells(self._truth.world, fine, tolerance=aim)
         if known is None:
             chances, bias = law.value.ravel() + 1e-300, 0.0
             counts = self._rng.multinomial(size, chances / chances.sum()).astype(np.float64)
@@ -159,6 +145,13 @@ class DrawnCounts(Batch):
         counts = counts.reshape(*fine.shape, -1)
         self._drawn[focus] = fine, Counted(counts, bias + law.tolerance, law.effective_size)
         return self._drawn[focus]
+
+
+def _overlap(foci: Sequence[Focus], sizes: dict[Focus, int]) -> Floats:
+    """`Batch.overlap`, where so many examples show each set of coordinates."""
+    sets = list(map(set, sizes))
+    shows = np.array([[own.issuperset(focus) for own in sets] for focus in foci], dtype=float)
+    return np.asarray((shows * list(sizes.values())) @ shows.T)
 
 
 def _split(counts: Ints, parents: Ints, probabilities: Floats, rng: np.random.Generator) -> Floats:
