@@ -11,7 +11,7 @@ from sqlearn import FragmentClassifier, LikelihoodLearner
 from sqlearn.cells.bases import Design
 from sqlearn.cells.splines import SplineBasis, spline_knots
 from sqlearn.fitting.model_file import read_model, write_model
-from sqlearn.learners.likelihood.smoothing import smoothing_penalties
+from sqlearn.learners.likelihood.prior import smoothing_penalties
 from sqlearn.reports import plot_effect, write_analysis_report
 from tests.likelihood.worlds import count_table, fragments, gaussian_rows, logistic_labels
 

@@ -8,6 +8,7 @@ from scipy.special import chdtri, logit
 
 from oracles.arrays import Bools, Floats
 from sqlearn.cells.thinning import SAMPLE_ROWS
+from sqlearn.learners.likelihood.algebra import inverse
 from sqlearn.learners.likelihood.covariance import (
     SOURCE_SLACK,
     Correlations,
@@ -24,7 +25,7 @@ from sqlearn.learners.likelihood.intervals import (
     Uncertainty,
     sandwich,
 )
-from sqlearn.learners.likelihood.model import PROBIT_VARIANCE, CellModel
+from sqlearn.learners.likelihood.model import PROBIT_VARIANCE, CellModel, Space
 from sqlearn.learners.likelihood.objective import (
     SETTLED,
     Deviance,
@@ -43,7 +44,7 @@ NOISE_LEVEL, FLOOR_LEVEL = 0.05, 0.002
 """Of the chi-squared test that undeclared flips must pass. The second holds where a label is rare,
 since there a flip rate is a floor under every risk."""
 _ROUGHLY = 1.0
-_HELD = 3.0
+_HELD, _SOFTEST = 3.0, 2.0
 _MANY_WEIGHTS = 150
 _MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
@@ -73,13 +74,13 @@ class TwoStepEstimator:
             return self._with_intercepts()
         if not population.closed_form or tables.noise.any():
             rough = self._rough_fit()
-            return self._refine(rough.parameters, rough.prior.ridge)
+            return self._within(rough.space)._refine(rough.parameters, rough.prior.ridge)
         loss = Deviance(tables.rates, tables.totals * self._used)
         free = self._binomial_fit(Objective(self.model, loss, self.terms))
         covariance = np.diag(self._used.astype(np.float64))
         if not tables.shares_rows and not (goodness := _goodness(free, covariance)).poor:
             return self._conclude(free, None, goodness)
-        return self._refine(free.parameters, free.prior.ridge)
+        return self._within(free.space)._refine(free.parameters, free.prior.ridge)
 
     def of_terms_alone(self) -> Estimation:
         """The cells get no weight, since the terms hold their rows."""
@@ -101,6 +102,7 @@ class TwoStepEstimator:
         """Alternate between the weights and the sources' intercepts, until these stay put."""
         estimator = self._with_shifts(self._constant_rule())[0]
         free = estimator._rough_fit()
+        estimator = estimator._within(free.space)
         for rounds in range(_SOURCE_ROUNDS + 1):
             estimator, start, moved = estimator._with_shifts(free.parameters)
             if (rounds and moved < 1) or rounds == _SOURCE_ROUNDS:
@@ -138,6 +140,9 @@ class TwoStepEstimator:
         moved = np.abs(shifts - mean - sources.shifts) * np.sqrt(slopes)
         return attrs.evolve(self, model=model.shifted(shifts - mean)), parameters, moved.max()
 
+    def _within(self, space: Space) -> "TwoStepEstimator":
+        return attrs.evolve(self, model=attrs.evolve(self.model, space=space))
+
     @functools.cached_property
     def _used(self) -> Bools:
         return (self.population.tables.shares > 0) & (self.population.averages.masses > 0)
@@ -145,11 +150,11 @@ class TwoStepEstimator:
     def _rough_fit(self) -> Solution:
         """On the thinned rows, trusting no table more than those rows deserve."""
         tables, sample = self.population.tables, self.population.sample
-        totals = tables.totals * (sample.masses > 0)
-        totals /= (1 + tables.sizes / SAMPLE_ROWS)[tables.table_of_cell]
-        loss = Deviance(tables.rates, totals)
-        settled = _ROUGHLY * self._leeway
-        return self._binomial_fit(Objective(self.model.over(sample), loss, self.terms, settled))
+        discounts = 1 + tables.sizes / SAMPLE_ROWS
+        totals = tables.totals * (sample.masses > 0) / discounts[tables.table_of_cell]
+        loss, settled = Deviance(tables.rates, totals), _ROUGHLY * self._leeway
+        objective = Objective(self.model.over(sample), loss, self.terms, settled)
+        return self._binomial_fit(objective, discounts.max())
 
     @property
     def _leeway(self) -> float:
@@ -168,18 +173,25 @@ class TwoStepEstimator:
         start[space.width] = signal * logit(risk) / PROBIT_VARIANCE**0.5
         return start
 
-    def _binomial_fit(self, objective: Objective) -> Solution:
-        """From a constant rule. There flips have no effect of their own, so they wait."""
+    def _binomial_fit(self, objective: Objective, discount: float = 1.0) -> Solution:
+        """From a constant rule. There flips have no effect of their own, so they wait.
+
+        The tables hold up to ``discount`` times as many rows as the objective credits them with.
+        """
         model, start, ridge = objective.model, self._constant_rule(), 1.0
         if (noise := model.space.noise).size:
             clean = _without_noise(
                 attrs.evolve(objective, settled=_ROUGHLY * self._leeway), start, ridge
             )
+            if noise.declared and not self.terms:
+                sharpest = min(model.space.sharpest, _resolved_sharpness(clean, discount))
+                model = attrs.evolve(model, space=attrs.evolve(model.space, sharpest=sharpest))
             # Where declared flips cannot be told from overlap, stay at the sharp end of the valley.
-            rate = (1 - clean.space.strength(clean.parameters)[0] / 0.9) / 2
+            rate = (1 - clean.space.strength(clean.parameters)[0] / min(model.space.reach, 0.9)) / 2
             rate = min(rate, 8 * self._least_risk) * noise.declared
             start, ridge = np.append(clean.parameters, [rate] * noise.size), clean.prior.ridge
-        return objective.minimum(model.predict(model.space.nearest(start)), ridge)
+        at = model.predict(model.space.nearest(start))
+        return attrs.evolve(objective, model=model).minimum(at, ridge)
 
     def _least_squares(
         self, start: Floats, ridge: float
@@ -246,6 +258,18 @@ class TwoStepEstimator:
             return True
         working = sandwich(free, None, self.population.least_noise)
         return bool(working.evidence_of_noise > needed)
+
+
+def _resolved_sharpness(clean: Solution, discount: float) -> float:
+    """The SD of the log odds that a sharp rule has, once it is averaged over its own error.
+
+    The ridge shrinks a direction that few fragments leave in doubt. Under a higher limit, the
+    strength that it takes away would be put down to flips.
+    """
+    space, slopes = clean.space, slice(clean.space.width)
+    doubt = np.vdot(inverse(clean.quadratic()[0])[slopes, slopes], space.covariance) / discount
+    strength = space.strength(clean.parameters)[0]
+    return float(max(strength * np.sqrt(PROBIT_VARIANCE / (doubt + 1e-300)), _SOFTEST))
 
 
 def _without_noise(

@@ -13,8 +13,7 @@ from oracles.arrays import Floats
 from sqlearn.learners.likelihood.algebra import inverse
 from sqlearn.learners.likelihood.model import CellModel, Prediction, Space, flipped
 from sqlearn.learners.likelihood.population import DesignRows
-from sqlearn.learners.likelihood.prior import Prior
-from sqlearn.learners.likelihood.smoothing import smoothing_penalties
+from sqlearn.learners.likelihood.prior import Prior, smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
 
 SETTLED = 0.02

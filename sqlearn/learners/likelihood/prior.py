@@ -1,7 +1,8 @@
-"""A ridge on the slopes that does not take sides between noise and overlap."""
+"""The penalties on slopes and on bends, each as heavy as the data favour."""
 
 import functools
 import math
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -13,12 +14,17 @@ from sqlearn.learners.likelihood.model import Space
 
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""
-_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 6, 0.4
-_POWERS = np.linspace(-1, 2, 7)
-_VARIANCE_FLOOR = 0.1
-"""Added to each principal component's variance, so that no direction is ruled out."""
+_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 6, 0.6
+_POWERS = np.linspace(-1, 1.5, 6)
+_VARIANCE_FLOORS = (0.1, 2.0)
+"""Added to each principal component's variance, under a negative power and under a positive one.
+So favouring the main components leaves the minor ones alike, and rules out no direction."""
 _RELATIVE_RIDGES = np.logspace(-3, 1.5, 37)
 _HIGHEST_SCORE = 1.5
+_SWEEPS, _GRID = 4, 60
+_LIGHTEST, _HEAVIEST = 0.02, 30.0
+"""The first keeps a curve finite where it could separate the labels. The second is over the
+information, and leaves a straight line."""
 DECLARED_NOISE = 5.0
 """The chi-squared that a unit of flip rate gains where flips are declared, so ties go to noise."""
 
@@ -72,11 +78,8 @@ class Prior:
         held = self.ridge * np.einsum("ij,ij", covariance, self.shape)
         determined = max(len(slopes) - held - np.sum(self.bends * covariance.diagonal()), 0)
         # As if a few more weights of typical size had been seen, to steady it on weak counts.
-        imagined = (
-            _IMAGINED_WEIGHTS
-            * _TYPICAL_SQUARE
-            / max(len(slopes) - int(np.count_nonzero(self.bends)), 1)
-        )
+        straight = max(len(slopes) - int(np.count_nonzero(self.bends)), 1)
+        imagined = _IMAGINED_WEIGHTS * _typical_square(self.space) / straight
         ridge = (determined + _IMAGINED_WEIGHTS) / (slopes @ self.shape @ slopes + imagined)
         return attrs.evolve(self, ridge=float(ridge))
 
@@ -85,6 +88,11 @@ class Prior:
         signal = 1 - 2 * self.space.rate(self.at)
         score = min(abs(self.at[self.space.width]) / signal, _HIGHEST_SCORE)
         return float(score * math.erf(score / math.sqrt(2)) / (signal * normal_density(score)))
+
+
+def _typical_square(space: Space) -> float:
+    """Of the strength in real tables, less what flips can be expected to take from it."""
+    return _TYPICAL_SQUARE * (1 - space.noise.lowest_rate - space.noise.highest_rate)
 
 
 def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) -> Floats:
@@ -102,7 +110,7 @@ def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) 
 
     def spreads(power: float) -> Floats:
         """Every power expects the same strength."""
-        relative = (variances + _VARIANCE_FLOOR) ** power
+        relative = (variances + _VARIANCE_FLOORS[int(power > 0)]) ** power
         return np.asarray(np.sqrt(relative * width / (relative @ variances)))
 
     by_slope, by_intercept = jacobian[:, :width], jacobian[:, width]
@@ -110,9 +118,12 @@ def likely_shape(space: Space, jacobian: Floats, residuals: Floats, at: Floats) 
     by_slope = by_slope - np.outer(by_intercept, absorbed)
     by_axis, signal = by_slope @ axes, residuals + by_slope @ at[:width]
     information, score = by_axis.T @ by_axis, signal @ by_axis
-    evidence = np.array(
-        [_log_evidence(information * np.outer(s, s), score * s) for s in map(spreads, _POWERS)]
+    ridges = _RELATIVE_RIDGES * width / _typical_square(space)
+    each = (
+        ridge_terms(information * np.outer(s, s), score * s, ridges) for s in map(spreads, _POWERS)
     )
+    imagined = _IMAGINED_WEIGHTS * (np.log(_RELATIVE_RIDGES) - _RELATIVE_RIDGES)
+    evidence = np.array([explained - volume + imagined for explained, volume in each]) / 2
     chances = np.exp(evidence - evidence.max()).sum(axis=1)
     root = axes / spreads(chances @ _POWERS / chances.sum())
     return np.asarray(root @ root.T)
@@ -137,9 +148,32 @@ def _components(entries: bytes) -> tuple[Floats, Floats]:
     return np.linalg.eigh(covariance / np.outer(scales, scales))
 
 
-def _log_evidence(information: Floats, score: Floats) -> Floats:
-    """For each of a range of ridges on the slopes of a least-squares problem, with its prior."""
-    ridges = _RELATIVE_RIDGES * len(score) / _TYPICAL_SQUARE
-    explained, log_determinants = ridge_terms(information, score, ridges)
-    imagined = _IMAGINED_WEIGHTS * (np.log(_RELATIVE_RIDGES) - _RELATIVE_RIDGES)
-    return np.asarray((explained - log_determinants + imagined) / 2)
+def smoothing_penalties(curves: Sequence[Floats], precision: Floats, pull: Floats) -> Floats:
+    """What to add to the diagonal of ``precision``, to minimise ``p' precision p - 2 pull p``.
+
+    Each of ``curves`` holds one feature's roughness for the leading parameters, and 0 for those of
+    other features. It is scaled by the posterior mean of the scale's logarithm, given the other
+    curves. Unlike the likeliest scale, that moves smoothly with the data.
+    """
+    penalties = np.zeros(len(pull))
+    for roughness in curves:
+        penalties[: len(roughness)] += roughness
+    for _ in range(_SWEEPS if len(curves) > 1 else len(curves)):
+        covariance = np.linalg.inv(precision + np.diag(penalties))
+        centre = covariance @ pull
+        for roughness in curves:
+            own = np.flatnonzero(roughness)
+            marginal, roots = np.linalg.inv(covariance[np.ix_(own, own)]), np.sqrt(roughness[own])
+            information = (marginal - np.diag(penalties[own])) / np.outer(roots, roots)
+            scale = _likely_scale(information, marginal @ centre[own] / roots)
+            penalties[own] = scale * roughness[own]
+    return penalties
+
+
+def _likely_scale(information: Floats, pull: Floats) -> float:
+    """Of a plain ridge, with a flat prior on its logarithm."""
+    largest = max(float(np.linalg.eigvalsh(information)[-1]), 1)
+    scales = np.geomspace(_LIGHTEST, _HEAVIEST * largest, _GRID)
+    evidence = np.subtract(*ridge_terms(information, pull, scales)) / 2
+    chances = np.exp(evidence - evidence.max())
+    return float(np.exp(chances @ np.log(scales) / chances.sum()))

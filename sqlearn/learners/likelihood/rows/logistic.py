@@ -13,8 +13,8 @@ from sqlearn.cells.calibrating import calibration_shift
 from sqlearn.cells.score import NORMAL_95
 from sqlearn.learners.likelihood.intervals import PRIOR_DISCOUNT
 from sqlearn.learners.likelihood.population import Population
+from sqlearn.learners.likelihood.prior import smoothing_penalties
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
-from sqlearn.learners.likelihood.smoothing import smoothing_penalties
 from sqlearn.learners.likelihood.solver import minimise
 
 SEPARATION_RIDGE = 0.1
