@@ -107,7 +107,7 @@ def entropy_ratios(cells: CellAverages, functions: Floats, ridges: Floats) -> Fl
     def dual(point: Floats) -> tuple[float, Floats]:
         ratios, total = tilted(some, tilts := axes @ point)
         gradient = some.sums(ratios) @ functions + ridges * tilts
-        return total + ridges @ tilts**2 / 2, gradient @ axes
+        return total + float(ridges @ tilts**2) / 2, gradient @ axes
 
     found = minimize(dual, np.zeros(len(axes)), jac=True, method="L-BFGS-B", tol=1e-9)
     return tilted(cells, axes @ found.x)[0]

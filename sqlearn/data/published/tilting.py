@@ -196,7 +196,7 @@ def _by_band(summary: PrintedSummary, axis: Axis, margin: _Margin, rate: float) 
     if isinstance(summary, Means) and not _means_differ(summary, margin, rate):
         # Invented bands must not pass for a study that differs from the reference. So they get
         # the reference's totals, and keep their odds ratios.
-        masses = np.bincount(margin.bands, margin.weights, len(axis))
+        masses = np.bincount(margin.bands, margin.weights, len(axis)).astype(np.float64)
         logs = np.log(shares + 1e-300)
         shares = _split(masses, logs[1] - logs[0], rate)
     return _table(summary, axis, shares, efficiency, trend_only=True)
@@ -252,7 +252,7 @@ def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, f
     # An SD is taken to be rounded as its mean is. Its square is off by twice as much.
     errors = np.outer(rounding / variances, [1, 4])[:, : moments.shape[-1]]
     excess = _excess_variance(margin, printed.rows, parts, moments, errors, by_rank - by_value)
-    drawn, shown = (each @ (1 / printed.rows) for each in (margin.variances(parts), variances))
+    drawn, shown = np.dot([margin.variances(parts), variances], 1 / printed.rows)
     return parts, 1 / (max(shown / drawn, 1) + excess)
 
 

@@ -186,5 +186,6 @@ def _selectors(nodes: Nodes, margin: Margin) -> Floats:
     if not margin.is_smooth:
         return _LEVEL_SHAPE * margin.moments_at(nodes.points)
     ties = np.unique(nodes.points[:, margin.coordinate], return_inverse=True)[1]
-    z = normal_scores(np.bincount(ties, nodes.weights), 0.005)[ties]
-    return np.column_stack([z, z**2 / 2**0.5, (z**3 - 3 * z) / 6**0.5]) * _SELECTION_SHAPE
+    z = normal_scores(np.bincount(ties, nodes.weights).astype(np.float64), 0.005)[ties]
+    hermite: Floats = np.column_stack([z, z**2 / 2**0.5, (z**3 - 3 * z) / 6**0.5])
+    return hermite * _SELECTION_SHAPE
