@@ -1,19 +1,17 @@
 """A reference that is only nearly right, sources that disagree, and no reference at all."""
 
-import contextlib
 import time
-from collections import defaultdict
 
 import attrs
 import numpy as np
 from scipy.special import expit
+from scipy.stats import rankdata
 from sklearn.metrics import log_loss
 
 from benchmarks.harness import load_table, main, report
 from oracles import CountsOracle, TableOracle
 from sqlearn import FragmentClassifier, LikelihoodLearner
 from sqlearn.fitting.comparisons import DISAGREEMENT_LEVEL
-from sqlearn.learners.likelihood import OversampledCases
 from tests.likelihood.worlds import (
     count_table,
     estimates,
@@ -22,7 +20,8 @@ from tests.likelihood.worlds import (
     logistic_labels,
 )
 
-SEED, TRIALS, DIMENSION, REFERENCE_ROWS = 100, 30, 6, 10_000
+SEED, TRIALS, DIMENSION, REFERENCE_ROWS = 7_000, 100, 6, 10_000
+REAL = ("magic", "htru2", "rice", "dry_bean", "occupancy", "banknote")
 SHIFT, STRETCH = 0.2, 0.1
 
 
@@ -76,17 +75,17 @@ def references(shape):
     }
 
 
-def counted(x, y, reference, _rng, levels=(), source=""):
-    edges = list(np.quantile(x, [0.1, 0.3, 0.5, 0.7, 0.9], axis=0).T)
+def counted(x, y, reference, _rng, levels=()):
+    edges = list(map(np.unique, np.quantile(x, [0.1, 0.3, 0.5, 0.7, 0.9], axis=0).T))
     for c in levels:
         edges[c] = np.arange(0.5, x[:, c].max())
     tables = [count_table(x, y, (c,), [row]) for c, row in enumerate(edges)]
-    shared = np.full((DIMENSION, DIMENSION), len(y))
+    shared = np.full((len(edges), len(edges)), len(y))
     return CountsOracle(tables, reference=reference, shared_rows=shared)
 
 
 def shown(visible):
-    return lambda x, y, reference, rng, _levels: TableOracle(
+    return lambda x, y, reference, rng, _levels=(): TableOracle(
         fragments(x, rng, visible), y, reference=reference
     )
 
@@ -98,49 +97,78 @@ DESIGNS = {
 }
 
 
-def trial(shape, draw, size, oracle_of, rng):
-    """Coverage, squared error and width: with the reference adjusted, as given, and right."""
-    levels = [DIMENSION - 2, DIMENSION - 1] if shape is categorical else []
-    x, right = (shape(gaussian_rows(n, DIMENSION, rng)) for n in (size, REFERENCE_ROWS))
-    design = columns(x, shape)
+def fitted(oracle, **options):
+    """None if the fit is refused."""
+    try:
+        return LikelihoodLearner(**options).learn(oracle)
+    except ValueError:
+        return None
+
+
+def study(shape, size, intercept, rng):
+    """Rows, labels, the true weights and the coordinates that hold levels."""
+    design = columns(x := shape(gaussian_rows(size, DIMENSION, rng)), shape)
     truth = rng.normal(0.2, 0.5, design.shape[1])
-    y, wrong = logistic_labels((design - design.mean(axis=0)) @ truth - 0.7, rng), draw(rng)
-    for reference, balance in ((wrong, True), (wrong, False), (right, True)):
+    y = logistic_labels((design - design.mean(axis=0)) @ truth + intercept, rng)
+    return x, y, truth, [DIMENSION - 2, DIMENSION - 1] if shape is categorical else []
+
+
+def trial(shape, draw, size, oracle_of, rng):
+    """Coverage, squared error and width: with the reference adjusted, and as given."""
+    x, y, truth, levels = study(shape, size, -0.7, rng)
+    reference = draw(rng)
+    for balance in (True, False):
         oracle = oracle_of(x, y, reference, np.random.default_rng(0), levels)
-        try:
-            fit = LikelihoodLearner(categorical=levels, balance=balance).learn(oracle)
-        except ValueError:
+        if fit := fitted(oracle, categorical=levels, balance=balance):
+            value, low, high = estimates(fit)
+            covered = (low <= truth) & (truth <= high)
+            yield covered.mean(), np.mean((value - truth) ** 2), np.median(high - low)
+        else:
             yield [np.nan] * 3
-            continue
-        value, low, high = estimates(fit)
-        covered = (low <= truth) & (truth <= high)
-        yield covered.mean(), np.mean((value - truth) ** 2), np.median(high - low)
 
 
 def coverage(_options):
     """Six features with correlation 0.5, random weights and 10,000 reference rows."""
+    rng = np.random.default_rng(SEED)
     for design, (size, oracle_of) in DESIGNS.items():
+        trials = TRIALS // 2 if design == "half of each row" else TRIALS
         for shape in (normal, skewed, categorical):
             for name, draw in references(shape).items():
-                rng, title = np.random.default_rng(SEED), f"{design}, {shape.__name__}, {name}"
                 found = np.array(
-                    [[*trial(shape, draw, size, oracle_of, rng)] for _ in range(TRIALS)]
+                    [[*trial(shape, draw, size, oracle_of, rng)] for _ in range(trials)]
                 )
                 covered, squares, _ = np.nanmean(found, axis=0).T
                 errors, widths = np.sqrt(squares), np.nanmedian(found[:, :, 2], axis=0)
-                report(f"{title}: coverage", covered[0], at_least=0.9)
+                report(f"{design}, {shape.__name__}, {name}: coverage", covered[0], at_least=0.9)
                 print(
-                    f"  as given {covered[1]:.3f}, right {covered[2]:.3f}; errors "
-                    f"{errors.round(3)}; widths {widths.round(3)}; "
-                    f"refused {np.isnan(found[:, 0, 0]).sum()}"
+                    f"  as given {covered[1]:.3f}; errors {errors.round(3)}; widths "
+                    f"{widths.round(3)}; refused {np.isnan(found[:, 0, 0]).sum()} of {trials}"
                 )
+
+
+def as_many_cases_as_controls(x, y, rng):
+    rare = y == (y.mean() < 0.5)
+    kept = rare | (rng.random(len(y)) < rare.sum() / (~rare).sum())
+    return x[kept], y[kept]
+
+
+def undeclared(_options):
+    """Case-control studies that are passed off as cohorts, where about 6% of people are cases."""
+    rng = np.random.default_rng(SEED)
+    right = {"right": lambda rng: gaussian_rows(REFERENCE_ROWS, DIMENSION, rng)}
+    for name, draw in (right | references(normal)).items():
+        refused = []
+        for _ in range(TRIALS):
+            x, y = as_many_cases_as_controls(*study(normal, 100_000, -3.5, rng)[:2], rng)
+            refused += [not fitted(of(x, y, draw(rng), rng)) for of in (shown(1), counted)]
+        report(f"reference {name}: refused, of {len(refused)}", np.mean(refused))
 
 
 def sources(_options):
     """Four sites of 3,000 people, with their own base rates and mean shifts of SD 0.15."""
     for extra in (0, 0.25):
         rng, least = np.random.default_rng(SEED), []
-        for _ in range(3 * TRIALS):
+        for _ in range(TRIALS):
             truth, tables = rng.normal(0.2, 0.4, 3), []
             for site in range(4):
                 x = gaussian_rows(3_000, 3, rng) + rng.normal(0, 0.15, 3)
@@ -152,9 +180,8 @@ def sources(_options):
             oracle = CountsOracle(
                 tables, reference=gaussian_rows(5_000, 3, rng), shared_rows=shared
             )
-            with contextlib.suppress(OversampledCases):
-                tests = LikelihoodLearner().learn(oracle).disagreements
-                least.append(min(test.p_value for test in tests) * len(tests))
+            if fit := fitted(oracle):
+                least.append(min(t.p_value for t in fit.disagreements) * len(fit.disagreements))
         noted = np.mean(np.less(least, DISAGREEMENT_LEVEL))
         report(f"one weight is {extra} higher at one site: share noted of {len(least)}", noted)
 
@@ -188,42 +215,53 @@ def independent(_options):
             report(f"independent, {design}, {shape.__name__}: coverage", share, at_least=0.9)
 
 
-def real_tables(options):
-    """Test log loss from fragments, when the reference is displaced or selected."""
-    for name in ("magic", "htru2", "rice", "dry_bean") if options.data else ():
-        _, x, y = load_table(options.data, name)
-        rng, losses = np.random.default_rng(SEED), defaultdict(list)
-        for _ in range(10):
-            train, survey, test = np.split(rng.permutation(len(y)), [len(y) // 2, 5 * len(y) // 6])
-            seen, right = fragments(x[train], rng), x[survey]
-            shift, stretch = rng.choice([-1, 1], (2, x.shape[1]))
-            middle, spread = (
-                np.median(right, axis=0),
-                np.subtract(*np.percentile(right, [84, 16], 0)) / 2,
+def real_references(right, rng):
+    """Where rows are selected, the chance rises or falls with the rank of one feature or two."""
+    shift, stretch = rng.choice([-1, 1], (2, right.shape[1]))
+    low, middle, high = np.percentile(right, [16, 50, 84], axis=0)
+    moved = middle + SHIFT * shift * (high - low) / 2 + (1 + STRETCH * stretch) * (right - middle)
+    chosen = rng.choice([-1, 1]) * right[:, rng.permutation(right.shape[1])[:2]]
+    chances = np.cumprod(0.4 + 0.6 * rankdata(chosen, axis=0) / len(right), axis=1)
+    one, two = (right[rng.random(len(right)) < each] for each in chances.T)
+    return {"right": right, "displaced": moved, "selected on one": one, "selected on two": two}
+
+
+def real_trials(x, y, rng):
+    """For each reference: the test log loss when it is adjusted and as given, from fragments and
+    from counts, and whether a case-control study is refused when passed off as a cohort."""
+    train, survey, test = np.split(rng.permutation(len(y)), [len(y) // 2, 5 * len(y) // 6])
+    # Where neither class is rare, the population of the case-control study has fewer of one.
+    scarce = y[survey] == (y.mean() < 0.5)
+    rarer = survey[~scarce | (rng.random(len(survey)) < 0.1 / scarce.mean())]
+    cases, surveys = (
+        as_many_cases_as_controls(x[train], y[train], rng),
+        real_references(x[rarer], rng),
+    )
+    for name, reference in real_references(x[survey], rng).items():
+        for oracle_of in (shown(1), counted):
+            oracles = [
+                oracle_of(x[train], y[train], reference, np.random.default_rng(0)) for _ in range(2)
+            ]
+            adjusted, given = (
+                log_loss(y[test], expit(fit.score.log_odds(x[test]))) if fit else np.nan
+                for fit in (fitted(oracles[0]), fitted(oracles[1], balance=False))
             )
-            ranks = right[:, rng.integers(x.shape[1])].argsort().argsort() / len(right)
-            for title, reference in {
-                "right": right,
-                "displaced": middle
-                + SHIFT * shift * spread
-                + (1 + STRETCH * stretch) * (right - middle),
-                "selected": right[rng.random(len(right)) < 0.4 + 0.6 * ranks],
-            }.items():
-                try:
-                    scores = [
-                        LikelihoodLearner(balance=balance)
-                        .learn(TableOracle(seen, y[train], reference=reference))
-                        .score
-                        for balance in (True, False)
-                    ]
-                except ValueError:
-                    continue
-                losses[title].append(
-                    [log_loss(y[test], expit(s.log_odds(x[test]))) for s in scores]
-                )
-        for title, each in losses.items():
-            adjusted, given = np.mean(each, axis=0)
-            report(f"{name}, {title} ({len(each)} of 10 fitted; as given {given:.4g})", adjusted)
+            yield name, adjusted, given, not fitted(oracle_of(*cases, surveys[name], rng))
+
+
+def real_tables(options):
+    rng = np.random.default_rng(SEED)
+    for table in REAL if options.data else ():
+        _, x, y = load_table(options.data, table)
+        found = [each for _ in range(TRIALS // 10) for each in real_trials(x, y, rng)]
+        for name in dict.fromkeys(each[0] for each in found):
+            adjusted, given, caught = np.array([f[1:] for f in found if f[0] == name]).T
+            both = ~np.isnan(adjusted + given)
+            report(f"{table}, {name}: log loss", adjusted[both].mean())
+            print(
+                f"  as given {given[both].mean():.4g}; of {len(both)}, refused: cohorts "
+                f"{np.isnan(adjusted).sum()}, case-control studies {caught.sum():.0f}"
+            )
 
 
 def speed(_options):
@@ -245,4 +283,4 @@ def speed(_options):
 
 
 if __name__ == "__main__":
-    main(coverage, sources, independent, real_tables, speed)
+    main(coverage, undeclared, sources, independent, real_tables, speed)

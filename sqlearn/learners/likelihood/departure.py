@@ -29,9 +29,9 @@ _OVERSAMPLINGS = np.linspace(PLAIN_OVERSAMPLING, 6, 200)
 _HARMLESS = 1.5
 """The cost of a needless refusal, in log loss, over the prior odds of undeclared oversampling: 0.15
 over 1 to 10. Chosen in simulations and on real tables, to refuse under 5% of faulty references."""
-_BALANCED, _UNDESIGNED = 0.6, 0.1
-"""A design oversamples the rare label until it is about as common as the other. Taking a label
-past this share has this relative chance."""
+_RARE, _BALANCED, _UNDESIGNED = 0.3, 0.6, 0.1
+"""A design oversamples a rare label until it is at most about as common as the other. Oversampling
+from above the first share, or to above the second, has the third as its relative chance."""
 
 _MOST_FEATURES = 16
 _NARROW_SELECTION, _BROAD_SELECTION = 0.4, 0.15
@@ -96,7 +96,8 @@ def looks_oversampled(population: Population, rate: float, implied: float) -> bo
     inflation = implied**2 / rate + (1 - implied) ** 2 / (1 - rate)
     departure = Departure.of(population, compare(population, rate), inflation)
     rates = expit(logit(rate) + np.r_[-_OVERSAMPLINGS, _OVERSAMPLINGS])
-    prior = np.where(np.where(rates < rate, rate, 1 - rate) < _BALANCED, 1, _UNDESIGNED)
+    before, after = (np.where(rates < rate, share, 1 - share) for share in (rates, rate))
+    prior = np.where((before < _RARE) & (after < _BALANCED), 1, _UNDESIGNED)
     harms = rel_entr(rates, rate) + rel_entr(1 - rates, 1 - rate)
     each = [evidence for _, evidence in departure.evidence(np.r_[0, rate - rates])]
     cohort, *oversampled = logsumexp(each, axis=0)
@@ -187,5 +188,4 @@ def _selectors(nodes: Nodes, margin: Margin) -> Floats:
         return _LEVEL_SHAPE * margin.moments_at(nodes.points)
     ties = np.unique(nodes.points[:, margin.coordinate], return_inverse=True)[1]
     z = normal_scores(np.bincount(ties, nodes.weights).astype(np.float64), 0.005)[ties]
-    hermite: Floats = np.column_stack([z, z**2 / 2**0.5, (z**3 - 3 * z) / 6**0.5])
-    return hermite * _SELECTION_SHAPE
+    return np.asarray(np.c_[z, z**2 / 2**0.5, (z**3 - 3 * z) / 6**0.5] * _SELECTION_SHAPE)
