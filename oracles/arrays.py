@@ -48,7 +48,7 @@ def frozen_floats(values: ArrayLike, name: str, *, ndim: int | None) -> Floats:
         raise ValueError(f"{name} must be {shape}: {error}") from None
     if ndim not in (None, array.ndim):
         raise ValueError(f"{name} has shape {array.shape}, but must be {shape}.")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         bad = array[~np.isfinite(array)][0]
         raise ValueError(f"{name} holds {bad}; every value must be a finite number.")
     array.flags.writeable = False

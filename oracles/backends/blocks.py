@@ -46,6 +46,8 @@ class Block:
 
     def showing(self, focus: Focus) -> Shown:
         shows = shows_all(self.visible, focus)
+        if shows.strides == (0,):  # As in a simulation: one value, which need be read only once.
+            shows = shows[:1]
         if np.count_nonzero(shows) == len(shows):
             whole = focus == tuple(range(len(self.visible)))
             return Shown(slice(None), self.x if whole else self.x[:, focus], self.y, self.weights)

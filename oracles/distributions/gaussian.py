@@ -1,5 +1,6 @@
 """Gaussian inputs, with closed forms through the bivariate normal distribution."""
 
+import functools
 import math
 from typing import Any
 
@@ -86,12 +87,12 @@ class Gaussian(Distribution):
         return Gaussian(matrix @ self.mean, factor @ factor.T)
 
     def quantile_edges(self, coordinate: int, cells: int) -> Floats:
-        deviation = math.sqrt(self.cov[coordinate, coordinate])
+        deviation = self._deviations[coordinate]
         edges = self.mean[coordinate] + deviation * ndtri(np.arange(1, cells) / cells)
         return np.unique(edges) if deviation else np.empty(0)
 
     def marginal_weight(self, coordinate: int, values: Floats) -> tuple[Floats, Floats]:
-        offsets, deviation = values - self.mean[coordinate], self.cov[coordinate, coordinate] ** 0.5
+        offsets, deviation = values - self.mean[coordinate], self._deviations[coordinate]
         if deviation == 0:
             return (offsets == 0).astype(np.float64), np.zeros(len(values))
         return np.zeros(len(values)), normal_density(offsets / deviation) / deviation
@@ -134,9 +135,13 @@ class Gaussian(Distribution):
         loadings = weights @ self._factor
         spread = np.sqrt(np.vecdot(loadings, loadings))
         # Weights in the null space leave only rounding behind.
-        spread[spread < 1e-14 * (np.abs(weights) @ np.sqrt(self.cov.diagonal()))] = 0
-        directions = loadings / np.where(spread > 0, spread, np.inf)[:, None]
-        return directions, _scores(weights @ self.mean - thresholds, spread)
+        varies = spread > 1e-14 * (np.abs(weights) @ self._deviations)
+        directions = loadings / np.where(varies, spread, np.inf)[:, None]
+        return directions, _scores(weights @ self.mean - thresholds, spread * varies)
+
+    @functools.cached_property
+    def _deviations(self) -> Floats:
+        return np.sqrt(self.cov.diagonal())
 
 
 def normal_density(z: Floats | float) -> Any:
@@ -145,9 +150,10 @@ def normal_density(z: Floats | float) -> Any:
 
 def _scores(margins: Floats, spread: Floats) -> Floats:
     """``margins / spread``; with no spread, a margin of zero is on the negative side."""
-    reach = _FAR * spread
-    scores = margins.clip(-reach, reach) / np.where(spread > 0, spread, 1)
-    return scores if spread.all() else np.where(spread > 0, scores, _FAR * (2 * (margins > 0) - 1))
+    if np.count_nonzero(spread) < spread.size:
+        flat = np.where(margins > 0, _FAR, -_FAR)
+        return np.where(spread > 0, _scores(margins, np.where(spread > 0, spread, 1)), flat)
+    return np.minimum(np.maximum(margins, -_FAR * spread), _FAR * spread) / spread
 
 
 def bivariate_normal(a: Floats, b: Floats, cosine: Floats, sine: Floats) -> Floats:

@@ -45,7 +45,7 @@ def edges_key(edges: tuple[Floats, ...] | None) -> tuple[bytes, ...] | None:
 
 def _edges_reached(edges: Floats, values: Floats) -> Ints:
     """With few edges, comparing with each in turn beats a binary search several times over."""
-    if len(edges) > 100 or len(values) < 2000:
+    if len(edges) > 200 or len(values) < max(2000, 40 * len(edges)):
         return np.searchsorted(edges, values, side="right")
     reached = np.zeros(len(values), dtype=np.uint8)
     for rows in slices(len(values), 2**15):

@@ -43,6 +43,7 @@ class SearchRegion:
         self.point: Floats = np.zeros(dimension)
         self.basis: Floats = np.eye(dimension)
         self.rows: Floats = np.vstack([self.basis, -self.basis])
+        self._cuts_a_centring = dimension // DIMENSIONS_PER_CUT
         self.barrier = 0.0
         """F = ln det(H) / 2 in the caller's coordinates, as of the last Newton step."""
         self.recentre()
@@ -59,7 +60,7 @@ class SearchRegion:
     @property
     def off_centre(self) -> bool:
         """Whether recentring is due. It costs O(n^3), where a cut costs O(n^2)."""
-        if self._cuts_since_centred >= len(self.point) // DIMENSIONS_PER_CUT:
+        if self._cuts_since_centred >= self._cuts_a_centring:
             return True
         return bool(np.vecdot(self.rows, self.rows).max() > CROWDED**2)
 
@@ -89,9 +90,9 @@ class SearchRegion:
         A cut too deep to step past is moved back, which only keeps more of the polytope.
         """
         along = row @ self._metric
-        direction = self._metric @ along / (along @ along)
-        # Cuts since the last Newton step have narrowed the polytope along this row by so much.
-        narrowing = math.sqrt(along @ along) / float(np.linalg.norm(row @ self._centred_metric))
+        direction, narrowing = self._metric @ along / (squared := along @ along), 1.0
+        if self._cuts_since_centred:  # They have narrowed the polytope along this row by so much.
+            narrowing = math.sqrt(squared) / float(np.linalg.norm(row @ self._centred_metric))
         changes = self.rows @ direction
         room = REACH / max(-changes.min(), REACH / len(self.rows))
         slack = min(NEW_SLACK * narrowing, room)
@@ -99,11 +100,12 @@ class SearchRegion:
         self._move(distance * direction, distance * changes)
         slack = max(slack, distance - depth)
         self.rows = np.concatenate([self.rows, row[None] / slack])
-        self.leverage = np.append(self.leverage, 1)
-        # Sherman and Morrison's update for the new row, which serves until the next Newton step.
-        kept = 1 / math.sqrt(1 + (along @ along) / slack**2)
-        self._metric = self._metric - np.outer((1 - kept) * direction, along)
         self._cuts_since_centred += 1
+        if self._cuts_since_centred < self._cuts_a_centring:
+            # Sherman and Morrison's update for the new row serves until the next Newton step.
+            kept = 1 / math.sqrt(1 + squared / slack**2)
+            self._metric = self._metric - np.outer((1 - kept) * direction, along)
+            self.leverage = np.append(self.leverage, 1)
 
     def _newton_step(self) -> float:
         self._normalise()

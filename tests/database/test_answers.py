@@ -19,6 +19,7 @@ from oracles.backends.database import statements
 from sqlearn import GradientLearner, LikelihoodLearner, RobustLearner
 from sqlearn.testing import check_oracle
 from tests.database.tables import opened, rows, store, streamed, twins
+from tests.margins import margin
 
 W = np.array([0.5, -1.0, 2.0])
 WIDE = (-1e9, 1e9)
@@ -162,7 +163,7 @@ def test_rounds_get_fresh_random_parts_of_exact_size(connect, source):
         found += oracle.ask([Query(lambda x, y: np.column_stack([x[:, 0], y]))], rounds=left)
     assert [answer.samples for answer in found] == [400] * 3
     means = np.array([answer.value for answer in found])
-    assert np.abs(means - 0.5).max() < np.sqrt(np.log(12 / 1e-9) / 800)  # Hoeffding, at 1e-9.
+    assert np.abs(means - 0.5).max() < margin(400)
     np.testing.assert_allclose(means.mean(axis=0), 0.5)
     assert ("ORDER BY" in oracle.passes[-1].sql) == (source == "grouped")
 
@@ -212,7 +213,7 @@ def test_wrappers_take_it(connect):
     private = PrivateOracle(opened(connection), privacy=(1.0, 1e-6))
     for oracle in (private, ReusableOracle(opened(connect()))):
         [answer] = oracle.ask([Query(lambda x, y: y)])
-        assert abs(answer.value - y.mean()) < 0.06  # Over six standard deviations of either.
+        assert abs(answer.value - y.mean()) < margin(1400)  # The reusable guess has so many rows.
 
 
 def test_it_keeps_the_promise(connect):

@@ -23,6 +23,7 @@ from oracles import (
     Unmodelled,
     World,
 )
+from tests.margins import margin
 
 INPUTS, TARGET = Gaussian.correlated(3, 0.5), Halfspace([1, -2, 0.5], 0.3)
 
@@ -160,8 +161,9 @@ def test_a_rare_event_gets_a_tighter_tolerance():
 def test_a_fragment_query_uses_every_fragment():
     oracle = SampleOracle(INPUTS, TARGET, visible=1, samples=30_000, rng=0)
     mixed, single = oracle.ask([FragmentQuery(lambda focus, x, y: y), label()])
-    assert mixed.effective_size == pytest.approx(30_000, rel=0.01)
-    assert single.effective_size == pytest.approx(10_000, rel=0.05)
+    # Three coordinates' harmonic mean, which moves only with the square of their errors.
+    assert mixed.effective_size == pytest.approx(30_000, rel=(3 * margin(30_000)) ** 2)
+    assert single.effective_size == pytest.approx(10_000, abs=30_000 * margin(30_000))
 
 
 def test_a_round_tells_which_answers_share_rows():

@@ -10,10 +10,13 @@ from oracles import (
     Atoms,
     BooleanCube,
     Box,
+    Conjunction,
+    DecisionList,
     Empirical,
     Gaussian,
     Halfspace,
     Mixture,
+    Parity,
     Partition,
     Polytope,
     Product,
@@ -183,3 +186,13 @@ def test_a_coordinate_or_a_weight_too_many_is_refused():
 def test_a_singular_covariance_in_single_precision():
     factor = np.random.default_rng(0).normal(size=(6, 2)).astype(np.float32)
     assert Gaussian(np.zeros(6), factor @ factor.T).dimension == 6
+
+
+@pytest.mark.parametrize(
+    "rule", [Conjunction([0], [3]), DecisionList([(3, 1, 1), (1, 0, 0)], 1), Parity([0, 2, 3])]
+)
+def test_a_rule_on_a_wide_cube_has_the_exact_cells_of_a_narrow_one(rule):
+    bias, partition = [0.3, 0.6, 1, 0.2, 0.9], Partition((4, 0), [[0.5], [0.5]])
+    wide = BooleanCube(100, bias + [0.5] * 95).label_cells(rule, partition)
+    assert wide.value == pytest.approx(BooleanCube(5, bias).label_cells(rule, partition).value)
+    assert wide.tolerance <= 1e-12

@@ -118,7 +118,9 @@ class _Teacher:
 
 def _search(teacher: _Teacher, epsilon: float) -> SearchStatus:
     """First in the plane of the moments and the threshold, which on round inputs is enough."""
-    moments = np.append(teacher.cuts.target[:-1], 0)
+    # On a Gaussian, the gradient is the weights times about 2 / pi, plus the ridge's part.
+    gains = 2 / math.pi * (1 - teacher.penalty) + teacher.penalty
+    moments = np.append(teacher.cuts.target[:-1], 0) / gains
     dimension, log_width = len(moments), math.log(RESOLUTION * epsilon)
     if dimension > 2 and moments.any():
         plane = np.array([moments / np.linalg.norm(moments), np.eye(dimension)[-1]])
