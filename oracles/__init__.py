@@ -1,14 +1,14 @@
 """The statistical-query model: queries, oracles, input distributions, targets and noise."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from oracles.backends import (
     AdversarialOracle,
     CountsOracle,
     CountTable,
-    DatabaseOracle,
     ExactOracle,
-    LocalPrivateOracle,
     NoisyOracle,
-    PrivateOracle,
     ReusableOracle,
     SampleOracle,
     StreamOracle,
@@ -95,6 +95,23 @@ from oracles.noise import (
     gaussian_classes,
 )
 from oracles.world import World, random_halfspace
+
+if TYPE_CHECKING:
+    from oracles.backends.database import DatabaseOracle
+    from oracles.backends.private import LocalPrivateOracle, PrivateOracle
+else:
+    # These are a quarter of the package, and few runs use them.
+    _LAZY = {
+        "DatabaseOracle": "database",
+        "LocalPrivateOracle": "private",
+        "PrivateOracle": "private",
+    }
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'oracles' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"oracles.backends.{_LAZY[name]}"), name)
+
 
 __all__ = [
     "DEFAULT_DELTA",

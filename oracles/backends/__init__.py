@@ -2,10 +2,8 @@
 
 from oracles.backends.adversarial import AdversarialOracle
 from oracles.backends.counts import CountsOracle, CountTable
-from oracles.backends.database import DatabaseOracle
 from oracles.backends.exact import ExactOracle
 from oracles.backends.pooled import PooledOracle
-from oracles.backends.private import LocalPrivateOracle, PrivateOracle
 from oracles.backends.reusable import ReusableOracle
 from oracles.backends.sampled import NoisyOracle, SampleOracle
 from oracles.backends.stream import StreamOracle
@@ -16,12 +14,9 @@ __all__ = [
     "AdversarialOracle",
     "CountTable",
     "CountsOracle",
-    "DatabaseOracle",
     "ExactOracle",
-    "LocalPrivateOracle",
     "NoisyOracle",
     "PooledOracle",
-    "PrivateOracle",
     "ReusableOracle",
     "SampleOracle",
     "StreamOracle",

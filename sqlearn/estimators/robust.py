@@ -17,7 +17,7 @@ from sqlearn.fitting.analysis import analyse
 from sqlearn.fitting.class_model import ClassModel
 from sqlearn.fitting.findings import ClassFindings
 from sqlearn.fitting.options import Options
-from sqlearn.fitting.robust import label_issues
+from sqlearn.fitting.robust import other_classes
 
 
 class RobustClassifier(TableClassifier):
@@ -112,8 +112,8 @@ class RobustClassifier(TableClassifier):
         """The chance that each label is wrong, or NaN where there is none."""
         x = self._rows(X)
         labels = code_labels(self.model_.classes, label_column(y, len(x)))
-        chances = label_issues(self.model_, x, np.nan_to_num(labels).astype(np.int64))
-        return np.where(np.isnan(labels), np.nan, chances)
+        chances = other_classes(self.model_, x, np.nan_to_num(labels).astype(np.int64))
+        return np.where(np.isnan(labels), np.nan, chances.sum(axis=1))
 
     def _scores(self, X: Any) -> Floats:
         coded = self._rows(X)

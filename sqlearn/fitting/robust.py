@@ -15,7 +15,7 @@ from sqlearn.fitting.factors import Factors
 from sqlearn.fitting.findings import ClassFindings, Provenance, Suspect
 from sqlearn.fitting.options import FLIPS, Options
 from sqlearn.fitting.transitions import Transitions, as_rows
-from sqlearn.learners.robust import RobustFit, RobustLearner, wrong_label_chances
+from sqlearn.learners.robust import RobustFit, RobustLearner, other_class_chances
 
 LEAST_COMPLETE = 0.75
 """With this share of each class complete, the rows with gaps are left out of the fit. Filled rows
@@ -83,21 +83,20 @@ def fit_whole_rows(
     return model, _with_suspects(findings, model, rows), fit
 
 
-def label_issues(model: ClassModel, x: Floats, y: Ints) -> Floats:
-    """The chance that each label is wrong, given what its row shows."""
-    return wrong_label_chances(model.probabilities(x), np.array(model.transition_matrix), y)
+def other_classes(model: ClassModel, x: Floats, y: Ints) -> Floats:
+    """For each row, the chance of each true class but its label, given what the row shows."""
+    return other_class_chances(model.probabilities(x), model.transition_matrix, y)
 
 
 def _summary(x: Floats, weights: Floats | None) -> Factors:
     """A sample will do, since it serves only for gaps."""
     size = min(SUMMARY_ROWS, SUMMARY_CELLS // x.shape[1])
-    if len(x) <= size:
-        return Factors.of(x, np.ones(len(x)) if weights is None else weights)
-    chances = None if weights is None else weights / weights.sum()
-    sample = np.random.default_rng(0).choice(len(x), size, p=chances)
-    if np.isnan(x[sample]).all(axis=0).any():  # Rarely shown.
-        return Factors.of(x, np.ones(len(x)) if weights is None else weights)
-    return Factors.of(x[np.sort(sample)], np.ones(size))
+    if len(x) > size:
+        chances = None if weights is None else weights / weights.sum()
+        sample = x[np.sort(np.random.default_rng(0).choice(len(x), size, p=chances))]
+        if not np.isnan(sample).all(axis=0).any():  # It may miss a feature that is rarely shown.
+            return Factors.of(sample, np.ones(size))
+    return Factors.of(x, np.ones(len(x)) if weights is None else weights)
 
 
 def _without_gaps(
@@ -166,15 +165,12 @@ def _with_suspects(findings: ClassFindings, model: ClassModel, rows: WholeRows) 
     """Only for files. An estimator's user asks for them, and its findings name no row."""
     if rows.place is None:
         return findings
-    chances = label_issues(model, rows.x, rows.y)
-    worst = np.argsort(-chances, kind="stable")[:SUSPECTS]
-    worst = worst[chances[worst] > 0.5]
-    others = model.probabilities(rows.x[worst])
-    others *= np.maximum(model.transition_matrix, 1e-12).T[rows.y[worst]]
-    others[np.arange(len(worst)), rows.y[worst]] = -1
+    others = other_classes(model, rows.x, rows.y)
+    chances, classes = others.sum(axis=1), rows.classes
     suspects = tuple(
-        Suspect(rows.place(row), rows.classes[rows.y[row]], rows.classes[true], float(chances[row]))
-        for row, true in zip(worst.tolist(), others.argmax(axis=1).tolist(), strict=True)
+        Suspect(rows.place(i), classes[rows.y[i]], classes[others[i].argmax()], float(chances[i]))
+        for i in np.argsort(-chances, kind="stable")[:SUSPECTS].tolist()
+        if chances[i] > 0.5
     )
     wrong = float(np.average(chances, weights=rows.weights))
     return attrs.evolve(findings, wrong_labels=wrong, suspects=suspects)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracles.arrays import Bools, Floats
+from oracles.arrays import Bools, Floats, slices
 from oracles.concepts import Concept
 from oracles.distributions import Nodes
 from sqlearn.data.features import Feature
@@ -42,8 +42,7 @@ class RuleModel:
         risks[complete] = self.rule.predict(rows[complete]) if complete.any() else []
         risks[hidden.all(axis=1)] = self.rule.predict(self.donors).mean()
         partial = np.flatnonzero(~complete & ~hidden.all(axis=1))
-        for start in range(0, len(partial), BLOCK_ROWS):
-            block = partial[start : start + BLOCK_ROWS]
+        for block in (partial[part] for part in slices(len(partial), BLOCK_ROWS)):
             risks[block] = self._votes(rows[block], hidden[block])
         return risks
 

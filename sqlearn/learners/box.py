@@ -8,11 +8,10 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.concepts import AxisBox
-from oracles.interface import CellQuery, Oracle
+from oracles.interface import Oracle, cell_queries
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.positives import positive_surplus
-from sqlearn.learners.tolerant import TolerantLearner, fit_if_within
+from sqlearn.learners.tolerant import TolerantLearner, fit_if_within, positive_surplus
 
 MAX_CELLS = 2048
 
@@ -41,9 +40,7 @@ class BoxLearner(TolerantLearner[AxisBox]):
         cells = math.ceil(8 * dimension / self.epsilon)
         partitions = coordinate_partitions(oracle, min(cells, MAX_CELLS))
         needed = self.epsilon / (4 * sum(partition.size for partition in partitions))
-        answers = oracle.ask(
-            [CellQuery(p.focus, p.edges, needed) for p in partitions], strict=False
-        )
+        answers = oracle.ask(cell_queries(partitions, needed), strict=False)
         sides = np.tile([-np.inf, np.inf], (dimension, 1))
         for partition, answer in zip(partitions, answers, strict=True):
             ends = np.concatenate([[-np.inf], partition.edges[0], [np.inf]])

@@ -9,8 +9,7 @@ from oracles.concepts import Conjunction
 from oracles.concepts.rules import BIT_EDGE
 from oracles.interface import CellQuery, Oracle
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.positives import positive_surplus
-from sqlearn.learners.tolerant import TolerantLearner, fit_if_within
+from sqlearn.learners.tolerant import TolerantLearner, fit_if_within, positive_surplus
 
 
 @attrs.frozen

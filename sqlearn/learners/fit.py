@@ -1,4 +1,4 @@
-"""What every learner returns."""
+"""What every learner returns, and what it may require of an oracle."""
 
 from typing import Generic, Literal, Protocol, TypeAlias, TypeVar, runtime_checkable
 
@@ -25,6 +25,10 @@ class Fit(Generic[Hypothesis_co]):
     """Why the guarantee was or was not earned."""
 
 
+def guarantee_note(earned: bool, reason: str) -> str:
+    return f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
+
+
 def shortfall_status(oracle: Oracle) -> Status:
     """For a run whose answers were too rough: a budget is to blame wherever there is one."""
     return "precision limit" if oracle.can_refine else "budget exhausted"
@@ -33,3 +37,11 @@ def shortfall_status(oracle: Oracle) -> Status:
 @runtime_checkable
 class Learner(Protocol):
     def learn(self, oracle: Oracle) -> Fit[Concept]: ...
+
+
+def require_whole_examples(oracle: Oracle, who: str) -> None:
+    if not oracle.can_see(range(oracle.dimension)) or oracle.edges(0) is not None:
+        raise ValueError(
+            f"{who} needs whole examples, but this oracle has only fragments or counts. "
+            "Use LikelihoodLearner, which takes both."
+        )

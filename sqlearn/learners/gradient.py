@@ -8,7 +8,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
-from oracles.interface import CellQuery, Oracle
+from oracles.interface import Oracle, cell_queries
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.cells.scaling import NodeMoments, Scaling
@@ -51,7 +51,7 @@ class GradientLearner(TolerantLearner[Halfspace]):
         partitions = coordinate_partitions(oracle, cells)
         scaling = Scaling(oracle.inputs, [partition.focus[0] for partition in partitions])
         aim = self.epsilon / (2 * cells * scaling.amplification)
-        answers = oracle.ask([CellQuery(p.focus, p.edges, aim) for p in partitions], strict=False)
+        answers = oracle.ask(cell_queries(partitions, aim), strict=False)
         nodes = _nodes(oracle.inputs, self.epsilon)
         estimate = ChowEstimate(NodeMoments(scaling, partitions, nodes), answers)
         points = scaling.whitening.T @ scaling.standardise(nodes.points).T

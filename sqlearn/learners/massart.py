@@ -10,8 +10,7 @@ import numpy as np
 from oracles.arrays import Floats, Ints, flip_rate, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.interface import Oracle, QueryFamily
-from sqlearn.learners.fit import Fit, Status, shortfall_status
-from sqlearn.learners.whole import require_whole_examples
+from sqlearn.learners.fit import Fit, Status, require_whole_examples, shortfall_status
 
 _MOST_ROWS = 10**5  # For a step's direction. The certificate takes what it needs.
 _PRIVATE_STEPS = 50  # Among which an oracle's privacy is divided.

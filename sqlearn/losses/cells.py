@@ -12,7 +12,7 @@ import numpy as np
 from oracles.arrays import Floats, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution
-from oracles.interface import Answer, CellAnswer, CellQuery, Oracle, Partition
+from oracles.interface import Answer, CellAnswer, Oracle, Partition, cell_queries
 from sqlearn.cells.flips import RateProfile, squared_profile
 from sqlearn.cells.partitions import DEFAULT_CELLS, MAX_CELLS, coordinate_partitions
 
@@ -59,8 +59,7 @@ class CellLoss:
         *,
         rounds: int | None = None,
     ) -> "CellLoss":
-        queries = [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
-        answers = oracle.ask(queries, rounds=rounds, strict=False)
+        answers = oracle.ask(cell_queries(partitions, tolerance), rounds=rounds, strict=False)
         return cls(oracle.inputs, partitions, answers.answers)
 
     @property
@@ -73,12 +72,10 @@ class CellLoss:
             weights, thresholds, self.partitions, tolerance=self.integration
         )
 
-    def rates(self, positives: Floats) -> Floats:
-        return cell_chances(positives, self.masses.value)
-
-    def score(self, rates: Floats, noise_bound: float = 0.0) -> RateProfile:
+    def score(self, positives: Floats, noise_bound: float = 0.0) -> RateProfile:
         """Each row's least loss over flip rates up to the bound, and the rate that gives it."""
-        return squared_profile(rates, self.observed / len(self.partitions), noise_bound)
+        chances = cell_chances(positives, self.masses.value)
+        return squared_profile(chances, self.observed / len(self.partitions), noise_bound)
 
 
 def cell_loss(
@@ -100,8 +97,10 @@ def cell_loss(
     loss = CellLoss.ask(oracle, partitions, tolerance and tolerance / (2 * widest))
     loss = attrs.evolve(loss, integration=tolerance and tolerance / (16 * widest))
     positives = loss.positives(hypothesis.weights[None], np.array([hypothesis.threshold]))
-    [rates] = loss.rates(positives.value)
-    [value], _ = loss.score(rates[None])
+    [rates], [value] = (
+        cell_chances(positives.value, loss.masses.value),
+        loss.score(positives.value).losses,
+    )
     error = np.sum(loss.tolerances * np.square(rates[:, None] - [0, 1]))
     # An error in a rate moves a cell's loss by at most twice that, times the cell's mass.
     error += 2 * (positives.tolerance + loss.masses.tolerance) * len(rates)

@@ -10,17 +10,19 @@ cell, and the best shift and slope are found on a grid.
 """
 
 import math
-from collections.abc import Callable
 
 import attrs
 import numpy as np
+from scipy.special import chdtri, ndtri
 
 from oracles.arrays import Bools, Floats, class_labels, probability
 from oracles.concepts import Concept, Halfspace
 from oracles.distributions import Distribution
-from oracles.interface import CellAnswer, CellQuery, Oracle, Query, Round
+from oracles.interface import CellAnswer, CellQuery, Oracle, Partition, Round
 from oracles.interface.inputs.nodes import Nodes
+from sqlearn.cells.averages import CellAverages, locate
 from sqlearn.cells.score import RiskScore
+from sqlearn.losses.disagreement import disagreement_query
 from sqlearn.losses.margins import FALSE_ALARM, margins_differ
 
 CELLS = 128
@@ -84,10 +86,10 @@ def error_bound(oracle: Oracle, hypothesis: Concept, delta: float = 0.05) -> Err
     """
     delta = probability(delta, "delta")
     oracle.require_two_classes("error_bound")
-    query = Query(lambda x, y: hypothesis.predict(x) != y, tolerance=DIRECT_TOLERANCE)
+    query = disagreement_query([hypothesis], DIRECT_TOLERANCE)
     if oracle.can_refine and oracle.delta <= delta and oracle.can_answer(query):
         [answer] = oracle.ask([query], strict=False)
-        bound = ErrorBound(np.clip(answer.value + answer.tolerance, 0, 1))
+        bound = ErrorBound(np.clip(answer.value[0] + answer.tolerance, 0, 1))
     else:
         bound = _from_cells(oracle, hypothesis, delta)
     bound.about_true_labels = oracle.noise.bound == 0
@@ -100,13 +102,11 @@ def bound_edges(inputs: Distribution, coordinate: int) -> Floats:
 
 
 def _from_cells(oracle: Oracle, hypothesis: Concept, delta: float) -> ErrorBound:
-    from scipy.special import chdtri
-
     inputs, nodes = oracle.inputs, oracle.inputs.nodes()
     h = class_labels(hypothesis.predict(nodes.points), name="the hypothesis's prediction") == 1
     if not (queries := _queries(oracle)):
         return ErrorBound.none("no labelled row shows a feature")
-    margin, terms = _coarsen(_Additive.of(hypothesis, nodes, h), queries, nodes)
+    margin, terms = _coarsen(hypothesis, [query.partition for query in queries], nodes, h)
     answers = oracle.ask(queries, strict=False)
     reference_rows = len(nodes.weights) if inputs.support is None else inputs.effective_size
     if mismatched := _mismatched(answers, margin, reference_rows):
@@ -150,14 +150,14 @@ def _mismatched(
     answers: Round[CellAnswer], margin: "_CoarseMargin", reference_rows: float
 ) -> tuple[int, ...]:
     return tuple(
-        query.focus[0]
-        for query, answer, masses in zip(margin.queries, answers, margin.masses, strict=True)
+        cells.focus[0]
+        for cells, answer, masses in zip(margin.partitions, answers, margin.masses, strict=True)
         if margins_differ(
             answer.frequencies.sum(axis=1),
             answer.effective_size,
             masses,
             reference_rows,
-            features=len(margin.queries),
+            features=len(answers),
             tolerance=2 * _unexplained(answer),
             added_variance=2 * (answer.added_variance or 0),
         )
@@ -172,8 +172,6 @@ def _unexplained(answer: CellAnswer) -> float:
 
 def _rates_differ(answers: Round[CellAnswer]) -> bool:
     """Whether some feature's rows have another share of positives than the rest, beyond chance."""
-    from scipy.special import ndtri
-
     sizes = np.array([answer.effective_size for answer in answers])
     if not np.isfinite(sizes).all():
         return False
@@ -199,26 +197,6 @@ def _queries(oracle: Oracle) -> list[CellQuery]:
     return queries
 
 
-@attrs.frozen(eq=False)
-class _Additive:
-    """A sum of one term for each coordinate, positive about where the hypothesis says 1."""
-
-    term: Callable[[int, Floats], Floats]
-    margins: Floats
-    """Its value at each node."""
-    parameters: int
-
-    @classmethod
-    def of(cls, hypothesis: Concept, nodes: Nodes, h: Bools) -> "_Additive":
-        if isinstance(hypothesis, RiskScore):
-            effects = hypothesis.effects
-            parameters = sum(max(len(effect.edges), 1) for effect in effects)
-            margins = hypothesis.log_odds(nodes.points)
-            return cls(lambda i, x: effects[i].log_odds(x), margins, parameters)
-        line = hypothesis if isinstance(hypothesis, Halfspace) else _nearest_halfspace(nodes, h)
-        return cls(lambda i, x: line.weights[i] * x, line.margin(nodes.points), line.dimension)
-
-
 def _nearest_halfspace(nodes: Nodes, h: Bools) -> Halfspace:
     """Least squares for the direction, and a threshold that labels as many points 1."""
     centred = nodes.points - nodes.weights @ nodes.points
@@ -235,7 +213,7 @@ def _nearest_halfspace(nodes: Nodes, h: Bools) -> Halfspace:
 class _CoarseMargin:
     """The margin in standard deviations, as a centre plus a centred step for each cell."""
 
-    queries: list[CellQuery]
+    partitions: list[Partition]
     steps: list[Floats]
     masses: list[Floats]
     """The share of the inputs in each cell."""
@@ -243,29 +221,32 @@ class _CoarseMargin:
     parameters: int
 
     def __call__(self, x: Floats) -> Floats:
-        total = np.full(len(x), self.centre)
-        for query, steps in zip(self.queries, self.steps, strict=True):
-            total += steps[query.partition.locate(x[:, query.focus])]
-        return total
+        steps = np.concatenate(self.steps).take(locate(x, self.partitions))
+        return np.asarray(self.centre + steps.sum(axis=1))
 
 
 def _coarsen(
-    additive: _Additive, queries: list[CellQuery], nodes: Nodes
+    hypothesis: Concept, partitions: list[Partition], nodes: Nodes, h: Bools
 ) -> tuple[_CoarseMargin, Floats]:
-    """The coarse margin, and each query's step at each node."""
-    centre = nodes.weights @ additive.margins
-    varies = additive.margins.min() < additive.margins.max()
-    scale = math.sqrt(nodes.weights @ (additive.margins - centre) ** 2) if varies else math.inf
-    steps, shares, terms = [], [], np.empty((len(queries), len(nodes.weights)))
-    for query, row in zip(queries, terms, strict=True):
-        column, size = nodes.points[:, query.focus], query.partition.size
-        cells, term = query.partition.locate(column), additive.term(query.focus[0], column[:, 0])
-        masses = np.bincount(cells, nodes.weights, size)
-        sums = np.bincount(cells, nodes.weights * (term - nodes.weights @ term), size)
-        steps.append(sums / np.where(masses > 0, masses, 1) / scale)
-        shares.append(np.asarray(masses, dtype=np.float64))
-        row[:] = steps[-1][cells]
-    return _CoarseMargin(queries, steps, shares, float(centre / scale), additive.parameters), terms
+    """The coarse margin, and each partition's step at each node. Before it is coarsened, it is a
+    sum of one term for each coordinate, positive about where the hypothesis says 1."""
+    x, seen = nodes.points, [partition.focus[0] for partition in partitions]
+    if isinstance(hypothesis, RiskScore):
+        effects, margins = hypothesis.effects, hypothesis.log_odds(x)
+        terms = np.column_stack([effects[i].log_odds(x[:, i]) for i in seen])
+        parameters = sum(max(len(effect.edges), 1) for effect in effects)
+    else:
+        line = hypothesis if isinstance(hypothesis, Halfspace) else _nearest_halfspace(nodes, h)
+        terms, margins = x.take(seen, axis=1) * line.weights[seen], line.margin(x)
+        parameters = line.dimension
+    centre, varies = nodes.weights @ margins, margins.min() < margins.max()
+    scale = math.sqrt(nodes.weights @ (margins - centre) ** 2) if varies else math.inf
+    averages = CellAverages.of(x, nodes.weights, partitions)
+    steps = averages.per_mass(averages.own_sums(terms - nodes.weights @ terms)) / scale
+    ends = np.cumsum([partition.size for partition in partitions[:-1]], dtype=np.int64)
+    by_partition = np.split(steps, ends), np.split(averages.masses, ends)
+    margin = _CoarseMargin(partitions, *by_partition, float(centre / scale), parameters)
+    return margin, steps.take(averages.cells).T
 
 
 @attrs.frozen(eq=False)
@@ -322,8 +303,9 @@ class _LabelledMean:
         added = np.zeros((2, 2))
         for answer, part, size, step in zip(answers, parts, sizes, margin.steps, strict=True):
             basis = np.array([np.full(len(step), part), -step])
-            undo = np.eye(2) if answer.correction is None else np.linalg.inv(answer.correction)
-            labels = undo[:, 1] - rate  # Unbiased for y - rate, given each observed label.
+            labels = (
+                answer.inverse[:, 1] - rate
+            )  # Unbiased for y - rate, given each observed label.
             mean = basis @ (answer.value @ [-rate, 1 - rate])
             second = (basis * (np.maximum(answer.frequencies, 0) @ labels**2)) @ basis.T
             means.append(mean)

@@ -24,7 +24,7 @@ from oracles import (
 )
 from sqlearn import MassartLearner, RobustLearner
 from sqlearn.learners.massart import leaky_gradient
-from sqlearn.learners.robust import wrong_label_chances
+from sqlearn.learners.robust import other_class_chances
 from sqlearn.losses import many_class
 from sqlearn.losses.two_class import FlipLikelihood, SigmoidLoss
 from sqlearn.testing import check_learner
@@ -156,8 +156,14 @@ def test_fragments_and_counts_are_refused(learner):
 
 
 def test_wrong_label_chances_follow_bayes_rule():
-    chances = wrong_label_chances(np.array([[0.2, 0.8]]), np.array([[0.9, 0.1], [0.4, 0.6]]), [0])
-    assert chances == pytest.approx([0.32 / (0.32 + 0.18)])
+    chances = other_class_chances(np.array([[0.2, 0.8]]), [[0.9, 0.1], [0.4, 0.6]], [0])
+    assert chances[0] == pytest.approx([0, 0.32 / (0.32 + 0.18)])
+
+
+def test_flips_too_rare_to_tell_apart_leave_the_likeliest_class_to_the_rule():
+    flips = [[1, 0, 0], [1e-5, 1, 0], [1e-8, 0, 1]]
+    [chances] = other_class_chances(np.array([[1e-9, 0.1, 0.9]]), flips, [0])
+    assert chances == pytest.approx([0, 0.1, 0.9], abs=1e-4)
 
 
 @pytest.mark.parametrize("loss", [FlipLikelihood(), FlipLikelihood(0.1, 0.3), SigmoidLoss()])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracles import Atoms, Flips, NoiseModel, World
-from oracles.arrays import Floats, Ints, Seed
+from oracles.arrays import Floats, Ints, Seed, one_hot
 from sqlearn.data.features import LARGEST_VALUE, MOST_LEVELS
 from sqlearn.data.frames import (
     as_series,
@@ -175,7 +175,7 @@ class FittedRule:
 def _design(levels: tuple[int, ...], x: Floats) -> Floats:
     """Numbers, and an indicator of each level. Identifiers and free text are left out."""
     indicators = [
-        np.rint(x[:, [i]]).clip(0, count - 1) == np.arange(count)
+        one_hot(np.rint(x[:, i]).clip(0, count - 1), count)
         for i, count in enumerate(levels)
         if 0 < count <= MOST_LEVELS
     ]

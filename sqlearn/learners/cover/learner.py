@@ -6,16 +6,16 @@ from typing import ClassVar, Literal, TypeAlias, cast
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats, Seed, probability, whole_number
+from oracles.arrays import Floats, Seed, probability, slices, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Nodes
 from oracles.interface import ROUNDING, ClassFlipsUpTo, Oracle
 from sqlearn.cells.flips import explaining_rates
 from sqlearn.cells.partitions import DEFAULT_CELLS, coordinate_partitions
 from sqlearn.geometry import cover_count, dichotomies
-from sqlearn.learners.cover.scores import CellScorer, HistogramScorer, ask_cells, in_blocks
+from sqlearn.learners.cover.scores import BLOCK, CellScorer, HistogramScorer, ask_cells
 from sqlearn.learners.cover.search import least, search
-from sqlearn.learners.fit import Fit, Status
+from sqlearn.learners.fit import Fit, Status, guarantee_note
 from sqlearn.learners.unknown_rate import UnknownRateLearner
 
 Cover: TypeAlias = tuple[Floats, Floats]
@@ -169,7 +169,7 @@ class CoverLearner:
             scorer.reported_rate(best.noise_rate),
             guaranteed=earned,
             status="converged" if earned else scorer.status,
-            note=f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}.",
+            note=guarantee_note(earned, reason),
         )
 
 
@@ -178,7 +178,8 @@ def _farthest_rival(
 ) -> float | None:
     """The most that a halfspace which could be the target differs from ``chosen``, if any could."""
     loss, labels, farthest = scorer.loss, chosen.predict(support.points), []
-    for weights, thresholds in in_blocks(*cover):
+    for block in slices(len(cover[0]), BLOCK):
+        weights, thresholds = (part[block] for part in cover)
         positives = loss.positives(weights, thresholds).value
         gaps, slopes = loss.observed[:, 1] - positives, loss.masses.value - 2 * positives
         slack = loss.tolerances[:, 1] + 10 * ROUNDING

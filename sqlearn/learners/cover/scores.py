@@ -2,30 +2,23 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
-from oracles.interface import ROUNDING, CellAnswer, CellQuery, Oracle, Partition
+from oracles.arrays import Floats, slices
+from oracles.interface import ROUNDING, CellAnswer, CellQuery, Oracle, Partition, cell_queries
 from sqlearn.cells.flips import highest_rate, parabola_profile
 from sqlearn.cells.partitions import coordinate_partitions
 from sqlearn.learners.fit import Status, shortfall_status
 from sqlearn.losses.cells import CellLoss, cell_chances
 from sqlearn.losses.histogram import MAX_BINS, histogram_losses
 
-_BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
+BLOCK = 4096  # Halfspaces scored at once, which bounds the memory.
 _HISTOGRAM_BLOCK = 256
 _FINER = 16
 _BINS = 2  # Within the aim. Rounding is then well below the differences that steer the search.
-
-
-def in_blocks(
-    weights: Floats, thresholds: Floats, size: int = _BLOCK
-) -> Iterator[tuple[Floats, Floats]]:
-    for start in range(0, len(weights), size):
-        yield weights[start : start + size], thresholds[start : start + size]
 
 
 @attrs.frozen
@@ -35,10 +28,10 @@ class CellScorer:
     status: Status
 
     def __call__(self, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-        rates = (
-            self.loss.rates(self.loss.positives(*b).value) for b in in_blocks(weights, thresholds)
+        blocks = (
+            self.loss.positives(weights[at], thresholds[at]) for at in slices(len(weights), BLOCK)
         )
-        losses, noise = np.hstack([self.loss.score(block, self.bound) for block in rates])
+        losses, noise = np.hstack([self.loss.score(each.value, self.bound) for each in blocks])
         return losses, noise
 
     def reported_rate(self, fitted: float) -> float:
@@ -65,8 +58,8 @@ class HistogramScorer:
     def __call__(self, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
         bound = highest_rate(self.oracle.noise)
         rates = np.unique([0, bound / 2, bound])
-        blocks = in_blocks(weights, thresholds, _HISTOGRAM_BLOCK)
-        losses = np.vstack([self._losses(*block, rates) for block in blocks]).T
+        blocks = slices(len(weights), _HISTOGRAM_BLOCK)
+        losses = np.vstack([self._losses(weights[at], thresholds[at], rates) for at in blocks]).T
         if not bound:
             return losses[0], np.zeros(len(weights))
         # The loss is quadratic in the rate, so three rates give all the others.
@@ -78,7 +71,7 @@ class HistogramScorer:
         """A budget is spent at once on cells, since intervals may use spent examples again."""
         if self.oracle.can_refine:
             return ()
-        return CellLoss.ask(self.oracle, self.partitions, None, rounds=1).answers
+        return self.oracle.ask(cell_queries(self.partitions, None), rounds=1, strict=False).answers
 
     @functools.cached_property
     def _tolerance(self) -> float:

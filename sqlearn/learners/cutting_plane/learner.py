@@ -9,14 +9,14 @@ import numpy as np
 from oracles.arrays import Seed, probability, whole_number
 from oracles.concepts import Halfspace
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, ClassFlipsUpTo, Oracle
+from oracles.interface import ClassFlipsUpTo, Oracle, cell_queries
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.formulas import FormulaMoments, parts_of
 from sqlearn.cells.partitions import MAX_CELLS, coordinate_partitions, visible_coordinates
 from sqlearn.cells.scaling import CellMoments, NodeMoments, Scaling
 from sqlearn.learners.cutting_plane.proof import FINE_CELLS, MAX_ROUNDS, BoundedMatch, Proof
 from sqlearn.learners.cutting_plane.search import Match, allowed_signal, fit_halfspace, least_signal
-from sqlearn.learners.fit import Fit, Status, shortfall_status
+from sqlearn.learners.fit import Fit, Status, guarantee_note, shortfall_status
 from sqlearn.learners.unknown_rate import UnknownRateLearner
 
 MAX_DIMENSION = 500
@@ -81,7 +81,7 @@ class CuttingPlaneLearner:
         estimate, match, bound = self._run(oracle, model, None if obstacle else proof)
         earned = bool(bound <= self.epsilon)
         reason = obstacle or f"the answers' tolerances bound the error by {bound:.3g}"
-        note = f"{'PAC guarantee earned' if earned else 'No PAC guarantee'}: {reason}."
+        note = guarantee_note(earned, reason)
         known = oracle.noise.bound == 0
         misfit = _misfit(oracle, estimate, match, self.epsilon)
         status = "converged" if earned else self._status(oracle, estimate, match)
@@ -105,7 +105,7 @@ class CuttingPlaneLearner:
             free = oracle.can_refine and not self.tolerance
             return proof.seek(None if free else tolerance, once=bool(self.tolerance))
         for _ in range(MAX_ROUNDS):
-            queries = [CellQuery(p.focus, p.edges, tolerance) for p in model.partitions]
+            queries = cell_queries(model.partitions, tolerance)
             estimate = ChowEstimate(model, oracle.ask(queries, strict=False))
             match = fit_halfspace(estimate, self.epsilon)
             needed, reached = worst * allowed_signal(oracle, match), estimate.tolerances.max()

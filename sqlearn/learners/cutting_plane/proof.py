@@ -9,7 +9,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.distributions import Gaussian
-from oracles.interface import CellQuery, Oracle, Partition
+from oracles.interface import Oracle, Partition, cell_queries
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.formulas import FormulaMoments, parts_of, spread_edges
 from sqlearn.cells.scaling import CellMoments, Scaling
@@ -113,7 +113,7 @@ class Proof:
         """A halfspace's whitened Chow vector is about 0.9 long, so few examples show the signal."""
         scaling = self.model.scaling
         tolerance = self.epsilon / scaling.amplification
-        queries = [CellQuery(p.focus, p.edges, tolerance) for p in self.model.partitions]
+        queries = cell_queries(self.model.partitions, tolerance)
         pilot = ChowEstimate(self.model, self.oracle.ask(queries, strict=False))
         return min(float(np.linalg.norm(pilot.first @ scaling.whitening)) / 0.9, 1)
 
@@ -135,7 +135,7 @@ class Proof:
         self, fine: CellMoments, tolerance: float, cell_tolerance: float | None
     ) -> tuple[ChowEstimate, CoarseChow]:
         each = min(cell_tolerance or 1, _CELL_SHARE * tolerance)
-        cells = [CellQuery(p.focus, p.edges, each) for p in self.model.partitions]
+        cells = cell_queries(self.model.partitions, each)
         queries = [*cells, *moment_queries(self.oracle, fine, tolerance)]
         answers = self.oracle.ask(queries, strict=False)
         return (

@@ -9,7 +9,16 @@ import numpy as np
 from oracles.arrays import Bools, Floats, Ints
 from oracles.concepts import Halfspace
 from oracles.distributions import Distribution, Nodes
-from oracles.interface import ROUNDING, Answer, CellQuery, Focus, FragmentQuery, Oracle, Partition
+from oracles.interface import (
+    ROUNDING,
+    Answer,
+    CellQuery,
+    Focus,
+    FragmentQuery,
+    Oracle,
+    Partition,
+    cell_queries,
+)
 from oracles.world import World
 from sqlearn.cells.flips import (
     explaining_rates,
@@ -107,7 +116,7 @@ def _round(
     forecast = _Forecast.of_cells(interval, bound)
     partitions = [law.partition for law in (*laws, interval)]
     tolerance = forecast.deciding_tolerance
-    return laws, forecast, [CellQuery(p.focus, p.edges, tolerance) for p in partitions]
+    return laws, forecast, cell_queries(partitions, tolerance)
 
 
 @functools.lru_cache(maxsize=32)

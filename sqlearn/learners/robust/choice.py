@@ -6,12 +6,20 @@ import attrs
 import numpy as np
 from scipy.special import chdtri
 
-from sqlearn.learners.robust import evidence, left_out
-from sqlearn.learners.robust.curvature import Freedom
-from sqlearn.learners.robust.descent import PenalisedLoss, Position, relaxed, settled
+from sqlearn.learners.robust import evidence
+from sqlearn.learners.robust.descent import (
+    MARGIN,
+    PenalisedLoss,
+    Position,
+    is_crowded,
+    least_left_out,
+    relaxed,
+    settled,
+)
+from sqlearn.learners.robust.measuring import Freedom
+from sqlearn.learners.robust.parameters import Flipping, Rule
 from sqlearn.learners.robust.result import Assumed
 from sqlearn.learners.robust.rounds import Rounds
-from sqlearn.learners.robust.rule import Flipping, Rule
 
 _LEVEL = 0.01  # Of each likelihood-ratio test.
 _VARYING = 0.05  # Flip rates with a smaller standard deviation count as constant.
@@ -104,7 +112,7 @@ def _inferred(plain: Contender, full: Contender) -> Contender:
     So the sigmoid loss is taken where flip rates vary with the input, and else the likelihood."""
     rounds = plain.position.objective.rounds
     # Scores that a strong ridge holds back would show a trend of their own, so it is eased first.
-    wide = plain.position.determined > _MANY_SLOPES and left_out.is_crowded(plain.position)
+    wide = plain.position.determined > _MANY_SLOPES and is_crowded(plain.position)
     if wide:
         full = _cross_validated(_simplest(plain, full), full)
     trend, kept = evidence.flip_trend(rounds, full.rule), full.rule.transition.diagonal()
@@ -124,12 +132,12 @@ def _inferred(plain: Contender, full: Contender) -> Contender:
 def _cross_validated(first: Contender, flipping: Contender | None = None) -> Contender:
     """With few rows a feature, soft scores can pass for flips until the ridge is eased. So
     ``flipping`` gets another chance against a ``first`` that found none."""
-    if not left_out.is_crowded(first.position):
+    if not is_crowded(first.position):
         return first
-    here, converged, least = left_out.eased(first.position, first.converged)
+    here, converged, least = least_left_out(first.position, first.converged)
     if flipping and first.assumed == "none":
-        there, reached, loss = left_out.eased(flipping.position, flipping.converged)
-        if loss < (1 - left_out.MARGIN) * least:
+        there, reached, loss = least_left_out(flipping.position, flipping.converged)
+        if loss < (1 - MARGIN) * least:
             return Contender(there, reached, flipping.assumed)
     return Contender(here, converged, first.assumed)
 

@@ -1,4 +1,5 @@
-"""Minimising one loss under a ridge, and relaxing the ridge as far as the evidence supports."""
+"""Minimising one loss under a ridge, and easing it as far as the evidence supports: or, for two
+classes with few rows a feature, as far as the leave-one-out loss does."""
 
 import functools
 import math
@@ -9,10 +10,17 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.learners.likelihood.solver import minimise
-from sqlearn.learners.robust.curvature import Curvature, Freedom
-from sqlearn.learners.robust.measuring import Measurement, curvature_period, measure
+from sqlearn.learners.robust import statistics
+from sqlearn.learners.robust.measuring import (
+    Curvature,
+    Freedom,
+    Measurement,
+    WholeCurvature,
+    curvature_period,
+    measure,
+)
+from sqlearn.learners.robust.parameters import Rule, off_diagonal
 from sqlearn.learners.robust.rounds import Rounds
-from sqlearn.learners.robust.rule import Rule, off_diagonal
 
 _MEMORY = 12
 _LONGEST_ODDS_FALL, _LONGEST_ODDS_RISE = 2.5, 1.0  # Newton's step overshoots a rising log.
@@ -26,6 +34,9 @@ _RIDGES = (1e-14, 1e6)
 _INTERCEPT_RIDGE = 1e-4  # Of the slopes'.
 _PRIOR_FLIPS, _PRIOR_KEPT = 0.5, 2.0
 """Imagined examples of each class, with wrong labels and right."""
+_CROWDED = 0.01  # Determined slopes a row. With fewer, the ridge hardly moves the boundary.
+_EASING, _EASINGS, _PATIENCE = 4.0, 6, 3
+MARGIN = 0.02  # Of the loss: a smaller change decides nothing.
 
 
 @attrs.frozen(eq=False)
@@ -197,3 +208,43 @@ def relaxed(here: Position) -> tuple[Position, bool]:
         if factor < 0.3 and here.held_back:
             here = here.or_scaled(factor ** (-1 / 3))
     return settled(here)
+
+
+def is_crowded(here: Position) -> bool:
+    return here.rule.classes == 2 and here.determined > _CROWDED * here.objective.rounds.rows
+
+
+def least_left_out(here: Position, converged: bool) -> tuple[Position, bool, float]:
+    """The minimum under the ridge of least leave-one-out loss, whether it was reached, and that
+    loss. Laplace's approximation to the evidence asks for far too strong a ridge where many
+    features nearly separate the classes."""
+    loss, rounds = here.objective, here.objective.rounds
+    # At the blank rule, every row's curvature is a quarter.
+    moments = 4 * _hessian(loss.at(rounds.blank)) / rounds.rows
+    best, least, idle = (here, converged), _left_out(here, moments), 0
+    # The loss may be level for some steps before flip rates emerge.
+    patience = 1 if loss.freedom.flipping == "none" else _PATIENCE
+    for _ in range(_EASINGS):
+        here, converged = settled(here.under(here.objective.ridge / _EASING), roughness=3)
+        found, idle = _left_out(here, moments), idle + 1
+        if found < (1 - MARGIN) * least:
+            best, least, idle = (here, converged), found, 0
+        elif found > (1 + MARGIN) * least or idle == patience:
+            break
+    return *best, least
+
+
+def _hessian(here: Position) -> Floats:
+    assert isinstance(here.curvature, WholeCurvature)
+    count = here.rule.weights.size
+    return here.curvature.matrix[:count, :count]
+
+
+def _left_out(here: Position, moments: Floats) -> float:
+    """Leaving a row z out moves its margin by its slope times z' H^-1 z, for the Hessian H of the
+    other rows. With many features that factor is much the same for every row: its mean is used."""
+    rounds, hessian = here.objective.rounds, _hessian(here)
+    ridges = here.objective.prior(here.rule)[2][: len(hessian)]
+    factor = float(np.trace(np.linalg.solve(hessian + np.diag(ridges), moments)))
+    [mean] = rounds.ask([rounds.member(statistics.left_out_loss, here.rule, factor)])
+    return float(mean)

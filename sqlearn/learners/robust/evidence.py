@@ -8,8 +8,8 @@ from scipy.special import betaincinv, chdtri
 
 from oracles.arrays import Floats
 from sqlearn.learners.robust import statistics
+from sqlearn.learners.robust.parameters import Rule
 from sqlearn.learners.robust.rounds import Rounds
-from sqlearn.learners.robust.rule import Rule
 
 FALSE_ALARM = 1e-3
 _SOFTENING = 0.5

@@ -4,16 +4,17 @@ from typing import ClassVar
 
 import attrs
 import numpy as np
+from scipy.special import softmax
 
 from oracles.arrays import Seed, probability
 from oracles.concepts import LinearClassifier
 from oracles.interface import Oracle
+from sqlearn.learners.fit import require_whole_examples
+from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
 from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
 from sqlearn.learners.robust.evidence import transition_interval
-from sqlearn.learners.robust.private import private_fit
-from sqlearn.learners.robust.result import RobustFit, as_hypothesis
+from sqlearn.learners.robust.result import Assumed, RobustFit, as_hypothesis
 from sqlearn.learners.robust.rounds import Rounds
-from sqlearn.learners.whole import require_whole_examples
 
 NOISE_KINDS = ("unknown", "uniform", "class-conditional", "massart", "malicious")
 MOST_CLASSES = 100
@@ -67,7 +68,7 @@ class RobustLearner:
                 f"{oracle.classes}. Give it labels, or merge the rare classes."
             )
         if oracle.privacy_noise:
-            return private_fit(oracle, self.noise, self.rng)
+            return _private_fit(oracle, self.noise, self.rng)
         rounds = Rounds(oracle, self.epsilon or _DEFAULT_EPSILON)
         choice = on_all_rows(choose(rounds, self.noise))
         rule, note = calibrated(choice), _NOTES[choice.assumed]
@@ -88,3 +89,25 @@ class RobustLearner:
             transition_high=np.maximum(high, flips),
             assumed=choice.assumed,
         )
+
+
+def _private_fit(oracle: Oracle, noise: str, rng: Seed) -> RobustFit:
+    """Privacy leaves no answers with which to test kinds of noise, so the fit is to flip rates.
+    Each row's pull is bounded anyway, which limits what other noise can do."""
+    assumed: Assumed = (
+        "class-conditional" if noise in ("unknown", "class-conditional") else "uniform"
+    )
+    found = fit_frugally(oracle, FlipRates.of(assumed, oracle.classes), rng)
+    nodes = oracle.inputs.nodes(rng=rng)
+    classes = nodes.weights @ softmax(found.scores.scores(nodes.points), axis=1)
+    return RobustFit(
+        as_hypothesis(found.scores),
+        noise_rate=float(1 - classes @ found.transition.diagonal()),
+        status="converged" if found.converged else "iteration limit",
+        note=f"{NOTE} The flips were taken to be {assumed}.",
+        scores=found.scores,
+        transition_matrix=found.transition,
+        transition_low=np.zeros_like(found.transition),
+        transition_high=np.ones_like(found.transition),
+        assumed=assumed,
+    )

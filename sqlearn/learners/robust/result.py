@@ -35,23 +35,27 @@ class RobustFit(Fit[Halfspace | LinearClassifier]):
 
     def label_issues(self, x: ArrayLike, y: ArrayLike) -> Floats:
         """The chance that each given label is wrong."""
-        return wrong_label_chances(self.probabilities(x), self.transition_matrix, y)
+        others = other_class_chances(self.probabilities(x), self.transition_matrix, y)
+        return np.asarray(others.sum(axis=1))
 
 
-def wrong_label_chances(probabilities: Floats, transition_matrix: Floats, y: ArrayLike) -> Floats:
-    """P(true class is not ``y`` | input, ``y``), by Bayes' rule, from the true classes' chances.
+def other_class_chances(
+    probabilities: Floats, transition_matrix: ArrayLike, y: ArrayLike
+) -> Floats:
+    """P(true class | input, ``y``) by Bayes' rule, with 0 for ``y`` itself. So each row adds up to
+    the chance that its label is wrong.
 
     No flip is taken as impossible, so that rows are ranked even where no noise was found.
     """
-    labels = class_labels(y, len(transition_matrix), "y")
-    if len(labels) != len(probabilities):
+    flips = np.maximum(transition_matrix, 1e-4)
+    if len(labels := class_labels(y, len(flips), "y")) != len(probabilities):
         raise ValueError(
             f"There are {len(labels)} labels for {len(probabilities)} rows; give one for each."
         )
-    joint = probabilities * np.maximum(transition_matrix, 1e-4).T[labels]
-    total = joint.sum(axis=1)
-    joint[np.arange(len(labels)), labels] = 0
-    return np.asarray(joint.sum(axis=1) / total)
+    chances: Floats = probabilities * flips.T[labels]
+    chances /= chances.sum(axis=1, keepdims=True)
+    chances[np.arange(len(labels)), labels] = 0
+    return chances
 
 
 def as_hypothesis(scores: LinearClassifier) -> Halfspace | LinearClassifier:

@@ -11,8 +11,7 @@ import numpy as np
 from oracles.arrays import Floats, Ints
 from oracles.interface import Answer, Oracle, Query, QueryFamily, UnanswerableQuery
 from sqlearn.learners.robust import statistics
-from sqlearn.learners.robust.frame import Frame
-from sqlearn.learners.robust.rule import Rule
+from sqlearn.learners.robust.parameters import Frame, Rule
 from sqlearn.learners.robust.statistics import LARGEST_VALUE, Setting, Statistic
 
 _FIRST_ROWS = 25_000

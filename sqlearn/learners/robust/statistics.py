@@ -13,8 +13,7 @@ from scipy.special import softmax
 
 from oracles.arrays import Floats, Ints, one_hot
 from oracles.interface import Outer
-from sqlearn.learners.robust.frame import TRIMMED_AT, Frame, within
-from sqlearn.learners.robust.rule import Rule
+from sqlearn.learners.robust.parameters import TRIMMED_AT, Frame, Rule, within
 from sqlearn.losses.many_class import flip_information, flip_likelihood, sigmoid_loss
 from sqlearn.losses.two_class import FlipLikelihood, SigmoidLoss
 

@@ -26,7 +26,7 @@ from oracles.interface.queries import flipped, steps_of, with_label
 from oracles.noise import ClassFlips, Correction
 from sqlearn.learners.unknown_rate.shared import FamilyRelay, SharedOracle
 
-_HALF_DIFFERENCE = np.array([[0.5], [-0.5]])  # How a corrected value moves with the gain.
+_BY_GAIN = np.array([[0.5], [-0.5]])  # How a corrected value moves with the gain.
 
 
 class GuessedOracle(OracleWrapper):
@@ -94,7 +94,7 @@ class GuessedOracle(OracleWrapper):
     def _ration(self, request: Request) -> float:
         """A learner that states no rounds must not use all its examples in one."""
         if request.share or math.isfinite(request.most) or self._shared.rounds == 1:
-            return min(self.remaining * (request.share or 1), request.most)
+            return request.allowance(self.remaining)
         return self.remaining / (1 + max(self._shared.rounds - self.ledger.rounds, 1))
 
     def _noisy(self, query: AnyQuery, new: dict[FamilyRelay, Member]) -> AnyQuery:
@@ -133,9 +133,7 @@ class GuessedOracle(OracleWrapper):
         if strict and query.tolerance and tolerances.max() > query.tolerance:
             # A run on rough answers beats a refusal: its reach shrinks, and selection judges it.
             tolerances, self.fell_short = np.minimum(tolerances, query.tolerance), True
-        slopes = np.abs(values[..., :2] @ _HALF_DIFFERENCE) + errors[..., :2] @ abs(
-            _HALF_DIFFERENCE
-        )
+        slopes = np.abs(values[..., :2] @ _BY_GAIN) + errors[..., :2] @ np.abs(_BY_GAIN)
         reaches = (tolerances - own_errors + 1e-300) / (slopes + 1e-300)
         self.reach = min(self.reach, float(reaches.min()))
         if is_cells:

@@ -1,6 +1,5 @@
 """The one wrapper that makes any SQ learner tolerate flips at an unknown rate."""
 
-import functools
 import math
 
 import attrs
@@ -9,12 +8,10 @@ from oracles.arrays import probability, whole_number
 from oracles.concepts import Concept
 from oracles.interface import ClassFlipsUpTo, Oracle, UnanswerableQuery
 from sqlearn.cells.flips import highest_rate
-from sqlearn.learners.fit import Fit
+from sqlearn.learners.fit import Fit, guarantee_note
 from sqlearn.learners.unknown_rate import selection
-from sqlearn.learners.unknown_rate.by_class import search_by_class
-from sqlearn.learners.unknown_rate.fixed_point import settled_run
+from sqlearn.learners.unknown_rate.search import MAX_RUNS, RateSearch, gain_at
 from sqlearn.learners.unknown_rate.shared import SharedOracle
-from sqlearn.learners.unknown_rate.sweep import MAX_RUNS, GuessedRuns, gain_at, sweep
 from sqlearn.learners.wrapper import Wrapper
 
 # Of what is left of a budget at each point, the part to spend.
@@ -29,7 +26,7 @@ class UnknownRateLearner(Wrapper):
     earned no guarantee, or ``fresh_runs`` have spent examples; runs share their cell queries.
     Unless that settles it, a second sweep starts at the rate that the first one found. On a
     `Clean` oracle this is just ``learner``. Where there is no budget, a learner of whole examples
-    that claims no guarantee first gets a shorter search, `settled_run`.
+    that claims no guarantee first gets a shorter search, `RateSearch.settled`.
 
     Under `ClassFlipsUpTo`, pairs of rates are guessed in narrowing boxes; `class_losses` selects.
 
@@ -62,66 +59,54 @@ class UnknownRateLearner(Wrapper):
         if oracle.noise.bound == 0:
             return self.learner.learn(oracle)
         oracle.require_two_classes(type(self).__name__)
-        limits = {"guesses": self.guesses, "fresh_runs": self.fresh_runs}
+        search = RateSearch(self.learner, oracle, self.epsilon, self.guesses, self.fresh_runs)
         if isinstance(oracle.noise, ClassFlipsUpTo):
-            bounds = oracle.noise.bounds
-            return search_by_class(self.learner, oracle, bounds, epsilon=self.epsilon, **limits)
+            return search.by_class(oracle.noise.bounds)
         # Runs on cells share their answers, so a whole sweep of them costs little.
         costly = self.visibility is None and selection.sees_whole(oracle, None)
-        if (
-            costly
-            and oracle.can_refine
-            and (fit := settled_run(self.learner, oracle, self.epsilon))
-        ):
+        if costly and oracle.can_refine and (fit := search.settled()):
             return fit
         shared = SharedOracle(oracle, gain_at(highest_rate(oracle.noise)))
-        run = functools.partial(sweep, self.learner, shared, **limits)
         shared.start_sweep(_PILOT * oracle.remaining)
-        pilot = run(budget=shared.budget / self.fresh_runs)
+        fits, proven_below = search.sweep(shared, shared.budget / self.fresh_runs)
         try:
-            best = self._select(oracle, pilot, [], _PILOT_CHOICE)
+            best = self._select(search, fits, proven_below, _PILOT_CHOICE)
         except UnanswerableQuery:
             if oracle.can_refine:
                 raise
             earlier, estimate = [], None  # The pilot's part of the budget was too small.
         else:
-            if best.guaranteed or (math.isinf(pilot.proven_below) and oracle.can_refine):
+            if best.guaranteed or (math.isinf(proven_below) and oracle.can_refine):
                 return best
             earlier, estimate = [best], gain_at(best.noise_rate or 0)
         shared.start_sweep(_MAIN * oracle.remaining)
-        return self._select(oracle, run(budget=shared.budget, estimate=estimate), earlier, 1)
+        fits, proven_below = search.sweep(shared, shared.budget, estimate)
+        return self._select(search, fits + earlier, proven_below, 1)
 
     def _select(
-        self, oracle: Oracle, runs: GuessedRuns, earlier: list[Fit[Concept]], part: float
+        self, search: RateSearch, fits: list[Fit[Concept]], proven_below: float, part: float
     ) -> Fit[Concept]:
-        if runs.refusal and not (runs.fits or earlier):
-            raise runs.refusal
-        fits, bound = selection.distinct(runs.fits + earlier), highest_rate(oracle.noise)
-        whole = selection.sees_whole(oracle, self.visibility)
+        if search.refusal and not fits:
+            raise search.refusal
+        oracle, fits = search.oracle, selection.distinct(fits)
+        whole, bound = selection.sees_whole(oracle, self.visibility), highest_rate(oracle.noise)
         select = selection.by_disagreement if whole else selection.by_cell_loss
         hypotheses = [fit.hypothesis for fit in fits]
         choice = select(oracle, hypotheses, bound, self.epsilon, part * oracle.remaining)
-        obstacle = self._obstacle(oracle, runs, choice)
-        earned = "PAC guarantee earned: some run had valid answers, and the selection is sound."
-        return Fit(
-            hypotheses[choice.index],
-            min(choice.rate, bound),
-            obstacle is None,
-            fits[choice.index].status,
-            earned if obstacle is None else f"No PAC guarantee: {obstacle}.",
-        )
+        obstacle, best = self._obstacle(oracle, proven_below, choice), fits[choice.index]
+        reason = obstacle or "some run had valid answers, and the selection is sound"
+        note = guarantee_note(not obstacle, reason)
+        return Fit(best.hypothesis, min(choice.rate, bound), not obstacle, best.status, note)
 
-    def _obstacle(
-        self, oracle: Oracle, runs: GuessedRuns, choice: selection.Selected
-    ) -> str | None:
+    def _obstacle(self, oracle: Oracle, proven_below: float, choice: selection.Selected) -> str:
         if oracle.noise.bound is None:
             return "the noise is unmodelled"
         if math.isinf(choice.tolerance):
             return "selection on cells is right only if they identify the target"
         if choice.rate - choice.tolerance > oracle.noise.bound + 2 * self.epsilon:
             return "no hypothesis is nearly as accurate as the bound on the noise allows"
-        if runs.proven_below <= gain_at(choice.highest_rate):
+        if proven_below <= gain_at(choice.highest_rate):
             return "not every possible rate had a valid run that earned the learner's guarantee"
         if not choice.sound:
             return "too few examples were left to select among the runs"
-        return None
+        return ""

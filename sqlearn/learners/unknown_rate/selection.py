@@ -8,7 +8,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints, one_hot
 from oracles.concepts import AxisBox, Concept, Conjunction, DecisionList, Halfspace
-from oracles.interface import CellQuery, Oracle, Query
+from oracles.interface import Oracle, Query, cell_queries
 from sqlearn.cells.averages import CellAverages
 from sqlearn.cells.flips import RateProfile, class_profile, squared_profile
 from sqlearn.cells.partitions import coordinate_partitions
@@ -119,7 +119,7 @@ def _cell_terms(
     oracle: Oracle, hypotheses: Sequence[Concept], tolerance: float, budget: float
 ) -> tuple[Floats, Floats]:
     partitions = coordinate_partitions(oracle, _CELLS)
-    queries = [CellQuery(p.focus, p.edges, tolerance / _CELLS) for p in partitions]
+    queries = cell_queries(partitions, tolerance / _CELLS)
     observed = np.vstack([a.value for a in oracle.ask(queries, most=max(budget, 1), strict=False)])
     nodes = oracle.inputs.nodes(_NODES)
     averages = CellAverages.of(nodes.points, nodes.weights, partitions)

@@ -1,13 +1,20 @@
-"""The coordinates that the fit works in, and how much each row counts."""
+"""What is fitted: a rule, in a frame that also says how much each row counts."""
+
+import functools
+import math
+from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 
 from oracles.arrays import Bools, Floats
+from sqlearn.losses.two_class import LEAST_FLIP
 
 TRIMMED_AT = 3.0
 _MANY_COLUMNS = 64
 _LEAST_VARIANCE = 1e-12  # Of a mean square: below this, a variance is rounding error.
+Flipping: TypeAlias = Literal["none", "uniform", "class-conditional"]
+LEAST_ODDS, MOST_ODDS = math.log(LEAST_FLIP), 3.0
 
 
 def within(z: Floats, lengths: Floats, centre: Floats, size: float) -> Bools:
@@ -82,3 +89,60 @@ class Frame:
         """The slopes and intercepts, in the user's units, of rows of weights in this frame."""
         slopes = weights[:, :-1] / self.scale
         return slopes, weights[:, -1] - slopes @ self.centre
+
+
+@attrs.frozen(eq=False)
+class Rule:
+    """Scores that are linear in a `Frame`, and how labels flip."""
+
+    weights: Floats
+    """A row for each class, with the intercept last. Two classes have one row: the log odds."""
+    odds: Floats
+    """A row for each true class: the log odds of each other label against the right one."""
+
+    @classmethod
+    def blank(cls, dimension: int, classes: int) -> "Rule":
+        weights = np.zeros((1 if classes == 2 else classes, dimension + 1))
+        return cls(weights, np.full((classes, classes - 1), LEAST_ODDS))
+
+    @property
+    def vector(self) -> Floats:
+        return np.concatenate([self.weights.ravel(), self.odds.ravel()])
+
+    def at(self, vector: Floats) -> "Rule":
+        """A rule of the same shape, from the first numbers of ``vector``."""
+        weights, odds = vector[: self.weights.size], vector[self.weights.size :][: self.odds.size]
+        odds = np.clip(odds, LEAST_ODDS, MOST_ODDS)
+        return Rule(weights.reshape(self.weights.shape), odds.reshape(self.odds.shape))
+
+    @property
+    def classes(self) -> int:
+        return len(self.odds)
+
+    @property
+    def class_weights(self) -> Floats:
+        """A row for each class, even if there are two."""
+        return np.vstack([-self.weights, self.weights]) / 2 if self.classes == 2 else self.weights
+
+    @property
+    def size(self) -> float:
+        """The squared length of the slopes."""
+        return float(np.square(self.weights[:, :-1]).sum())
+
+    @functools.cached_property
+    def transition(self) -> Floats:
+        matrix = np.ones((self.classes, self.classes))
+        matrix[off_diagonal(self.classes)] = np.exp(self.odds).ravel()
+        return np.asarray(matrix / matrix.sum(axis=1, keepdims=True))
+
+    def scaled(self, factor: float) -> "Rule":
+        return Rule(self.weights * factor, self.odds)
+
+    def flipping_at(self, rate: float) -> "Rule":
+        """The same scores, with uniform flips."""
+        odds = max(rate / (1 - rate) / (self.classes - 1), LEAST_FLIP)
+        return Rule(self.weights, np.full(self.odds.shape, math.log(odds)))
+
+
+def off_diagonal(classes: int) -> np.ndarray:
+    return ~np.eye(classes, dtype=np.bool_)
