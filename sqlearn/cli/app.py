@@ -1,10 +1,11 @@
 """The entry point. Commands import what they need when they run, so that help is quick."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
 import traceback
-from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -31,6 +32,8 @@ for name in ("list", "run", "verify", "plan", "fit", "predict", "evaluate", "tab
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib import metadata
+
         print(f"sqlearn {metadata.version('sqlearn')}")
         raise typer.Exit
 
@@ -46,6 +49,9 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # The process is ours. Collecting among new modules took 20% of its time.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A narrow encoding must not fail finished work.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

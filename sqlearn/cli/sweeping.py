@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +22,8 @@ Restart = Annotated[
 
 def run_and_report(folder: Path, run: Callable[..., "Results"], command: str = "") -> None:
     """``run`` takes ``progress`` and ``finish``. The page says that ``command`` repeats it."""
+    from importlib import metadata
+
     from sqlearn.output import printable
     from sqlearn.progress import progress
 
