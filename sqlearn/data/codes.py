@@ -141,6 +141,9 @@ def usual_span(values: Floats) -> tuple[float, float] | None:
 
 def sorted_ends(ordered: Floats, weights: Floats | None = None) -> Ends:
     """Of ascending values without NaN. It takes a few bisections, however many there are."""
+    outer = [*ordered[: END_VALUES + 1].tolist(), *ordered[-END_VALUES - 1 :].tolist()]
+    if weights is None and len(set(outer)) == 2 * END_VALUES + 2:  # Measurements seldom repeat.
+        return dict.fromkeys([*outer[:END_VALUES], *outer[-END_VALUES:]], 1)
     ends: Ends = {}
     start, stop = 0, len(ordered)
     for step in range(2 * END_VALUES):

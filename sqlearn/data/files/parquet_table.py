@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sqlearn.data.codes import Declarations
 from sqlearn.data.files.cells import holds_numbers
 from sqlearn.data.files.table import Piece, Table
 
-BATCH_CELLS = 2**21
+BATCH_CELLS = 2**20
 _BUFFER_BYTES = 2**16  # Without a buffer, all of a row group is read at once, however long.
 
 
@@ -40,7 +41,9 @@ class ParquetTable(Table):
 
     def _pieces(self, positions: Sequence[int]) -> Iterator[Piece]:
         # At least 8 columns are allowed for, since the work on a row takes memory too.
-        step, start = max(BATCH_CELLS // max(len(positions), 8), 1), 0
+        # Each column of a batch has a fixed cost, so a wide table gets up to 4 times the cells.
+        width, start = max(len(positions), 8), 0
+        step = max(BATCH_CELLS * min(math.ceil(width / 16), 4) // width, 1)
         names = [self._stored_names[position] for position in positions]
         with self._open() as file:
             total = file.metadata.num_rows

@@ -115,8 +115,9 @@ class Table(DataSource):
         sparse: bool = False,
     ) -> Iterator[Chunk]:
         texts = [*texts, label] if label else texts
-        pieces = self._pieces(sorted(set(map(self.position, [*numbers, *texts]))))
-        return (self._chunk(piece, numbers, texts, label) for piece in pieces)
+        for piece in self._pieces(sorted(set(map(self.position, [*numbers, *texts])))):
+            yield self._chunk(piece, numbers, texts, label)
+        pa.default_memory_pool().release_unused()  # The fit that follows cannot use it.
 
     def _chunk(
         self, piece: Piece, numbers: Sequence[str], texts: Sequence[str], label: str | None
