@@ -43,6 +43,21 @@ class Dataset:
         assert isinstance(source, ArraySource)
         return attrs.evolve(self, rows=[attrs.evolve(source, weights=weights)], roles=roles)
 
+    @property
+    def names(self) -> list[str]:
+        """Those in the counts and the rows, each once. A frame's may differ in case only."""
+        names = without((name for file in self.counts for name in file.features), ())
+        for source in self.rows:
+            names += without(source.names, names) if names else source.names
+        return names
+
+    def choose_features(self) -> tuple[list[str], list[str], list[Diagnostic]]:
+        """Where no reference names them: the features, those that hold text, and a note."""
+        return choose_features(self.rows, self._candidates(), self.roles)
+
+    def _candidates(self) -> list[str]:
+        return common_columns(names := self.names, names, self.roles)[0]
+
     def prepare(
         self, *, only_cells: bool = False, prevalence: float | None = None
     ) -> tuple[Reference, list[PublishedCounts]]:
@@ -54,31 +69,25 @@ class Dataset:
         given, roles = self.reference, self.roles
         if self.rows and roles.frequency is None:
             refuse_frequency_tables(self.rows, roles)
-        counted = without((name for file in self.counts for name in file.features), ())
-        shown = counted
-        for source in self.rows:
-            shown = [*shown, *(without(source.names, shown) if shown else source.names)]
         if self.independent:
-            return self._independent(shown, prevalence)
+            return self._independent(prevalence)
         if not isinstance(given, DataSource):
-            names, _ = common_columns(shown, shown, roles)
-            names, texts, notes = choose_features(self.rows, names, roles)
+            names, texts, notes = self.choose_features()
             if given is not None:
                 return _formula(given, names, texts, roles), []
             stand_in = marginals if only_cells else complete_rows
             return stand_in(self.rows, names, texts, roles).noting(notes), []
+        counted = without((name for file in self.counts for name in file.features), ())
         levelled = text_columns(given, among(counted, given.names), roles)
         parts = [assemble(file, [*roles.categorical, *levelled]) for file in self.counts]
         levelled = [axis.feature for part in parts for axis in part.axes if axis.levels]
         roles = attrs.evolve(roles, categorical=(*roles.categorical, *levelled))
-        reference = _from_table(given, shown, roles)
+        reference = _from_table(given, self.names, roles)
         return reference, [restricted(p, (f.name for f in reference.features)) for p in parts]
 
-    def _independent(
-        self, shown: list[str], prevalence: float | None
-    ) -> tuple[Reference, list[PublishedCounts]]:
+    def _independent(self, prevalence: float | None) -> tuple[Reference, list[PublishedCounts]]:
         roles, texts, notes = self.roles, list[str](), list[Diagnostic]()
-        wanted, _ = common_columns(shown, shown, roles)
+        wanted = self._candidates()
         if names := among(wanted, (name for source in self.rows for name in source.names)):
             names, texts, notes = choose_features(self.rows, names, roles)
         parts = [assemble(file, [*roles.categorical, *texts]) for file in self.counts]

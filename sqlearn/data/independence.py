@@ -1,7 +1,6 @@
 """A reference for features that are declared independent: the product of their own margins."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -10,15 +9,13 @@ from scipy.special import exprel, ndtri
 from oracles.arrays import Floats
 from oracles.interface.inputs.nodes import unit_points
 from sqlearn.cells.one_way import one_way
-from sqlearn.data.choice import Roles, among
-from sqlearn.data.features import MOST_LEVELS, Feature
-from sqlearn.data.memory import WEIGHT
-from sqlearn.data.names import distinct_values, listed, name_key
+from sqlearn.data.choice import Roles, among, without
+from sqlearn.data.names import listed, name_key
 from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.published.tables import Axis, PublishedTable
 from sqlearn.data.reference import Reference, prepare_reference
-from sqlearn.data.source import Arrays, DataSource
-from sqlearn.data.stand_in import Reservoir, stream
+from sqlearn.data.source import DataSource
+from sqlearn.data.stand_in import even_shares, in_proportion, margins
 
 INDEPENDENT = "independent"
 POINTS = 2**16
@@ -46,13 +43,13 @@ def independent_reference(
     """
     counted = _counted_margins(tables, prevalence)
     size = POINTS if (len(names) + len(counted)) * POINTS <= MOST_CELLS else POINTS // 8
-    columns = dict(_from_rows(sources, names, texts, roles, size)) if names else {}
+    columns = dict(margins(sources, names, texts, roles, size)) if names else {}
     from_rows, banded = bool(columns), []
     for axis, rows in counted:
         if among([axis.feature], columns):
             continue
         if axis.levels:
-            columns[axis.feature] = _levels(dict(zip(axis.levels, rows, strict=True)), size)
+            columns[axis.feature] = in_proportion(dict(zip(axis.levels, rows, strict=True)), size)
             texts = [*texts, axis.feature]
         else:
             columns[axis.feature] = _within_bands(axis, rows, size, roles)
@@ -73,48 +70,9 @@ def independent_reference(
             f" Within their bands, {listed(banded)} are taken to follow a normal or skewed curve; "
             "the intervals do not allow for that guess."
         )
-    unseen = left_out(
-        [name for name in names if not among([name], columns)], "since no row shows them"
-    )
+    unseen = left_out(without(names, columns), "since no row shows them")
     noted = reference.noting([Diagnostic("reference", (), message), *unseen])
     return attrs.evolve(noted, rows=0, is_the_data=from_rows, independent=True)
-
-
-def _from_rows(
-    sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles, size: int
-) -> Iterator[tuple[str, np.ndarray]]:
-    """``size`` evenly spaced quantiles of each feature that some row shows."""
-    samples = {name: Reservoir(size) for name in names if name not in texts}
-    levels: dict[str, Counter[str]] = {name: Counter() for name in texts}
-    for columns, shown in stream(sources, names, texts, roles, "Reading each feature's values"):
-        weights = columns.get(WEIGHT, np.ones(shown.shape[1]))
-        for name, rows in zip(names, shown, strict=True):
-            if name in samples:
-                samples[name].add({name: columns[name], WEIGHT: weights}, rows)
-            elif len(levels[name]) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
-                found, places = distinct_values(columns[name][rows])
-                levels[name].update(
-                    dict(zip(found, np.bincount(places, weights[rows]), strict=True))
-                )
-    for name in names:
-        if levels.get(name):
-            yield name, _levels(levels[name], size)
-        elif name in samples and samples[name].offered:
-            sample: Arrays = samples[name].rows()
-            order = np.argsort(Feature(name).code(sample[name]))
-            below = np.cumsum(sample[WEIGHT][order])
-            yield name, sample[name][order[np.searchsorted(below, _middles(size) * below[-1])]]
-
-
-def _middles(size: int) -> Floats:
-    return (np.arange(size, dtype=np.float64) + 0.5) / size
-
-
-def _levels(rows: Mapping[str, float], size: int) -> np.ndarray:
-    """Each level in proportion, and even the rarest once."""
-    shares = np.array(list(rows.values())) / sum(rows.values())
-    chosen = np.searchsorted(np.cumsum(shares)[:-1], _middles(max(size - len(rows), 1)))
-    return np.asarray(np.array(list(rows), dtype=object)[np.sort(np.r_[chosen, : len(rows)])])
 
 
 def _counted_margins(
@@ -127,7 +85,7 @@ def _counted_margins(
             rows = one_way(table.counts, place, values=True)
             alike = found.setdefault(name_key(axis.feature), {})
             alike[axis] = alike.get(axis, 0) + np.maximum(rows, 0)
-    margins = []
+    counted = []
     for alike in found.values():
         axis, rows = max(alike.items(), key=lambda pair: pair[1].sum())
         if axis.levels:
@@ -140,8 +98,8 @@ def _counted_margins(
             rows = (
                 rows * [1 - prevalence, prevalence] * rows.sum() / np.maximum(rows.sum(axis=0), 1)
             )
-        margins.append((axis, rows.sum(axis=1) + 1e-3))
-    return margins
+        counted.append((axis, rows.sum(axis=1) + 1e-3))
+    return counted
 
 
 def _within_bands(axis: Axis, rows: Floats, size: int, roles: Roles) -> Floats:
@@ -163,7 +121,7 @@ def _within_bands(axis: Axis, rows: Floats, size: int, roles: Roles) -> Floats:
                 "(banded= in Python), or give its lowest and highest values as the outer ends."
             )
         edges, scores = np.r_[edges, 0.0][0] + np.arange(2.0), np.r_[scores, 0.0][0] + np.arange(2)
-    wanted = ndtri(_middles(size))
+    wanted = ndtri(even_shares(size))
     values = np.interp(wanted, scores, edges)
     # In a log-normal curve the slope grows exponentially, and in a normal one not at all.
     spans, middles = np.diff(scores), scores[1:] / 2 + scores[:-1] / 2

@@ -1,18 +1,19 @@
 """What takes the place of a reference when none is given, made in one pass over the data."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools
+from oracles.arrays import Bools, Floats
 from oracles.distributions import Empirical
-from sqlearn.data.choice import Roles, among, read_features
-from sqlearn.data.features import MOST_LEVELS, code_columns, describe_features
+from sqlearn.data.choice import Roles, among, read_features, without
+from sqlearn.data.features import MOST_LEVELS, Feature, code_columns, describe_features
 from sqlearn.data.frequencies import frequencies
 from sqlearn.data.memory import WEIGHT
-from sqlearn.data.names import listed
+from sqlearn.data.names import distinct_values, listed
 from sqlearn.data.notes import Diagnostic, left_out
 from sqlearn.data.reference import Reference, prepare_reference
 from sqlearn.data.source import Arrays, DataSource, joined, read_all
@@ -106,23 +107,48 @@ def marginals(
     sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles
 ) -> Reference:
     """Each feature's own spread of values. Enough to choose cells, but not to fit."""
-    samples = {name: Reservoir(VALUES_FOR_EDGES) for name in names if name not in texts}
-    levels: dict[str, set[str]] = {name: set() for name in texts}
-    for columns, shown in stream(sources, names, texts, roles, "Choosing bands"):
+    if not (columns := dict(margins(sources, names, texts, roles, VALUES_FOR_EDGES))):
+        raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
+    features = describe_features(columns, among(columns, texts), codes=roles.codes)
+    notes = left_out(without(names, columns), "since no row shows them")
+    inputs = Empirical(code_columns(features, columns))
+    return Reference(features, inputs, VALUES_FOR_EDGES, tuple(notes))
+
+
+def margins(
+    sources: Sequence[DataSource], names: list[str], texts: list[str], roles: Roles, size: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """``size`` evenly spaced quantiles of each feature that some row shows."""
+    samples = {name: Reservoir(size) for name in names if name not in texts}
+    levels: dict[str, Counter[str]] = {name: Counter() for name in texts}
+    for columns, shown in stream(sources, names, texts, roles, "Reading each feature's values"):
+        weights = columns.get(WEIGHT, np.ones(shown.shape[1]))
         for name, rows in zip(names, shown, strict=True):
             if name in samples:
-                samples[name].add({name: columns[name]}, rows)
+                samples[name].add({name: columns[name], WEIGHT: weights}, rows)
             elif len(levels[name]) <= 10 * MOST_LEVELS:  # Beyond that it will be refused anyway.
-                levels[name].update(columns[name][rows].tolist())
-    values = {name: np.sort(s.rows()[name]) for name, s in samples.items() if s.offered}
-    values |= {name: np.array(sorted(seen), dtype=object) for name, seen in levels.items() if seen}
-    if not (filled := {name: values[name] for name in names if name in values}):
-        raise ValueError(f"No row has a value for {listed(names)}, so there is nothing to count.")
-    features = describe_features(filled, among(filled, texts), codes=roles.codes)
-    coded, size = [feature.code(filled[feature.name]) for feature in features], VALUES_FOR_EDGES
-    points = np.column_stack([column[np.arange(size) * len(column) // size] for column in coded])
-    notes = left_out([name for name in names if name not in filled], "since no row shows them")
-    return Reference(features, Empirical(points), size, tuple(notes))
+                found, places = distinct_values(columns[name][rows])
+                counts = np.bincount(places, weights[rows])
+                levels[name].update(dict(zip(found, counts, strict=True)))
+    for name in names:
+        if levels.get(name):
+            yield name, in_proportion(levels[name], size)
+        elif name in samples and samples[name].offered:
+            sample = samples[name].rows()
+            order = np.argsort(Feature(name).code(sample[name]))
+            below = np.cumsum(sample[WEIGHT][order])
+            yield name, sample[name][order[np.searchsorted(below, even_shares(size) * below[-1])]]
+
+
+def even_shares(size: int) -> Floats:
+    return (np.arange(size, dtype=np.float64) + 0.5) / size
+
+
+def in_proportion(rows: Mapping[str, float], size: int) -> np.ndarray:
+    """A column with each level in proportion to its rows, and even the rarest once."""
+    shares = np.array(list(rows.values())) / sum(rows.values())
+    chosen = np.searchsorted(np.cumsum(shares)[:-1], even_shares(max(size - len(rows), 1)))
+    return np.asarray(np.array(list(rows), dtype=object)[np.sort(np.r_[chosen, : len(rows)])])
 
 
 def stream(

@@ -14,8 +14,6 @@ from oracles.arrays import MAX_CLASSES, Bools, Floats, Ints
 from sqlearn.data.choice import (
     Roles,
     among,
-    choose_features,
-    common_columns,
     read_features,
     without,
 )
@@ -52,7 +50,7 @@ class WholeRows:
 
 def starts_whole(dataset: Dataset) -> bool:
     """Judged by the headers and the first rows, so that a stream of fragments is never held."""
-    names, texts, _ = _choose(dataset)
+    names, texts, _ = dataset.choose_features()
     if any(len(among(names, source.names)) < LEAST_SHOWN * len(names) for source in dataset.rows):
         return False
     for chunk in read_features(names, texts, dataset.roles, dataset.rows[0]):
@@ -67,7 +65,7 @@ def read_whole_rows(dataset: Dataset) -> WholeRows:
     classes = dataset.classes(_checked_classes, enough=math.inf)
     if roles.frequency is None:
         refuse_frequency_tables(dataset.rows, roles)
-    names, texts, notes = _choose(dataset)
+    names, texts, notes = dataset.choose_features()
     chunks = _held(dataset.rows, functools.partial(read_features, names, texts, roles), len(names))
     y = np.concatenate([chunk.class_codes(label, classes) for chunk in chunks], dtype=np.int64)
     weights, used = None, y >= 0
@@ -113,14 +111,6 @@ def _checked_classes(classes: tuple[Label, ...]) -> tuple[Label, ...]:
             f"{listed(classes)}. Give up to {MAX_CLASSES:,} classes, as text or whole numbers."
         )
     return classes
-
-
-def _choose(dataset: Dataset) -> tuple[list[str], list[str], list[Diagnostic]]:
-    shown = without((name for source in dataset.rows for name in source.names), ())
-    if not all(source.path for source in dataset.rows):  # A frame's names may differ in case only.
-        shown = list(dataset.rows[0].names)
-    names, _ = common_columns(shown, shown, dataset.roles)
-    return choose_features(dataset.rows, names, dataset.roles)
 
 
 def _held(
