@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
-from scipy.special import expit, logit, logsumexp, rel_entr
+from scipy.special import expit, logit, logsumexp, rel_entr, softmax
 
 from oracles.arrays import Floats
 from oracles.distributions import Nodes
 from oracles.interface import Partition
-from sqlearn.cells.bases import LevelBasis
+from sqlearn.cells.bases import LevelBasis, LinearBasis
 from sqlearn.cells.calibrating import Margin
 from sqlearn.cells.one_way import one_way
 from sqlearn.cells.ranks import normal_scores
@@ -28,7 +28,7 @@ PLAIN_OVERSAMPLING = np.log(1.5)
 _OVERSAMPLINGS = np.linspace(PLAIN_OVERSAMPLING, 6, 200)
 _HARMLESS = 1.5
 """The cost of a needless refusal, in log loss, over the prior odds of undeclared oversampling: 0.15
-over 1 to 10. Chosen in simulations and on real tables, to refuse under 5% of faulty references."""
+over 1 to 10. Chosen in simulations and on real tables."""
 _RARE, _BALANCED, _UNDESIGNED = 0.3, 0.6, 0.1
 """A design oversamples a rare label until it is at most about as common as the other. Oversampling
 from above the first share, or to above the second, has the third as its relative chance."""
@@ -36,10 +36,12 @@ from above the first share, or to above the second, has the third as its relativ
 _MOST_FEATURES = 16
 _NARROW_SELECTION, _BROAD_SELECTION = 0.4, 0.15
 """The prior SD of the log chance of selection, for one SD of one of a few features, or of each."""
-_SELECTION_SHAPE = np.array([1, 0.4, 0.2])
-_DISPLACEMENT_SHAPE = np.array([1, 0.7, 0.35, 0.2])
-"""Of a number's moments in turn, relative to its mean's."""
+_SELECTION_SHAPE, _STRAYS = np.array([1, 0.4, 0.2]), np.array([0.4, 0.4, 0.3, 0.2])
+"""For a number's moments in turn: how much they select, and how far they stray when displaced."""
 _LEVEL_SHAPE = 0.7
+"""Both of those, for a level."""
+_SHIFT = 0.2
+"""A typical displacement, in SDs. Spreads change by half as much."""
 _SLACK = 0.05
 """No cause explains a departure exactly. This share of a typical feature's may be left over."""
 
@@ -99,21 +101,31 @@ def looks_oversampled(population: Population, rate: float, implied: float) -> bo
     before, after = (np.where(rates < rate, share, 1 - share) for share in (rates, rate))
     prior = np.where((before < _RARE) & (after < _BALANCED), 1, _UNDESIGNED)
     harms = rel_entr(rates, rate) + rel_entr(1 - rates, 1 - rate)
-    each = [evidence for _, evidence in departure.evidence(np.r_[0, rate - rates])]
-    cohort, *oversampled = logsumexp(each, axis=0)
+    cohort, *oversampled = logsumexp(departure.evidence(np.r_[0, rate - rates]), axis=0)
     harm = logsumexp(oversampled, b=prior * harms / len(_OVERSAMPLINGS))
     return bool(harm - cohort > np.log(_HARMLESS))
 
 
 @attrs.frozen(eq=False)
+class Fault:
+    """Something that may be wrong with a reference."""
+
+    chance: float
+    loadings: Floats
+    """It leaves a gap of these columns times standard normal sizes."""
+    selecting: tuple[int, ...] | None = None
+    """If its rows were selected, by which features. Empty for all of them."""
+
+
+@attrs.frozen(eq=False)
 class Departure:
-    """The moments of the features that differ most, in units where their noise is standard."""
+    """The moments of the features that differ most."""
 
     gap: Floats
     contrast: Floats
-    selections: dict[int, Floats]
-    """For each feature, the gaps that standard causes would leave, as columns."""
-    displacements: Floats
+    noise: Floats
+    """The covariance of ``gap`` when nothing is wrong."""
+    faults: list[Fault]
 
     @classmethod
     def of(
@@ -125,61 +137,76 @@ class Departure:
         columns = np.hstack([margin.moments_at(few.points) for margin in margins])
         weighted = (columns - few.weights @ columns).T * few.weights
         covariance, gap = weighted @ columns, np.concatenate([each.gap for each in compared])
-
+        # The study's moments are correlated as the reference's are, where they share rows.
         parts = np.sqrt([each.table_rows / each.table_rows.sum() for each in compared])
-        errors = np.sqrt([inflation / margin.rows for margin in margins])
-        shared = np.minimum(parts @ population.tables.overlap @ parts.T, 1) * np.outer(
-            errors, errors
-        )
         owners = np.repeat(np.arange(len(margins)), [m.moments.shape[1] for m in margins])
-        scales = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
-        noise = covariance / np.outer(scales, scales) * shared[np.ix_(owners, owners)]
-        noise += covariance / population.reference_rows
-        noise += np.diag(0.1 * errors[owners] ** 2 + _SLACK**2 * gap @ gap / len(margins))
-        variances, axes = np.linalg.eigh(noise)
-        standard = (axes / np.sqrt(np.maximum(variances, 0.1 * errors.min() ** 2))).T
-
-        shapes = [
-            _DISPLACEMENT_SHAPE if m.is_smooth else [_LEVEL_SHAPE] * len(m.shares) for m in margins
-        ]
-        return cls(
-            standard @ gap,
-            standard @ np.concatenate([each.contrast @ each.margin.moments for each in compared]),
-            {m.coordinate: standard @ (weighted @ _selectors(few, m)) for m in margins},
-            standard * np.concatenate(shapes),
-        )
+        shared = np.minimum(parts @ population.tables.overlap @ parts.T, 1)[np.ix_(owners, owners)]
+        variances = np.array([inflation / margin.rows for margin in margins])[owners]
+        scales = np.sqrt(variances / np.maximum(np.diag(covariance), 1e-12))
+        noise = covariance * (shared * np.outer(scales, scales) + 1 / population.reference_rows)
+        noise += np.diag(0.1 * variances + _SLACK**2 * gap @ gap / len(margins))
+        contrast = np.concatenate([each.contrast @ each.margin.moments for each in compared])
+        return cls(gap, contrast, noise, list(_faults(few, margins, weighted)))
 
     def selection(self) -> tuple[tuple[int, ...], bool]:
         """The features by which the reference was most likely selected, and whether selection is
         likelier than not. An empty tuple stands for all."""
-        found = [(by, float(evidence[0])) for by, evidence in self.evidence(np.zeros(1))]
-        selections = {by: evidence for by, evidence in found if by is not None}
-        chance = np.exp(logsumexp([*selections.values()]) - logsumexp([e for _, e in found]))
-        return max(selections, key=selections.__getitem__), bool(chance > 1 / 2)
+        evidence = self.evidence(np.zeros(1))[:, 0]
+        selected = np.array([fault.selecting is not None for fault in self.faults])
+        best = self.faults[np.where(selected, evidence, -np.inf).argmax()]
+        return best.selecting or (), bool(softmax(evidence)[selected].sum() > 1 / 2)
 
-    def evidence(self, excesses: Floats) -> Iterator[tuple[tuple[int, ...] | None, Floats]]:
-        """For each fault, the features that select, and the log of its prior times its likelihood
-        if the study's share of positives is higher than the reference's by each of ``excesses``."""
-        both = np.column_stack([self.gap, self.contrast])
-        for by, chance, loadings in self._faults():
+    def evidence(self, excesses: Floats) -> Floats:
+        """As ``[fault, excess]``, the log of the fault's chance times its likelihood, if the
+        study's share of positives exceeds the reference's by so much."""
+        variances, axes = np.linalg.eigh(self.noise)
+        standard = (axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))).T
+        both, found = standard @ np.column_stack([self.gap, self.contrast]), []
+        for fault in self.faults:
+            loadings = standard @ fault.loadings
             factor = np.linalg.cholesky(np.eye(loadings.shape[1]) + loadings.T @ loadings)
             explained = np.linalg.solve(factor, loadings.T @ both)
             (gap, across), (_, contrast) = both.T @ both - explained.T @ explained
             misfit = gap - 2 * excesses * across + excesses**2 * contrast
-            yield by, np.log(chance) - np.log(np.diag(factor)).sum() - misfit / 2
+            found.append(np.log(fault.chance) - np.log(np.diag(factor)).sum() - misfit / 2)
+        return np.array(found)
 
-    def _faults(self) -> Iterator[tuple[tuple[int, ...] | None, float, Floats]]:
-        """The features that select, the prior chance, and the gaps of its standard causes."""
-        for count, chance in ((1, 0.2), (2, 0.15)):
-            subsets = list(itertools.combinations(self.selections, count))
-            for by in subsets:
-                loadings = np.hstack([self.selections[c] for c in by])
-                yield by, chance / len(subsets), _NARROW_SELECTION * loadings
-        broad = _BROAD_SELECTION * np.hstack([*self.selections.values()])
-        yield (), 0.1, broad
-        for size, chance in ((0, 0.3), (0.05, 0.08), (0.2, 0.1), (0.5, 0.02)):  # In SDs.
-            yield None, chance, size * self.displacements
-        yield None, 0.05, np.hstack([broad, 0.1 * self.displacements])
+
+def _faults(nodes: Nodes, margins: Sequence[Margin], weighted: Floats) -> Iterator[Fault]:
+    """``weighted`` takes a function of the nodes to its covariance with each moment."""
+    from scipy.linalg import block_diag
+
+    selections = {m.coordinate: weighted @ _selectors(nodes, m) for m in margins}
+    for count, chance in ((1, 0.2), (2, 0.15)):
+        subsets = list(itertools.combinations(selections, count))
+        for subset in subsets:
+            loadings = _NARROW_SELECTION * np.hstack([selections[c] for c in subset])
+            yield Fault(chance / len(subsets), loadings, subset)
+    # Selection on many features moves their means, and hardly their spreads.
+    means = [selections[m.coordinate][:, : 1 if m.is_smooth else None] for m in margins]
+    yield Fault(0.1, broad := _BROAD_SELECTION * np.hstack(means), ())
+
+    shifts = [_shifts(nodes, margin) for margin in margins]
+    strays = [_STRAYS if m.is_smooth else [_LEVEL_SHAPE] * len(m.shares) for m in margins]
+    apart = _SHIFT * np.hstack([block_diag(*shifts), np.diag(np.concatenate(strays))])
+    for chance, size in ((0.27, 0), (0.08, 0.25), (0.1, 1), (0.02, 2.5)):
+        yield Fault(chance, size * apart)
+    yield Fault(0.03, np.hstack([_SHIFT * np.vstack(shifts), 0.15 * apart]))  # All drift alike.
+    yield Fault(0.05, np.hstack([broad, 0.5 * apart]))
+
+
+def _shifts(nodes: Nodes, margin: Margin) -> Floats:
+    """How a number's moments change with a shift of its values, and with a stretch."""
+    if not margin.is_smooth:
+        return np.zeros((len(margin.shares), 2))
+    values = nodes.points[:, margin.coordinate]
+    line = LinearBasis.of(values, nodes.weights)
+    steps = _SHIFT * np.c_[np.full(len(values), line.scale), (values - line.centres) / 2]
+    cells = np.digitize(
+        [values[:, None] + steps, values[:, None] - steps], margin.partition.edges[0]
+    )
+    above, below = np.einsum("n,snkm->smk", nodes.weights, margin.moments[cells])
+    return np.asarray((above - below) / (2 * _SHIFT))
 
 
 def _selectors(nodes: Nodes, margin: Margin) -> Floats:
