@@ -25,10 +25,12 @@ def as_focus(coordinates: Iterable[int]) -> tuple[int, ...]:
 class _CheckedEdges(tuple[Floats, ...]):
     """Edges pass from partition to query and back in every round, and need checking only once."""
 
-    __slots__ = ()
+    @functools.cached_property
+    def key(self) -> tuple[bytes, ...]:
+        return tuple((row + 0.0).tobytes() for row in self)
 
 
-def as_edges(edges: Iterable[ArrayLike]) -> tuple[Floats, ...]:
+def as_edges(edges: Iterable[ArrayLike]) -> _CheckedEdges:
     if isinstance(edges, _CheckedEdges):
         return edges
     name = "each entry of edges (one list for each coordinate, without the infinite ends)"
@@ -40,7 +42,7 @@ def as_edges(edges: Iterable[ArrayLike]) -> tuple[Floats, ...]:
 
 
 def edges_key(edges: tuple[Floats, ...] | None) -> tuple[bytes, ...] | None:
-    return None if edges is None else tuple((row + 0.0).tobytes() for row in edges)
+    return None if edges is None else as_edges(edges).key
 
 
 def _edges_reached(edges: Floats, values: Floats) -> Ints:

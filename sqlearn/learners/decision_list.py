@@ -10,6 +10,7 @@ from oracles.arrays import Floats, Ints, one_hot
 from oracles.concepts import DecisionList
 from oracles.concepts.rules import BIT_EDGE
 from oracles.interface import Answer, AnyQuery, CellQuery, Oracle, Query, UnanswerableQuery
+from oracles.interface.partition import as_edges
 from sqlearn.learners.fit import Fit
 from sqlearn.learners.tolerant import TolerantLearner, fit_if_within
 
@@ -91,7 +92,8 @@ def _uncaught_queries(
     """For Pr(no rule fires, bit, label), on each free coordinate."""
     used, passing = [rule[0] for rule in rules], _passing(rules)
     if len(rules) <= _CELL_DEPTH:
-        return [CellQuery([*used, i], [[BIT_EDGE]] * (len(used) + 1), tolerance) for i in free]
+        edges = as_edges([[BIT_EDGE]] * (len(used) + 1))
+        return [CellQuery([*used, i], edges, tolerance) for i in free]
 
     def indicators(x: Floats, y: Ints) -> Any:
         bits = x >= BIT_EDGE

@@ -1,6 +1,7 @@
 """Where noise comes from: OpenDP for real rows, and a simulation's own generator otherwise."""
 
 import abc
+import functools
 from typing import Any
 
 import attrs
@@ -58,10 +59,7 @@ class SecureRandomness(Randomness):
         enable_features("contrib")
 
     def _release(self, totals: Ints, deviation: float) -> Ints:
-        from opendp import domains, measurements, metrics
-
-        space: Any = domains.vector_domain(domains.atom_domain(T="i64")), metrics.l2_distance("f64")
-        noisy = measurements.make_gaussian(space[0], space[1], float(deviation))(totals.flatten())
+        noisy = _gaussian(float(deviation))(totals.flatten())
         return np.array(noisy, dtype=np.int64).reshape(totals.shape)
 
     def noised(self, totals: Ints, deviation: float) -> Floats:
@@ -83,6 +81,14 @@ class SecureRandomness(Randomness):
         if (open_ := (trials > 0) & (chances > 0) & (chances < 1)).any():
             drawn[open_] = binom.ppf(self.uniform(int(open_.sum())), trials[open_], chances[open_])
         return drawn
+
+
+@functools.lru_cache(maxsize=8)  # Making it costs as much as thirty draws. It holds no state.
+def _gaussian(deviation: float) -> Any:
+    from opendp import domains, measurements, metrics
+
+    space: Any = domains.vector_domain(domains.atom_domain(T="i64")), metrics.l2_distance("f64")
+    return measurements.make_gaussian(space[0], space[1], deviation)
 
 
 def randomness_of(simulation: np.random.Generator | None) -> Randomness:
