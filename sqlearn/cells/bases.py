@@ -74,10 +74,11 @@ class LinearBasis(Basis):
     @classmethod
     def of(cls, values: Floats, weights: Floats, tail: float = TAIL) -> "LinearBasis":
         # Sorting values is several times faster than ranking them.
-        ranked = weights if weights.min() == weights.max() else weights[np.argsort(values)]
+        order = None if weights.min() == weights.max() else np.argsort(values)
+        ranked = weights if order is None else weights[order]
         # The nudge makes repeated rows and integer weights round the same way.
         ends = np.searchsorted(np.cumsum(ranked)[:-1], np.array([tail, 1 - tail]) - 1e-11)
-        low, high = np.sort(values)[ends]
+        low, high = np.sort(values)[ends] if order is None else values[order[ends]]
         if (span := high - low) <= 1e-14 * max(abs(low), abs(high)):
             return cls(np.zeros(1), "constant")
         unit = (np.clip(values, low, high) - low) / span  # Squares neither overflow nor vanish.

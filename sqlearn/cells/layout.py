@@ -17,7 +17,7 @@ MAX_PAIRS = 66
 """With more pairs than this, rows that show one count toward one-way tables."""
 MAX_LISTED_VIEWS = 200_000
 BANDS = 5
-_FEWEST_CELLS, _MOST_CELLS, _CELLS_IN_ALL = 4, 16, 1_600
+FEWEST_CELLS, _MOST_CELLS, _CELLS_IN_ALL = 4, 16, 1_600
 
 
 def cell_edges(
@@ -28,7 +28,7 @@ def cell_edges(
         return np.arange(0.5, _highest_level(inputs, coordinate), dtype=np.float64)
     if kind == "banded":
         return inputs.quantile_edges(coordinate, BANDS)
-    cells = min(max(_CELLS_IN_ALL // inputs.dimension, _FEWEST_CELLS), _MOST_CELLS)
+    cells = min(max(_CELLS_IN_ALL // inputs.dimension, FEWEST_CELLS), _MOST_CELLS)
     edges = inputs.quantile_edges(coordinate, cells)
     # A subset of the one-way edges, so that a simulation need not refine one by the other.
     return edges[1::2] if joint and len(edges) >= _MOST_CELLS // 2 else edges

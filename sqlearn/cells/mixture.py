@@ -4,7 +4,7 @@ scikit-learn's GaussianMixture fitted 4,096 skewed rows of 10 features no better
 long (3.5 times if cut to as many rounds), and importing it adds 0.6 s to every command.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -91,9 +91,14 @@ def fit_mixture(points: Floats, weights: Floats, size: float) -> tuple[Component
         chosen, shares = thinned(weights, rows)
         sample = points[np.repeat(chosen, np.rint(shares * rows).astype(int))]
         products = _products(sample)
-        found, likelihood = _expectation_maximisation(sample, products, count, overall)
-        if likelihood - best.memberships(products)[1] > parameters * len(found.shares):
-            best = found
+        plain, most, last = best.memberships(products)[1], 0.0, -np.inf
+        for found, likelihood in _expectation_maximisation(sample, products, count, overall):
+            # A round can lose, when it drops the small component that held some outliers.
+            if (gain := likelihood - plain - parameters * len(found.shares)) > most:
+                best, most = found, gain
+            if not most and gain + 2 * abs(gain - last) < 0:  # Later rounds add less than this.
+                break
+            last = gain
     return best.components()
 
 
@@ -121,13 +126,13 @@ def matched_to(
 def _products(sample: Floats) -> Floats:
     """Each product of two entries of (1, x), which makes either step of EM one matrix product."""
     columns = np.vstack([np.ones(len(sample)), sample.T])
-    first, second = np.triu_indices(len(columns))
-    return np.asarray(columns[first] * columns[second])
+    return np.concatenate([column * columns[k:] for k, column in enumerate(columns)])
 
 
 def _expectation_maximisation(
     sample: Floats, products: Floats, count: int, overall: Floats
-) -> tuple[_Mixture, float]:
+) -> Iterator[tuple[_Mixture, float]]:
+    """The mixture after each round, with its log likelihood."""
     least_variances = np.array([_least_variance(column) for column in sample.T])
     members = _split(sample, count)
     for _ in range(ROUNDS):
@@ -138,7 +143,7 @@ def _expectation_maximisation(
         covariances += np.maximum(lacking, JITTER)[:, :, None] * np.eye(len(overall))
         mixture = _Mixture(shares, means, covariances)
         members, likelihood = mixture.memberships(products)
-    return mixture, likelihood
+        yield mixture, likelihood
 
 
 def _least_variance(column: Floats) -> float:

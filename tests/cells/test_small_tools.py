@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
+from sqlearn.cells import mixture
 from sqlearn.cells.one_way import one_way
 from sqlearn.cells.ranks import mid_ranks, normal_scores
 from sqlearn.cells.score import NORMAL_95
@@ -29,3 +30,17 @@ def test_a_one_way_table_can_keep_its_labels():
     table = np.arange(12.0).reshape(2, 3, 2)
     assert one_way(table, 1, values=True).tolist() == [[6, 8], [10, 12], [14, 16]]
     assert one_way(table, 1).tolist() == [14, 22, 30]
+
+
+def test_a_mixture_survives_a_round_that_drops_the_component_of_its_outliers(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(2_000, 2)) * 0.3 + rng.choice([-1, 1], size=(2_000, 1))
+    weights, rounds = np.full(2_000, 1 / 2_000), mixture._expectation_maximisation
+    assert len(mixture.fit_mixture(rng.normal(size=(2_000, 2)), weights, 2_000)) == 1
+
+    def ending_badly(*arguments):
+        *earlier, (last, _) = rounds(*arguments)
+        return [*earlier, (last, -1e9)]
+
+    monkeypatch.setattr(mixture, "_expectation_maximisation", ending_badly)
+    assert len(mixture.fit_mixture(points, weights, 2_000)) > 1

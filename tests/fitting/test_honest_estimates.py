@@ -154,7 +154,7 @@ def test_open_ends_are_saved_and_printed(tmp_path):
 
 def test_an_interval_is_not_stretched_to_its_estimate(monkeypatch):
     def far(self, contrasts):
-        return np.tile([[10.0], [11.0]], len(contrasts)), (0.0, 0.0)
+        return np.tile([[10.0], [11.0]], len(contrasts))
 
     monkeypatch.setattr("sqlearn.learners.likelihood.intervals.Uncertainty.intervals", far)
     model = ward_model("none", 0)

@@ -20,8 +20,7 @@ from oracles import (
 from sqlearn import LikelihoodLearner
 from sqlearn.learners.likelihood import estimation
 from sqlearn.learners.likelihood.intervals import Uncertainty
-from sqlearn.learners.likelihood.model import Space, gain
-from sqlearn.learners.likelihood.noise import FreeClassRates
+from sqlearn.learners.likelihood.parameters import FreeClassRates, Space, gain
 from tests.likelihood import worlds
 
 INPUTS, TARGET = Gaussian.correlated(4, 0.5), Halfspace([1, -2, 0.5, 1], 0.4)
@@ -131,7 +130,8 @@ def test_intervals_are_the_extremes_over_a_region_that_the_bounds_cut(slope, rat
     weights = points[:, :2] * gain(points[:, 0], means)[:, None]
     values = np.column_stack([weights, means, points[:, 2:]])
     expected = np.array([values.min(axis=0), values.max(axis=0)])
-    ends, of_rates = Uncertainty(centre, covariance, space, best.x).intervals(np.eye(2))
+    uncertainty = Uncertainty(centre, covariance, space, best.x)
+    ends, of_rates = uncertainty.intervals(np.eye(2)), uncertainty.rate_ends
     assert ends == pytest.approx(expected[:, :2], rel=0.01)
     assert of_rates == pytest.approx(expected[:, 2:].T, abs=0.001)
 

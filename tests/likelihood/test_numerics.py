@@ -16,8 +16,8 @@ from sqlearn.cells.score import implied_auc
 from sqlearn.cells.thinning import thinned
 from sqlearn.learners.likelihood.estimation import TwoStepEstimator
 from sqlearn.learners.likelihood.intervals import Uncertainty
-from sqlearn.learners.likelihood.model import CellModel, Space
-from sqlearn.learners.likelihood.noise import FreeClassRates, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.model import CellModel
+from sqlearn.learners.likelihood.parameters import FreeClassRates, FreeFlipRate, KnownFlips, Space
 from sqlearn.learners.likelihood.population import (
     MIXTURE_SCALES,
     MIXTURE_SHARES,
@@ -25,8 +25,8 @@ from sqlearn.learners.likelihood.population import (
     lay_out,
 )
 from sqlearn.learners.likelihood.prior import Prior, likely_shape
-from sqlearn.learners.likelihood.solver import constrained_step
 from sqlearn.learners.likelihood.tables import ask_tables
+from sqlearn.learners.solver import constrained_step
 from sqlearn.theory.cramer_rao import cramer_rao_error
 
 INPUTS = Gaussian([1, -2, 0], [[4, 1, 0.5], [1, 1, 0.2], [0.5, 0.2, 9]])
@@ -145,7 +145,8 @@ def test_intervals_are_the_extremes_over_the_confidence_region():
         )
         return sign * best.fun
 
-    ends, rates = Uncertainty(centre, covariance, space, centre).intervals(np.eye(2))
+    uncertainty = Uncertainty(centre, covariance, space, centre)
+    ends, rates = uncertainty.intervals(np.eye(2)), uncertainty.rate_ends
     expected = [[extreme(column, sign) for column in (0, 1)] for sign in (1, -1)]
     assert ends == pytest.approx(np.array(expected), rel=0.01)
     assert rates[0] == pytest.approx((0, 0.05 + 1.96 * 0.04), abs=0.002)

@@ -11,8 +11,7 @@ from sqlearn import FragmentClassifier, LikelihoodLearner
 from sqlearn.cells.conditioning import conditional_risks, sensitivities
 from sqlearn.cells.mixture import Component
 from sqlearn.learners.likelihood import FeatureMismatch
-from sqlearn.learners.likelihood.model import Space
-from sqlearn.learners.likelihood.rows.space import CurvedSpace
+from sqlearn.learners.likelihood.parameters import CurvedSpace, Space
 from sqlearn.learners.likelihood.rows.term import RowTerm
 from tests.likelihood.worlds import (
     assert_near,

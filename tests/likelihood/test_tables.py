@@ -12,6 +12,7 @@ from oracles.distributions import Atoms
 from oracles.interface import Partition
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
 from sqlearn.cells.layout import MAX_CELLS
+from sqlearn.learners.likelihood import estimation
 from tests.likelihood import worlds
 from tests.likelihood.worlds import (
     Blurred,
@@ -322,3 +323,28 @@ def test_two_way_tables_are_dropped_only_if_they_count_the_same_rows(widths, pai
 def test_three_classes_are_refused():
     with pytest.raises(ValueError, match="LikelihoodLearner is for two classes"):
         learn(y=np.arange(len(Y)) % 3)
+
+
+def test_few_fragments_beside_a_small_reference_get_wider_cells():
+    def cells(rows, reference_rows):
+        fit = learn(SEEN[:rows], Y[:rows], REFERENCE[:reference_rows])
+        assert sum(table.size for table in fit.tables) == pytest.approx(rows)
+        return {len(table.shares) for table in fit.tables}
+
+    assert cells(18, 24) == {4}
+    assert cells(18, 2_000) == cells(2_000, 24) == {16}
+
+
+def test_strength_that_the_ridge_takes_is_not_put_down_to_flips(monkeypatch):
+    """Clean labels of a sharp rule, with ten fragments for each of 20 features."""
+    rng = np.random.default_rng(0)
+    x, reference = rng.normal(size=(2, 200, 20))
+    data = fragments(x, rng), (x.sum(axis=1) > 0).astype(int)
+
+    def rate():
+        oracle = TableOracle(*data, reference=reference, bound=0.45)
+        return LikelihoodLearner().learn(oracle).noise_rate
+
+    limited = rate()
+    monkeypatch.setattr(estimation, "_SOFTEST", np.inf)
+    assert limited < rate()

@@ -8,14 +8,15 @@ import numpy as np
 
 from oracles.arrays import Floats, Seed
 from oracles.distributions import Distribution
-from sqlearn.cells.bases import Design
+from sqlearn.cells.bases import Design, LinearBasis
+from sqlearn.cells.layout import FEWEST_CELLS
 from sqlearn.cells.score import Kind
 from sqlearn.learners.likelihood.balancing import Imbalance
 from sqlearn.learners.likelihood.checks import check_cohort, check_features, check_possible, is_far
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
-from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts, Space
-from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.model import CellModel, SourceIntercepts
 from sqlearn.learners.likelihood.objective import LikelihoodTerm
+from sqlearn.learners.likelihood.parameters import FlipModel, Space
 from sqlearn.learners.likelihood.population import Population, lay_out
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.summary import constant_fit, summarise
@@ -27,6 +28,9 @@ from sqlearn.learners.likelihood.tables import (
     rates_differ,
     with_both_labels,
 )
+
+_ROWS_FOR_A_CELL = 16
+"""Of the product of a table's fragments and the reference rows for each weight."""
 
 
 @attrs.frozen(eq=False)
@@ -89,7 +93,26 @@ def fit_cells(model: Specification, answered: CellTables) -> LikelihoodFit:
     fair = model.prevalence is not None or not rates_differ(laid_out.whole.tables)
     if fair and (imbalance := model.imbalance(laid_out.whole)):
         return imbalance.fit(lambda inputs: fit_cells(model.on(inputs), answered))
-    return _estimated(model, answered, laid_out, ()).fit(model.prevalence or rate)
+    if (dense := _without_sparse_cells(laid_out.population, tables)) is not tables:
+        laid_out = laid_out._replace(tables=dense, population=model.laid_out(dense))
+    return _estimated(model, answered, laid_out, ()).fit(model.prevalence or rate, tables)
+
+
+def _without_sparse_cells(population: Population, tables: CellTables) -> CellTables:
+    """A few fragments reach only a few cells, and so use only those cells' reference rows. Where
+    the reference is small too, wider cells gain more from it than they lose in detail."""
+    if tables.several_sources or tables.noise.any() or population.closed_form:
+        return tables
+    affordable = np.floor(tables.sizes * population.detail**2 / _ROWS_FOR_A_CELL).clip(FEWEST_CELLS)
+    each = zip(tables.partitions, tables.slices, affordable, strict=True)
+    for table, (partition, cells, most) in enumerate(each):
+        basis, *others = (population.design.bases[c] for c in partition.focus)
+        straight = isinstance(basis, LinearBasis) and partition not in tables.trend_only
+        if partition.size > most and straight and not others:
+            masses = population.averages.masses[cells]
+            groups = np.floor((masses.cumsum() - masses / 2) * most * (1 - 1e-9))
+            tables = tables.coarsened(table, np.flatnonzero(np.diff(groups, prepend=-1)))
+    return tables
 
 
 def estimate_cells(

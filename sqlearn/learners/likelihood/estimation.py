@@ -1,6 +1,7 @@
 """From tables to parameters: a binomial fit, then least squares with the cells' covariance."""
 
 import functools
+import math
 
 import attrs
 import numpy as np
@@ -25,7 +26,7 @@ from sqlearn.learners.likelihood.intervals import (
     Uncertainty,
     sandwich,
 )
-from sqlearn.learners.likelihood.model import PROBIT_VARIANCE, CellModel, Space
+from sqlearn.learners.likelihood.model import CellModel, Prediction
 from sqlearn.learners.likelihood.objective import (
     SETTLED,
     Deviance,
@@ -34,9 +35,10 @@ from sqlearn.learners.likelihood.objective import (
     Objective,
     Solution,
 )
+from sqlearn.learners.likelihood.parameters import PROBIT_VARIANCE, FlipModel, KnownFlips, Space
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.prior import likely_shape
-from sqlearn.learners.likelihood.rate_ends import stretched
+from sqlearn.learners.likelihood.region import CHI_SQUARED_95
 from sqlearn.learners.likelihood.result import GoodnessOfFit
 
 RARE_LABEL = 0.15
@@ -44,7 +46,10 @@ NOISE_LEVEL, FLOOR_LEVEL = 0.05, 0.002
 """Of the chi-squared test that undeclared flips must pass. The second holds where a label is rare,
 since there a flip rate is a floor under every risk."""
 _ROUGHLY = 1.0
-_HELD, _SOFTEST = 3.0, 2.0
+_HELD, _SOFTEST = 3.0, 3.0
+_WIDE, _HELD_SETTLED, _MOST_STRETCH = 0.1, 0.2, 1.5
+_SAME_WEIGHT = 0.1
+"""Standard errors that are off by this share lose under 1% of the precision."""
 _MANY_WEIGHTS = 150
 _MOST_SHARED_NOISE = 4
 _SOURCE_ROUNDS, _SHIFT_STEPS = 8, 15
@@ -180,9 +185,8 @@ class TwoStepEstimator:
         """
         model, start, ridge = objective.model, self._constant_rule(), 1.0
         if (noise := model.space.noise).size:
-            clean = _without_noise(
-                attrs.evolve(objective, settled=_ROUGHLY * self._leeway), start, ridge
-            )
+            rough = attrs.evolve(objective, settled=_ROUGHLY * self._leeway)
+            clean = _refitted(rough, KnownFlips(), start, ridge)
             if noise.declared and not self.terms:
                 sharpest = min(model.space.sharpest, _resolved_sharpness(clean, discount))
                 model = attrs.evolve(model, space=attrs.evolve(model.space, sharpest=sharpest))
@@ -196,28 +200,41 @@ class TwoStepEstimator:
     def _least_squares(
         self, start: Floats, ridge: float
     ) -> tuple[Solution, Variances, Correlations, float]:
-        """Two rounds of generalised least squares, since the weights depend on the fit."""
-        population, tables, model = self.population, self.population.tables, self.model
+        """Generalised least squares, weighted again if its first steps change the variances."""
+        population, model, leeway = self.population, self.model, self._leeway
         at = model.predict(start)
         jacobian = model.jacobian(at)
-        correlations = cell_correlations(tables, population.sample, model, at)
-        for settled in (_ROUGHLY * self._leeway, SETTLED * self._leeway):
-            variances = working_variances(population, model, at, self._used)
-            absorbed = jacobian
-            if model.sources is not None:
-                absorbed = np.hstack([jacobian, model.sources.directions(model.shift_slopes(at))])
-            share = apparent_share(variances, absorbed, tables.residuals(at.rates))
-            # Residuals that are small by chance do not make the reference any larger.
-            cautious = max(share, population.least_noise)
-            if model.sources is not None:
-                # Scatter between sources is not the reference's error, which they all share.
-                cautious = min(cautious, _MOST_SHARED_NOISE * population.least_noise)
-            loss = working_loss(population, model, at, variances, correlations, cautious)
-            columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
-            shape = likely_shape(model.space, columns[:, :-1], columns[:, -1], at.parameters)
-            free = Objective(model, loss, self.terms, settled).minimum(at, ridge, shape, jacobian)
-            at, jacobian, ridge = free.prediction, free.rate_jacobian, free.prior.ridge
+        correlations = cell_correlations(population.tables, population.sample, model, at)
+        variances = working_variances(population, model, at, self._used)
+        loss, shape, share = self._weighted(at, jacobian, variances, correlations)
+        objective = Objective(model, loss, self.terms, _ROUGHLY * leeway)
+        free = objective.minimum(at, ridge, shape, jacobian)
+        at, jacobian, earlier = free.prediction, free.rate_jacobian, variances
+        variances = working_variances(population, model, at, self._used)
+        cautious = max(share, population.least_noise)
+        if not np.allclose(variances.scales(cautious), earlier.scales(cautious), rtol=_SAME_WEIGHT):
+            loss, shape, share = self._weighted(at, jacobian, variances, correlations)
+        objective = Objective(model, loss, self.terms, SETTLED * leeway)
+        free = objective.minimum(at, free.prior.ridge, shape, jacobian)
         return free, variances, correlations, share
+
+    def _weighted(
+        self, at: Prediction, jacobian: Floats, variances: Variances, correlations: Correlations
+    ) -> tuple[Mahalanobis, Floats, float]:
+        """The loss and the ridge's shape that suit this point, and the `apparent_share`."""
+        population, model, absorbed = self.population, self.model, jacobian
+        if model.sources is not None:
+            absorbed = np.hstack([jacobian, model.sources.directions(model.shift_slopes(at))])
+        share = apparent_share(variances, absorbed, population.tables.residuals(at.rates))
+        # Residuals that are small by chance do not make the reference any larger.
+        cautious = max(share, population.least_noise)
+        if model.sources is not None:
+            # Scatter between sources is not the reference's error, which they all share.
+            cautious = min(cautious, _MOST_SHARED_NOISE * population.least_noise)
+        loss = working_loss(population, model, at, variances, correlations, cautious)
+        columns = loss.whitened(at.rates, np.column_stack([jacobian, loss.observed - at.rates]))
+        shape = likely_shape(model.space, columns[:, :-1], columns[:, -1], at.parameters)
+        return loss, shape, share
 
     def _refine(self, start: Floats, ridge: float) -> Estimation:
         population, model = self.population, self.model
@@ -242,7 +259,9 @@ class TwoStepEstimator:
         ends = stretched(uncertainties[0].rate_ends, free, covariance)
         if self._noise_is_needed(free, uncertainties[0]):
             return Estimation(free, uncertainties, goodness, ends)
-        clean = _without_noise(free.objective, free.parameters, free.prior.ridge, free.prior.shape)
+        clean = _refitted(
+            free.objective, KnownFlips(), free.parameters, free.prior.ridge, free.prior.shape
+        )
         uncertainties.append(sandwich(clean, covariance, share))
         return Estimation(clean, uncertainties, goodness, ends)
 
@@ -272,12 +291,54 @@ def _resolved_sharpness(clean: Solution, discount: float) -> float:
     return float(max(strength * np.sqrt(PROBIT_VARIANCE / (doubt + 1e-300)), _SOFTEST))
 
 
-def _without_noise(
-    objective: Objective, start: Floats, ridge: float, shape: Floats | None = None
+def _refitted(
+    objective: Objective, noise: FlipModel, start: Floats, ridge: float, shape: Floats | None = None
 ) -> Solution:
-    model = objective.model.without_noise()
-    at = model.predict(model.space.nearest(start[: model.space.width + 1]))
+    """Under another model of noise, with no more parameters than ``start`` has."""
+    model = objective.model.assuming(noise)
+    at = model.predict(model.space.nearest(start[: model.space.width + 1 + noise.size]))
     return attrs.evolve(objective, model=model).minimum(at, ridge, shape)
+
+
+def stretched(ends: Floats, free: Solution, covariance: Floats | None) -> Floats:
+    """The ``ends`` for the mean rate and each class's, checked against the loss itself.
+
+    The counts say ever more about a rate as it rises, since its rule grows sharper, so no one
+    normal approximation holds across a wide interval. An end moves out if a fit that is held there
+    loses too little.
+    """
+    noise, ends = free.space.noise, ends.copy()
+    fitted = free.parameters[free.space.width + 1 :]
+    for k, (rate, bound) in enumerate(zip(fitted, noise.bounds, strict=True)):
+        rows = [0, 1, 2] if noise.size == 1 else [1 + k]
+        low, high = ends[rows[0]]
+        if high - low < _WIDE:
+            continue
+        needed = CHI_SQUARED_95 * _dispersion(free, covariance, k)
+        for side, end in enumerate((low, high)):
+            if 0 < end < bound:
+                # The root of the chi-squared is nearly linear in the distance.
+                lost = max(_held(free, k, end).misfit - free.misfit, needed / _MOST_STRETCH**2)
+                stretch = max(math.sqrt(needed / lost), 1)
+                ends[rows, side] = np.clip(rate + (end - rate) * stretch, 0, bound)
+    return ends
+
+
+def _dispersion(free: Solution, covariance: Floats | None, k: int) -> float:
+    """The variance of noise parameter ``k``, over what the loss's own weights imply."""
+    if covariance is None:
+        return 1.0
+    moved = free.jacobian @ np.linalg.inv(free.quadratic()[0])[free.space.width + 1 + k]
+    return float((moved @ covariance @ moved + 1e-300) / (moved @ moved + 1e-300))
+
+
+def _held(free: Solution, k: int, rate: float) -> Solution:
+    """The fit with noise parameter ``k`` held at ``rate``."""
+    noise, only = free.space.noise, np.arange(free.space.noise.size) == k
+    known, bounds = noise.flips(rate * only), np.where(only, 0, noise.bounds)
+    noise = type(noise)(known=tuple(known), bounds=tuple(bounds))
+    objective = attrs.evolve(free.objective, settled=max(_HELD_SETTLED, free.objective.settled))
+    return _refitted(objective, noise, free.parameters, free.prior.ridge, free.prior.shape)
 
 
 def _goodness(free: Solution, covariance: Floats) -> GoodnessOfFit:

@@ -1,5 +1,6 @@
 """Profile intervals, from a normal approximation in the parameters where it is accurate."""
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -10,10 +11,10 @@ from oracles.arrays import Bools, Floats
 from sqlearn.cells.bases import Basis, Design, LevelBasis
 from sqlearn.cells.one_way import one_way
 from sqlearn.learners.likelihood.algebra import inverse
-from sqlearn.learners.likelihood.model import Space, gain
 from sqlearn.learners.likelihood.objective import Solution
+from sqlearn.learners.likelihood.parameters import Space, gain
 from sqlearn.learners.likelihood.prior import cautious_shape
-from sqlearn.learners.likelihood.region import CHI_SQUARED_95, SEARCHED, Profile
+from sqlearn.learners.likelihood.region import CHI_SQUARED_95, SEARCHED, Profile, RegionPoints
 from sqlearn.learners.likelihood.tables import CellTables
 
 PRIOR_DISCOUNT = 4
@@ -27,7 +28,7 @@ _LEAST_GENUINE = 0.05
 _SHARP = 300.0  # A standard deviation of the log odds that stands for infinity.
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(slots=False, eq=False)
 class Uncertainty:
     """The parameters are normal about ``centre``, which may lie outside ``space``."""
 
@@ -37,48 +38,36 @@ class Uncertainty:
     fitted: Floats
     """The best allowed point."""
 
-    def intervals(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        """The lows and highs of each row of ``contrasts @ coefficients``; and the two ends for the
-        mean flip rate, for that of negatives and for that of positives.
+    def intervals(self, contrasts: Floats) -> Floats:
+        """The lows and highs of each row of ``contrasts @ coefficients``.
 
         Coefficients are linear in the parameters once the rates and the strength are fixed. So
         this searches those, and solves for the rest. Where the region reaches the sharpest rule
         allowed, it is that limit and not the counts that stops a weight, so its end is open.
         That is common with few fragments: a sharp rule fits them as well as a steep one does.
         """
-        if self.space.sharpest < _SHARP and not self.space.is_sharp(self.fitted):
-            # The limit steadies the fit. Where the fit is clear of it, it must not cut an interval.
-            unlimited = attrs.evolve(self.space, sharpest=_SHARP)
-            return attrs.evolve(self, space=unlimited).intervals(contrasts)
         means, loadings, remaining = self._marginals(contrasts)
-        noise = self.space.noise
-        if not noise.size:
-            # A centre past the sharpest rule is a sign of misfit. Left there, it would squeeze the
-            # region against that rule, and the worse the misfit the narrower the interval.
-            excess = max(means[2] - self.space.strongest(self.fitted), 0)
-            means = means - loadings[:, 2] * excess / max(loadings[2, 2], 1e-9)
-        region = self._profile(means, loadings).region()
-        rates, strengths = region.rates, region.strengths
-        middles = means[SEARCHED:, None] + loadings[SEARCHED:] @ region.scores
-        gains, radii = gain(strengths, rates), np.sqrt(remaining[SEARCHED:, None] * region.room)
-        sharp = strengths >= (1 - 2 * rates) * self.space.reach - 1e-12
+        region = self._region
+        middles = (means - self._misfit(means, loadings))[SEARCHED:, None]
+        middles = middles + loadings[SEARCHED:] @ region.scores
+        gains = gain(region.strengths, region.rates)
+        radii = np.sqrt(remaining[SEARCHED:, None] * region.room)
         lows, highs = gains * (middles - radii), gains * (middles + radii)
-        lows[sharp & (lows < 0)], highs[sharp & (highs > 0)] = -math.inf, math.inf
-        each = rates + np.outer([0, -1, 1], region.imbalances)
-        # A rule sharper than the fit may be would leave this much more to noise.
-        highest = (each + sharp * ((1 - strengths) / 2 - rates)).max(axis=1)
-        highest = np.minimum(highest, [noise.highest_rate, *noise.highest_flips])
-        return (
-            np.array([lows.min(axis=1), highs.max(axis=1)]),
-            np.column_stack([np.maximum(each.min(axis=1), 0), highest]),
-        )
+        lows[region.sharp & (lows < 0)], highs[region.sharp & (highs > 0)] = -math.inf, math.inf
+        return np.array([lows.min(axis=1), highs.max(axis=1)])
 
     @property
     def rate_ends(self) -> Floats:
+        """The two ends for the mean flip rate, for that of negatives and for that of positives."""
         noise = self.space.noise
         if not noise.size:
             return np.column_stack([[noise.lowest_rate, *noise.known]] * 2)
-        return self.intervals(np.empty((0, self.space.width + 1)))[1]
+        region = self._region
+        each = region.rates + np.outer([0, -1, 1], region.imbalances)
+        # A rule sharper than the fit may be would leave this much more to noise.
+        highest = (each + region.sharp * ((1 - region.strengths) / 2 - region.rates)).max(axis=1)
+        highest = np.minimum(highest, [noise.highest_rate, *noise.highest_flips])
+        return np.column_stack([np.maximum(each.min(axis=1), 0), highest])
 
     def holding(self, contrasts: Floats) -> "Uncertainty":
         """Given that these contrasts of the coefficients keep their fitted values."""
@@ -91,14 +80,30 @@ class Uncertainty:
     @property
     def evidence_of_noise(self) -> float:
         """The chi-squared that is lost by putting the flip rates at 0."""
-        means, loadings, _ = self._marginals(np.empty((0, self.space.width + 1)))
-        return self._profile(means, loadings).evidence_of_noise
+        return self._profile(self.space).evidence_of_noise
 
-    def _profile(self, means: Floats, loadings: Floats) -> Profile:
-        space = self.space
-        return Profile(
-            means[:SEARCHED], loadings[:SEARCHED], space.noise, space.reach, space.rate(self.fitted)
-        )
+    @functools.cached_property
+    def _limits(self) -> Space:
+        """The limit on sharpness steadies the fit. Where the fit is clear of it, it must not cut
+        an interval."""
+        if self.space.sharpest < _SHARP and not self.space.is_sharp(self.fitted):
+            return attrs.evolve(self.space, sharpest=_SHARP)
+        return self.space
+
+    @functools.cached_property
+    def _region(self) -> RegionPoints:
+        return self._profile(self._limits).region()
+
+    def _profile(self, space: Space) -> Profile:
+        means, loadings, _ = self._marginals(np.empty((0, space.width + 1)))
+        means -= self._misfit(means, loadings)
+        return Profile(means, loadings, space.noise, space.reach, space.rate(self.fitted))
+
+    def _misfit(self, means: Floats, loadings: Floats) -> Floats:
+        """The part of the ``means`` that lies past the sharpest rule. Left there, it would squeeze
+        the region against that rule, and the worse the misfit the narrower the interval."""
+        excess = 0 if self.space.noise.size else means[2] - self._limits.strongest(self.fitted)
+        return loadings[:, 2] * max(excess, 0) / max(loadings[2, 2], 1e-9)
 
     def _marginals(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
         """Of the mean rate, the imbalance, the strength and the contrasts: means, loadings on the

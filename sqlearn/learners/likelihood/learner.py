@@ -19,7 +19,12 @@ from sqlearn.learners.likelihood.checks import (
     check_labels,
 )
 from sqlearn.learners.likelihood.disagreement import disagreements
-from sqlearn.learners.likelihood.noise import FlipModel, FreeClassRates, FreeFlipRate, KnownFlips
+from sqlearn.learners.likelihood.parameters import (
+    FlipModel,
+    FreeClassRates,
+    FreeFlipRate,
+    KnownFlips,
+)
 from sqlearn.learners.likelihood.private import has_whole_rows, private_fit
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows.family import RowQueries

@@ -1,120 +1,14 @@
-"""Label rates in cells, as a function of parameters in which they are nearly linear.
-
-A row is labelled 1 with probability ``rate + (1 - 2 rate) sigmoid(w @ z)``. The weights ``w``
-make poor parameters: they are infinite for a sharp rule, and trade against the rate along a
-curve. So the parameters are ``m`` and those of the `FlipModel`, with
-
-    m = (1 - 2 rate) w / sqrt(Var(w @ z) + 8 / pi).
-
-Fragments fix ``m`` almost independently of the rate. The *strength* ``sqrt(Var(m @ z))`` is below
-``1 - 2 rate``, and reaches it as the rule becomes sharp. Where the two labels flip at different
-rates, ``rate`` is their mean.
-"""
-
-import functools
-import math
-from typing import Any
+"""The label rate in each cell, and its derivatives by the parameters."""
 
 import attrs
 import numpy as np
 
 from oracles.arrays import Floats, Ints
-from sqlearn.learners.likelihood.noise import FlipModel, KnownFlips
+from sqlearn.learners.likelihood.parameters import FlipModel, Space
 from sqlearn.learners.likelihood.population import Averages, DesignRows
 from sqlearn.learners.likelihood.tables import CellTables
 
-PROBIT_VARIANCE = 8 / math.pi
-"""Of the normal distribution whose distribution function is as steep as the sigmoid."""
 _LEAST_RATE = 1e-12
-
-
-@attrs.frozen(slots=False, eq=False)
-class Space:
-    """The allowed parameters: the slopes of ``m``, its intercept, then those of the noise."""
-
-    covariance: Floats
-    """Of the columns."""
-    sharpest: float
-    """The largest standard deviation of the log odds."""
-    noise: FlipModel
-    curves: tuple[Floats, ...] = ()
-    """As `Design.curves`."""
-
-    @property
-    def width(self) -> int:
-        """The number of slopes, and so the place of the intercept."""
-        return len(self.covariance)
-
-    @property
-    def reach(self) -> float:
-        """The largest strength, over ``1 - 2 rate``."""
-        return self.sharpest / math.sqrt(self.sharpest**2 + PROBIT_VARIANCE)
-
-    @functools.cached_property
-    def rate_gradient(self) -> Floats:
-        return np.concatenate([np.zeros(self.width + 1), self.noise.loadings.sum(axis=0) / 2])
-
-    def rate(self, parameters: Floats) -> float:
-        return self.noise.lowest_rate + float(self.rate_gradient @ parameters)
-
-    def strength(self, parameters: Floats) -> tuple[float, Floats]:
-        """The strength and its gradient."""
-        gradient = np.zeros(len(parameters))
-        gradient[: self.width] = self.covariance @ parameters[: self.width]
-        strength = math.sqrt(max(float(gradient @ parameters), 0))
-        return strength, gradient / (strength or 1)
-
-    def strongest(self, parameters: Floats) -> float:
-        """The largest strength at this flip rate."""
-        return (1 - 2 * self.rate(parameters)) * self.reach
-
-    def is_sharp(self, parameters: Floats) -> bool:
-        return self.strength(parameters)[0] >= self.strongest(parameters) - 1e-4
-
-    def gain(self, parameters: Floats) -> float:
-        return float(gain(self.strength(parameters)[0], self.rate(parameters)))
-
-    def around(self, parameters: Floats) -> "Space":
-        """The part within one step. A leap to a sharp rule can strand its boundary in a cell."""
-        spread = self.strength(parameters)[0] * self.gain(parameters)
-        return Space(self.covariance, min(self.sharpest, 4 * spread + 4), self.noise)
-
-    def constraints(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """The normal and the slack of each limit: on the strength, and on the noise."""
-        (strength, outward), noise = self.strength(parameters), parameters[self.width + 1 :]
-        upward = np.eye(len(noise), len(parameters), self.width + 1)
-        normals = np.vstack([outward + 2 * self.reach * self.rate_gradient, upward, -upward])
-        room = self.strongest(parameters) - strength
-        return normals, np.concatenate([[room], self.noise.bounds - noise, noise])
-
-    def nearest(self, parameters: Floats) -> Floats:
-        """An allowed point with the same boundary."""
-        near, noise = parameters.copy(), slice(self.width + 1, None)
-        near[noise] = near[noise].clip(0, np.array(self.noise.bounds))
-        near[: noise.start] /= max(self.strength(near)[0] / self.strongest(near), 1)
-        return near
-
-    def coefficients(self, parameters: Floats) -> Floats:
-        """The weights ``w`` of the columns, then the intercept."""
-        return parameters[: self.width + 1] * self.gain(parameters)
-
-    def coefficient_jacobian(self, parameters: Floats) -> Floats:
-        return self.by_parameters(np.eye(self.width + 1), parameters)
-
-    def by_parameters(self, by_coefficients: Floats, parameters: Floats) -> Floats:
-        """Derivatives by the coefficients, along the last axis, as derivatives by these."""
-        (strength, outward), rate = self.strength(parameters), self.rate(parameters)
-        factor, rule = gain(strength, rate), slice(self.width + 1)
-        gradient = strength * outward + 2 * (1 - 2 * rate) * self.rate_gradient
-        by_gain = by_coefficients @ parameters[rule] * factor**3 / PROBIT_VARIANCE
-        derivatives = np.multiply.outer(by_gain, gradient)
-        derivatives[..., rule] += factor * by_coefficients
-        return np.asarray(derivatives)
-
-
-def gain(strength: Any, rate: Any) -> Any:
-    """``w / m``."""
-    return (PROBIT_VARIANCE / ((1 - 2 * rate) ** 2 - strength**2)) ** 0.5
 
 
 def tilted(rates: Floats, odds_ratios: Floats) -> Floats:
@@ -227,8 +121,8 @@ class CellModel:
             return self.odds_ratios
         return np.asarray(self.odds_ratios * np.exp(self.sources.shifts)[self.sources.of_cell])
 
-    def without_noise(self) -> "CellModel":
-        return attrs.evolve(self, space=attrs.evolve(self.space, noise=KnownFlips()))
+    def assuming(self, noise: FlipModel) -> "CellModel":
+        return attrs.evolve(self, space=attrs.evolve(self.space, noise=noise))
 
     def predict(self, parameters: Floats) -> Prediction:
         return self.at(parameters, self.space.coefficients(parameters))

@@ -11,10 +11,11 @@ from scipy.special import xlogy
 
 from oracles.arrays import Floats
 from sqlearn.learners.likelihood.algebra import inverse
-from sqlearn.learners.likelihood.model import CellModel, Prediction, Space, flipped
+from sqlearn.learners.likelihood.model import CellModel, Prediction, flipped
+from sqlearn.learners.likelihood.parameters import Space
 from sqlearn.learners.likelihood.population import DesignRows
 from sqlearn.learners.likelihood.prior import Prior, smoothing_penalties
-from sqlearn.learners.likelihood.solver import minimise
+from sqlearn.learners.solver import minimise
 
 SETTLED = 0.02
 """A gain in chi-squared that is far below what the counts can resolve."""

@@ -166,7 +166,7 @@ class Population:
         return self.averages is not self.rows
 
     @functools.cached_property
-    def _detail(self) -> float:
+    def detail(self) -> float:
         """How finely the rows resolve a rule: the root of the rows for each weight.
 
         Distinct rows are counted, so that integer weights and repeated rows agree, unless they
@@ -182,9 +182,9 @@ class Population:
     @property
     def sharpest(self) -> float:
         """The limit on the log odds' SD. Beyond it, too few rows lie near the boundary."""
-        if math.isinf(self._detail):
+        if math.isinf(self.detail):
             return EXACT_LIMIT
-        return min(max(_SHARPNESS_PER_DETAIL * self._detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
+        return min(max(_SHARPNESS_PER_DETAIL * self.detail, SOFTEST_LIMIT), SHARPEST_LIMIT)
 
     @functools.cached_property
     def collinear(self) -> bool:
@@ -200,7 +200,7 @@ class Population:
 
     def resolution(self, partition: Partition) -> list[int]:
         """How many smooth functions of each axis of this table to fit."""
-        smooth = max(1 + 0.8 * math.sqrt(self._detail), 2)
+        smooth = max(1 + 0.8 * math.sqrt(self.detail), 2)
         bases = [self.design.bases[c] for c in partition.focus]
         return [
             round(min(smooth + basis.roughness.any() * _BENDS, cells)) if basis.smooth else cells

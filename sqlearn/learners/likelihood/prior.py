@@ -10,7 +10,7 @@ import numpy as np
 from oracles.arrays import Floats
 from oracles.distributions.gaussian import normal_density
 from sqlearn.learners.likelihood.algebra import ridge_terms
-from sqlearn.learners.likelihood.model import Space
+from sqlearn.learners.likelihood.parameters import Space
 
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""

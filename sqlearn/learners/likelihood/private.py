@@ -8,7 +8,7 @@ from oracles.arrays import Seed
 from oracles.interface import Oracle, Query
 from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
-from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.parameters import FlipModel
 from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit
 from sqlearn.learners.likelihood.summary import rates_within_bounds
 

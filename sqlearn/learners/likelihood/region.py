@@ -8,9 +8,9 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from oracles.arrays import Floats
+from oracles.arrays import Bools, Floats
 from sqlearn.cells.score import NORMAL_95
-from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.parameters import FlipModel
 
 CHI_SQUARED_95 = NORMAL_95**2
 SEARCHED = 3
@@ -28,6 +28,8 @@ class RegionPoints(NamedTuple):
     """Independent and standard normal, with a row for each of those three."""
     room: Floats
     """The chi-squared left for the other parameters."""
+    sharp: Bools
+    """Whether the strength is at its limit."""
 
 
 @attrs.frozen(eq=False)
@@ -64,6 +66,7 @@ class Profile:
             np.maximum(strengths, 0).ravel(),
             scores,
             np.maximum(left - strength_scores**2, 0).ravel(),
+            (strengths >= limits - 1e-12).ravel(),
         )
 
     def _plausible_rates(self) -> tuple[Floats, float]:

@@ -13,7 +13,7 @@ from sqlearn.cells.score import Estimate, RiskScore, implied_auc, sigmoid
 from sqlearn.learners.likelihood.estimation import Estimation
 from sqlearn.learners.likelihood.intervals import separation
 from sqlearn.learners.likelihood.model import tilted
-from sqlearn.learners.likelihood.noise import FlipModel
+from sqlearn.learners.likelihood.parameters import FlipModel
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.result import GoodnessOfFit, LikelihoodFit, TableFit
 from sqlearn.learners.likelihood.tables import CellTables, anchor_rate, log_odds_offsets
@@ -155,12 +155,12 @@ def _score_and_noise(
     def widest(each: list[Floats]) -> Floats:
         return np.column_stack([np.min(each, axis=0)[0], np.max(each, axis=0)[1]])
 
-    limits = widest([each.intervals(contrasts)[0] for each in estimation.uncertainties])
+    limits = widest([each.intervals(contrasts) for each in estimation.uncertainties])
     stepped = [basis.discrete for basis in design.bases for _ in range(basis.width)]
     if (pure := unbounded.any(axis=1) & np.array(stepped, dtype=bool)).any():
         # A pure level's weight can grow while the others stay put, so it must not open theirs.
         held = [each.holding(contrasts[pure]) for each in estimation.uncertainties]
-        limits[~pure] = widest([each.intervals(contrasts[~pure])[0] for each in held])
+        limits[~pure] = widest([each.intervals(contrasts[~pure]) for each in held])
     limits = np.where(unbounded | undetermined[:, None], [-math.inf, math.inf], limits)
     weights = np.column_stack([contrasts @ coefficients, limits])
     noise = _rate_estimates(prediction.flips, estimation.rate_ends, free.space.noise)

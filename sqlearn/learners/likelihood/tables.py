@@ -72,15 +72,19 @@ class CellTables:
 
     def rate_variances(self, rates: Floats) -> tuple[Floats, Floats]:
         """Of the `residuals`, as the oracle declares them: in all, and from the draw of rows."""
-        shares, both = np.where(self.shares > 0, self.shares, 1), []
+        shares = np.where(self.shares > 0, self.shares, 1)
         # A fraction of a row of each label keeps a cell fitted as pure from infinite precision.
         rows = shares * self.sizes[self.table_of_cell]
         rates = (rates * rows + 0.25) / (rows + 0.5)
-        for answer, cells in zip(self.answers, self.slices, strict=True):
-            alone = attrs.evolve(answer, added_variance=0.0) if answer.noise_variance else answer
-            both.append([a.rate_variance(shares[cells], rates[cells]) for a in (answer, alone)])
-        total, drawn = np.hstack(both)
-        return total, drawn
+
+        def declared(answers: Iterable[CellAnswer]) -> Floats:
+            each = zip(answers, self.slices, strict=True)
+            return np.concatenate([a.rate_variance(shares[part], rates[part]) for a, part in each])
+
+        total = declared(self.answers)
+        if not self.noise.any():
+            return total, total
+        return total, declared(attrs.evolve(answer, added_variance=0.0) for answer in self.answers)
 
     @functools.cached_property
     def labelled(self) -> Floats:
@@ -165,6 +169,17 @@ class CellTables:
             overlap=overlap,
             sources=tuple(self.sources[group[0]] for group in groups),
         )
+
+    def coarsened(self, table: int, firsts: Ints) -> "CellTables":
+        """With the cells of a one-way table added up, from each of ``firsts`` to the next."""
+        partitions, answers = list(self.partitions), list(self.answers)
+        (focus, [edges]), answer = (
+            (partitions[table].focus, partitions[table].edges),
+            answers[table],
+        )
+        partitions[table] = Partition(focus, [edges[firsts[1:] - 1]])
+        answers[table] = _answer(np.add.reduceat(answer.frequencies, firsts), answer.effective_size)
+        return attrs.evolve(self, partitions=tuple(partitions), answers=tuple(answers))
 
     def only(self, chosen: Iterable[int]) -> "CellTables":
         return self.added([[table] for table in chosen])

@@ -9,7 +9,6 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats
-from sqlearn.learners.likelihood.solver import minimise
 from sqlearn.learners.robust import statistics
 from sqlearn.learners.robust.measuring import (
     Curvature,
@@ -21,6 +20,7 @@ from sqlearn.learners.robust.measuring import (
 )
 from sqlearn.learners.robust.parameters import Rule, off_diagonal
 from sqlearn.learners.robust.rounds import Rounds
+from sqlearn.learners.solver import minimise
 
 _MEMORY = 12
 _LONGEST_ODDS_FALL, _LONGEST_ODDS_RISE = 2.5, 1.0  # Newton's step overshoots a rising log.

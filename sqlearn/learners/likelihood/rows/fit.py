@@ -17,13 +17,13 @@ from sqlearn.learners.likelihood.cell_fit import Specification, estimate_cells, 
 from sqlearn.learners.likelihood.checks import check_cohort, check_features
 from sqlearn.learners.likelihood.estimation import Estimation, TwoStepEstimator
 from sqlearn.learners.likelihood.model import CellModel
+from sqlearn.learners.likelihood.parameters import CurvedSpace
 from sqlearn.learners.likelihood.population import NODES, Population, design_of
 from sqlearn.learners.likelihood.result import LikelihoodFit
 from sqlearn.learners.likelihood.rows import diagnostics
 from sqlearn.learners.likelihood.rows.family import RowQueries, Sum
 from sqlearn.learners.likelihood.rows.logistic import MANY_ROWS, fit_logistic
 from sqlearn.learners.likelihood.rows.model import CompleteRows, RowsWithGaps
-from sqlearn.learners.likelihood.rows.space import CurvedSpace
 from sqlearn.learners.likelihood.rows.term import RowTerm
 from sqlearn.learners.likelihood.summary import summarise, summarise_logistic
 from sqlearn.learners.likelihood.tables import CellTables, anchor_rate, ask_tables, one_label

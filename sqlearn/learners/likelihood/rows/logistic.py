@@ -15,7 +15,7 @@ from sqlearn.learners.likelihood.intervals import PRIOR_DISCOUNT
 from sqlearn.learners.likelihood.population import Population
 from sqlearn.learners.likelihood.prior import smoothing_penalties
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
-from sqlearn.learners.likelihood.solver import minimise
+from sqlearn.learners.solver import minimise
 
 SEPARATION_RIDGE = 0.1
 """Keeps weights finite where the labels can be separated: a prior SD of about 3 in log odds."""

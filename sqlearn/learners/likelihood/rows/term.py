@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from oracles.arrays import Floats
-from sqlearn.learners.likelihood.model import Prediction, Space
+from sqlearn.learners.likelihood.model import Prediction
+from sqlearn.learners.likelihood.parameters import Space
 from sqlearn.learners.likelihood.rows.family import RowQueries, RowSums, Sum
 from sqlearn.learners.likelihood.rows.model import SKETCHES, RowsWithGaps
 from sqlearn.learners.likelihood.tables import OFFSET_LEVEL

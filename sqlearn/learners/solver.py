@@ -75,4 +75,6 @@ def constrained_step(precision: Floats, descent: Floats, normals: Floats, slack:
                 multipliers = np.linalg.solve(coupling[active][:, active], excess[active])
                 if multipliers.min() >= 0 and (dual := float(multipliers @ excess[active])) > best:
                     best, step = dual, free - directions[:, active] @ multipliers
+                    if (normals @ step <= slack + 1e-12).all():  # No other can do better.
+                        return np.asarray(step)
     return np.asarray(step)
