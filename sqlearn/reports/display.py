@@ -1,7 +1,7 @@
 """What printing a result shows, and what a notebook does."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -15,23 +15,21 @@ if TYPE_CHECKING:
     from sqlearn.experiments.robustness.worst_noise import WorstNoise
 
 
-def as_text(value: object) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, Results):
         return results_text(value)
-    # These load only now, since showing saved results has no use for the learners.
-    from sqlearn.experiments.complexity import Complexity
-    from sqlearn.experiments.planning import Plan
-    from sqlearn.experiments.robustness.worst_noise import WorstNoise
-    from sqlearn.fitting.findings import ClassFindings, Findings
+    # By name, since importing the classes would load every learner to print any result.
+    match type(value).__name__:
+        case "Complexity":
+            tables = attrs.asdict(value, recurse=False).items()
+            return "\n\n".join(f"{name}\n{row_table(rows)}" for name, rows in tables if rows)
+        case "Plan":
+            return _plan_text(value)
+        case "WorstNoise":
+            return _worst_text(value)
     from sqlearn.reports.summary import summary
 
-    if isinstance(value, Findings | ClassFindings):
-        return summary(value)
-    if isinstance(value, Complexity):
-        tables = attrs.asdict(value, recurse=False).items()
-        return "\n\n".join(f"{name}\n{row_table(rows)}" for name, rows in tables if rows)
-    assert isinstance(value, Plan | WorstNoise)
-    return _plan_text(value) if isinstance(value, Plan) else _worst_text(value)
+    return summary(value)
 
 
 def as_html(value: object) -> str | None:

@@ -87,8 +87,7 @@ def check_oracle(
                 f"It declares {first.classes} classes, but the target has {world.classes}."
             )
         left_in = None if first.noise == Clean() else noise
-        by_class = isinstance(first.noise, ClassFlipsUpTo)
-        truth = Truth(world, left_in, level / 2, rng, by_class=by_class)
+        truth = Truth(world, left_in, level / 2, rng)
 
         def live() -> Run:
             oracle = waiting.pop() if waiting else next(lives)
@@ -157,11 +156,12 @@ def _compare(replies: Sequence[tuple[AnyQuery, Answer]], truth: Truth, noise: No
     answers = [answer for _, answer in replies]
     rates, hint = (0.0, 0.0), ""
     if isinstance(noise, UniformUpTo):
-        gaps, pulls = _scaled(answers, means)
-        rates = (_kindest_rate(gaps, pulls.sum(axis=0), noise.bound),) * 2
+        gaps, [pulls] = _scaled(answers, means, [mean.pull[None] for mean in means])
+        rates = (_kindest_rate(gaps, pulls, noise.bound),) * 2
         hint = f" That is at flip rate {rates[0]:.3g}; no rate in {noise} fits all answers."
     elif isinstance(noise, ClassFlipsUpTo):
-        a, b = rates = _kindest_pair(*_scaled(answers, means), noise.bounds)
+        gaps, pulls = _scaled(answers, means, [mean.pulls for mean in means])
+        a, b = rates = _kindest_pair(gaps, pulls, noise.bounds)
         hint = f" That is at flip rates {a:.3g} and {b:.3g}; no pair in {noise} fits all answers."
     elif isinstance(noise, Unmodelled):
         hint = " If this oracle corrupts its examples on purpose, say how with noise=."
@@ -205,11 +205,14 @@ def _ratios(answer: Answer, mean: Mean, rates: tuple[float, float]) -> Floats:
     return np.ravel(np.abs(answer.value - mean.at(rates)) / (answer.tolerances + mean.error))
 
 
-def _scaled(answers: Sequence[Answer], means: Sequence[Mean]) -> tuple[Floats, Floats]:
-    """Every entry's error without flips, and its two `Mean.pulls`, over what is allowed."""
-    pairs = [(a, m, a.tolerances + m.error) for a, m in zip(answers, means, strict=True)]
-    gaps = np.concatenate([np.ravel((a.value - m.value) / slack) for a, m, slack in pairs])
-    return gaps, np.hstack([(m.pulls / slack).reshape(2, -1) for _, m, slack in pairs])
+def _scaled(
+    answers: Sequence[Answer], means: Sequence[Mean], pulls: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """Every entry's error without flips, and its pull for each rate, over what is allowed."""
+    pairs = list(zip(answers, means, strict=True))
+    gaps = np.concatenate([np.ravel(a.value - m.value) for a, m in pairs])
+    slack = np.concatenate([np.ravel(a.tolerances + m.error) for a, m in pairs])
+    return gaps / slack, np.hstack([each.reshape(len(each), -1) for each in pulls]) / slack
 
 
 def _kindest_pair(gaps: Floats, pulls: Floats, bounds: tuple[float, float]) -> tuple[float, float]:

@@ -7,7 +7,7 @@ binomial tests decide that, and each direction gets half of the chance of being 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import attrs
 import numpy as np
@@ -39,21 +39,32 @@ class Terms(TypedDict):
 
 @attrs.frozen
 class RateTrials:
-    """The trials at one rate. One that raised has missed the goal."""
+    """The saved trials at one rate. One that raised has missed the goal."""
 
     rate: float
+    rows: Sequence[Row]
     delta: float
-    trials: int
-    successes: int
-    errors: Sequence[float]
-    excesses: Sequence[float]
-    failures: Sequence[str]
-    need: SampleNeed | None
-    rule: StoppingRule | None = None
+    rule: StoppingRule | None
     """If one stopped the trials, the chances below are those that it ever errs."""
-    clean_errors: Sequence[float] = ()
-    """On a table, those of the same fits to the labels as given."""
-    instance: str | None = None
+
+    def column(self, name: str) -> list[Any]:
+        """Its values in the trials that have one."""
+        return [row[name] for row in self.rows if row.get(name) not in (None, "")]
+
+    @property
+    def trials(self) -> int:
+        return len(self.rows)
+
+    @property
+    def successes(self) -> int:
+        return sum(self.column("met"))
+
+    @property
+    def need(self) -> SampleNeed | None:
+        for row in self.rows:
+            if need := row.get("samples_needed"):
+                return SampleNeed(need, row["_samples_low"], row["_samples_high"] or math.inf)
+        return None
 
     @property
     def chance_if_intolerant(self) -> float:
@@ -70,8 +81,7 @@ class RateTrials:
     @property
     def typical_excess(self) -> float:
         """What all but ``delta`` of the trials stay within."""
-        raised = [1] * (self.trials - len(self.excesses))
-        return float(np.quantile([*self.excesses, *raised], 1 - self.delta))
+        return float(np.quantile([row.get("excess", 1) for row in self.rows], 1 - self.delta))
 
     @property
     def factor(self) -> float:
@@ -84,27 +94,8 @@ class RateTrials:
 def by_rate(
     rows: Sequence[Row], delta: float, rule: StoppingRule | None = None
 ) -> list[RateTrials]:
-    """Read saved trials, in order of rate."""
-    return [
-        RateTrials(
-            rate,
-            delta,
-            trials=len(group),
-            successes=sum(bool(row.get("met")) for row in group),
-            errors=[row["error"] for row in group if "error" in row],
-            excesses=[row["excess"] for row in group if "excess" in row],
-            failures=[row["failure"] for row in group if row["failure"]],
-            need=next((_need(row) for row in group if row.get("samples_needed")), None),
-            rule=rule,
-            clean_errors=[row["clean_error"] for row in group if "clean_error" in row],
-            instance=next((row["instance"] for row in group if "instance" in row), None),
-        )
-        for (rate,), group in sorted(grouped(rows, ["rate"]).items())
-    ]
-
-
-def _need(row: Row) -> SampleNeed:
-    return SampleNeed(row["samples_needed"], row["_samples_low"], row["_samples_high"] or math.inf)
+    groups = sorted(grouped(rows, ["rate"]).items())
+    return [RateTrials(rate, group, delta, rule) for (rate,), group in groups]
 
 
 def curve(points: Sequence[RateTrials], confidence: float) -> list[Row]:
@@ -114,9 +105,9 @@ def curve(points: Sequence[RateTrials], confidence: float) -> list[Row]:
 
 def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Row:
     row: Row = {"rate": point.rate, "trials": point.trials}
-    excess = "loss" if point.clean_errors else "_excess"
-    for name, values in ("error", point.errors), (excess, point.excesses):
-        band = _median(values, confidence)
+    excess = "loss" if point.column("clean_error") else "_excess"
+    for name, column in ("error", "error"), (excess, "excess"):
+        band = _median(point.column(column), confidence)
         row |= dict(zip([name, f"{name}_low", f"{name}_high"], band, strict=True))
     need = point.need
     low, high = map(float, share_interval(point.successes, point.trials, confidence))
@@ -129,7 +120,7 @@ def _curve_point(point: RateTrials, confidence: float, base: float | None) -> Ro
         "_samples_low": need and need.low,
         "_samples_high": need.high if need and math.isfinite(need.high) else None,
         "_samples_predicted": base and base * point.factor,
-        "instance": point.instance,
+        "instance": next(iter(point.column("instance")), None),
     }
 
 
@@ -150,7 +141,7 @@ def finding(points: Sequence[RateTrials], epsilon: float, confidence: float, *, 
     # Passes are tested in order of rate and stop at the first doubt, so they need no correction.
     passed = list(itertools.takewhile(lambda p: exact and p.chance_if_intolerant <= level, points))
     failed = [point for point in points if point.chance_if_tolerant * len(points) <= level]
-    ran = any(point.trials > len(point.failures) for point in points)
+    ran = not all(row["failure"] for point in points for row in point.rows)
     if failed and ran:
         verdict, doubt = "not tolerant", min(p.chance_if_tolerant for p in failed) * len(points)
     elif len(passed) == len(points):
@@ -187,7 +178,7 @@ def _sample_exponent(points: Sequence[RateTrials]) -> float | None:
 
 
 def _note(points: Sequence[RateTrials], verdict: str, level: float, exact: bool) -> str:
-    if failures := [failure for point in points for failure in point.failures]:
+    if failures := [failure for point in points for failure in point.column("failure")]:
         return f"{len(failures)} of {sum(p.trials for p in points)} trials raised: {failures[0]}"
     if verdict == "not tolerant" and points[0].successes < (1 - points[0].delta) * points[0].trials:
         return "It misses the goal even at the lowest rate."

@@ -11,6 +11,7 @@ import numpy as np
 from oracles import AdversarialOracle, Concept, Oracle, World, random_halfspace
 from oracles.arrays import Floats, Seed, whole_number
 from oracles.backends.adversarial import STRATEGIES
+from sqlearn.experiments.trial import Trial
 from sqlearn.learners.fit import Fit, Learner
 
 _Recipe: TypeAlias = Callable[[], AdversarialOracle]
@@ -48,8 +49,8 @@ def worst_answers(
         seed = int(rng.integers(2**63))
         recipe = functools.partial(AdversarialOracle, oracle, strategy, rng=seed, **options)
         adversary = recipe()
-        fit = learner.learn(adversary)
-        return WorstCase(world.error(fit.hypothesis), fit, strategy, recipe, adversary.pushes)
+        scored = Trial(learner.learn, adversary, world.error).run()
+        return WorstCase(scored.error, scored.fit, strategy, recipe, adversary.pushes)
 
     def search() -> Iterator[WorstCase]:
         yield from (attempt(strategy) for strategy in STRATEGIES if strategy != "decoy")
