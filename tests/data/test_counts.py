@@ -158,7 +158,7 @@ def test_sites_keep_their_own_bands(typed):
 
 
 def test_sites_must_not_count_opposite_classes(typed):
-    text = "feature,level,negatives,positives,negative_label,positive_label\nx,a,1,2,{},{}\n"
+    text = "feature,level,negatives,positives,negative_label,Positive Label\nx,a,1,2,{},{}\n"
     assert typed(text.format("ok", "ill"), text.format("OK", "ill")).labels == Labels("ok", "ill")
     with pytest.raises(ValueError, match="same --positive"):
         typed(text.format("ok", "ill"), text.format("ill", "ok"))

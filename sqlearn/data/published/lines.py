@@ -17,7 +17,6 @@ from sqlearn.output import from_spreadsheet_text
 
 REQUIRED = ("feature", "negatives", "positives")
 _OTHER_NAMES = {"controls": "negatives", "cases": "positives", "band": "level", "band2": "level2"}
-_OTHER_NAMES["noise sd"] = "noise_sd"
 COLUMNS = (
     *("feature", "low", "high", "level", "feature2", "low2", "high2", "level2"),
     *("negatives", "positives", "shared", "negative_label", "positive_label", "source"),
@@ -29,7 +28,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 @functools.lru_cache
 def column_of(name: Hashable) -> str | None:
     """The column of the format that a heading means, if any."""
-    key = re.sub(r"[ _]2$", "2", name_key(name))
+    key = re.sub(r"[ _]2$", "2", name_key(name)).replace(" ", "_")
     key = _OTHER_NAMES.get(key, key)
     return key if key in COLUMNS else None
 
