@@ -13,9 +13,11 @@ import pytest
 from scipy.stats import binomtest
 
 from sqlearn.data import stand_in
+from sqlearn.data.features import code_columns
 from sqlearn.data.files import csv_table
+from sqlearn.data.frames import frame_columns
 from sqlearn.fitting.model_file import read_model
-from tests.data.rooms import FEATURES, LAB, WEIGHTS, chance, fragments, rooms, save
+from tests.data.rooms import FEATURES, LAB, WEIGHTS, fragments, rooms, save
 from tests.margins import FALSE_ALARM
 
 ROWS = ["--label", "occupied"]
@@ -328,8 +330,9 @@ def test_predict_answers_every_row_in_the_users_labels(run, fit, refused, monkey
     answers = predicted(text)
     assert list(answers) == ["prediction", "probability"]
     assert len(answers) == 500
-    assert np.corrcoef(answers["probability"][:300], chance(whole))[0, 1] > 0.95
-    assert answers["probability"].iloc[-1] == pytest.approx(model.inputs.prevalence, abs=0.05)
+    assert_true_weights(model)
+    expected = model.probabilities(code_columns(model.features, frame_columns(new)))
+    np.testing.assert_allclose(answers["probability"], expected, rtol=1e-8)
     assert ((answers["prediction"] == "yes") == (answers["probability"] > 0.5)).all()
 
     monkeypatch.setattr(csv_table, "BLOCK_CHARACTERS", 3000)

@@ -82,7 +82,7 @@ def test_three_classes_from_advice_to_evaluation(run):
     assert list(found) == ["prediction", *(f"probability_{c}" for c in ("=fox", "cat", "dog"))]
     assert set(found.prediction) == {"'=fox", "cat", "dog"}
     model = RobustClassifier("uniform").fit(rows[["a", "b"]], rows.label)
-    assert np.mean(found.prediction.str.lstrip("'") == model.predict(new)) > 0.98
+    assert (found.prediction.str.lstrip("'") == model.predict(new)).all()
     chances = found.to_numpy()[:, 1:].astype(float)
     flips = np.array(read_model(Path("model.json")).transition_matrix)
     out = run("evaluate", "model.json", "new.csv", "--label", "label", "--report", "page.html")
