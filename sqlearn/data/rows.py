@@ -32,12 +32,6 @@ KEPT_VALUES = 2**24
 _FIRST_PASS, _LATER_PASS = "Counting", "Reading"
 
 
-def columns_to_read(source: DataSource, features: Sequence[Feature]) -> tuple[list[str], list[str]]:
-    """What to ask of ``source.chunks``: the numbers and the texts that it has of these features."""
-    here = [feature for feature in features if source.has(feature.name)]
-    return [f.name for f in here if not f.levels], [f.name for f in here if f.levels]
-
-
 @attrs.frozen
 class Coder:
     """All that a worker needs to read a source as numbers."""

@@ -14,7 +14,6 @@ from sqlearn.data.codes import Codes, Declarations
 from sqlearn.data.files.paths import open_table
 from sqlearn.data.files.table import Table
 from sqlearn.data.names import listed, name_key
-from sqlearn.data.rows import columns_to_read
 from sqlearn.data.screening import FarValues, refuse_unseen_levels
 from sqlearn.data.source import Chunk, Texts, as_matrix, read_all
 from sqlearn.fitting.model import Model
@@ -68,7 +67,8 @@ class Predictor:
         table = open_table(path, [*names, *others], self._codes(others))
         table.refuse_units()
         self._require_features(table)
-        numbers, texts = columns_to_read(table, features)
+        here = [feature for feature in features if table.has(feature.name)]
+        numbers, texts = [f.name for f in here if not f.levels], [f.name for f in here if f.levels]
         numbers += [weight] if weight else []
         wanted = list(dict.fromkeys([*texts, *keep]))
         for chunk in read_all([table], lambda t: t.chunks(numbers, wanted, label), "Predicting"):

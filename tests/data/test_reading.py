@@ -174,6 +174,7 @@ def test_rows_that_lack_only_empty_cells_keep_their_places(tmp_path):
         ([b"a", None, b"\xff"], pa.binary(), ["a", None, r"\xff"]),
         ([[1], None, []], pa.list_(pa.int8()), ["[1]", None, "[]"]),
         ([0, None], pa.timestamp("ns"), ["1970-01-01 00:00:00", None]),
+        ([1500, None], pa.timestamp("ms", "Asia/Tokyo"), ["1970-01-01 00:00:01.500+00", None]),
         ([None, None], pa.null(), [None, None]),
     ],
     ids=str,

@@ -18,6 +18,7 @@ from sqlearn.data.names import distinct_values
 from sqlearn.data.precision import as_written
 from sqlearn.data.source import Sparse, Texts, every_row
 
+_TEXT = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null()
 _TRIED_CELLS = 100  # A cast fails slowly, cell by cell, so a few go first.
 
 
@@ -47,7 +48,8 @@ def as_texts(column: pa.Array) -> Texts:
         numbers, codes = distinct_values(_stored(column))
         return Texts(list(map(str, numbers)), codes)
     encoded = _simplified(column).dictionary_encode(null_encoding="encode")
-    cells = [(cell or "").strip() for cell in encoded.dictionary.cast(pa.string()).to_pylist()]
+    distinct = encoded.dictionary.cast(pa.string()).view(pa.binary()).to_pylist()
+    cells = [(cell or b"").decode(errors="backslashreplace").strip() for cell in distinct]
     if types.is_floating(column.type):  # As Python spells them: 1.0, where Arrow has 1.
         cells = [cell and str(float(cell)) for cell in cells]
     return Texts(cells, _stored(encoded.indices))
@@ -63,13 +65,12 @@ def _simplified(column: pa.Array) -> pa.Array:
     if holds_numbers(kind) and not types.is_decimal(kind):  # A decimal's cast can miss its float.
         return column
     if types.is_temporal(kind):
-        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[+-]|$)", r"\1")
-    if types.is_decimal(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return column.cast(pa.string())
-    cells = (
-        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
-        for cell in column.to_pylist()
-    )
+        zone = "+00" if getattr(kind, "tz", None) else ""  # In UTC, which needs no table of zones.
+        spelled = (column.cast(pa.timestamp(kind.unit)) if zone else column).cast(pa.string())
+        return pc.replace_substring_regex(spelled, r"^(.+?)(\.0+)?$", rf"\1{zone}")
+    if types.is_decimal(kind) or kind in _TEXT:
+        return column.cast(options=pc.CastOptions(pa.string(), allow_invalid_utf8=True))
+    cells = column.to_pylist()  # Lists, UUIDs and the like.
     return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
