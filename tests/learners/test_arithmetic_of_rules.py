@@ -1,10 +1,13 @@
 """The tolerances that the proofs for conjunctions, decision lists and boxes rest on."""
 
 import attrs
+import numpy as np
 import pytest
 
 from oracles import AxisBox, BooleanCube, Box, Conjunction, ExactOracle, OracleWrapper
 from sqlearn import BoxLearner, ConjunctionLearner, DecisionListLearner, Fit
+from sqlearn.learners.unknown_rate.search import GuessedRun, RateSearch, gain_at
+from sqlearn.learners.unknown_rate.shared import SharedOracle
 
 EPSILON = 0.2
 BITS = BooleanCube(3), Conjunction([0], [1])
@@ -49,3 +52,17 @@ def test_under_noise_half_of_epsilon_is_left_for_choosing_among_the_runs():
 
     Watched(EPSILON).learn(ExactOracle(*BITS, rate=0.1, bound=0.2))
     assert aims == {EPSILON / 2}
+
+
+def test_a_sweep_is_complete_only_once_every_gain_is_within_reach_of_a_run():
+    gains = []
+
+    class Recorded(RateSearch):
+        def run_at(self, shared, rates, budget):
+            gains.append(gain_at(rates[0]))
+            return GuessedRun(Fit(BITS[1], guaranteed=True), reach=0.1, fresh=False)
+
+    oracle = ExactOracle(*BITS, rate=0.1, bound=0.4)
+    _, proven_below = Recorded(None, oracle, EPSILON, 1, 1).sweep(SharedOracle(oracle, 5), np.inf)
+    assert proven_below == np.inf
+    assert np.abs(np.linspace(1, 5, 1000)[:, None] - gains).min(axis=1).max() <= 0.1 + 1e-9

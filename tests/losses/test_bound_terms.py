@@ -14,6 +14,7 @@ from oracles import (
     Gaussian,
     Halfspace,
     OracleWrapper,
+    Round,
 )
 from sqlearn import error_bound
 
@@ -33,6 +34,18 @@ def two_tables(shared):
 def test_rows_that_two_tables_may_share_count_once(shared, rows):
     margin = np.sqrt(SQUARE * 0.3 * 0.7 / rows) + SQUARE / (2 * rows)
     assert error_bound(two_tables(shared), NEVER) == pytest.approx(0.3 + margin)
+
+
+def test_undoing_flips_widens_the_margin_by_their_gain():
+    class Stated(OracleWrapper):
+        def answer_round(self, request):
+            answers = super().answer_round(request)
+            sized = [attrs.evolve(answer, effective_size=1000) for answer in answers]
+            return Round(sized)
+
+    exact = ExactOracle(Atoms(BITS), Halfspace([1, 1], 1.5), rate=0.25, visible=1)
+    margin = 2 * (np.sqrt(SQUARE * 0.375 * 0.625 / 1000) + SQUARE / 2000)
+    assert error_bound(Stated(exact), NEVER) == pytest.approx(0.25 + margin)
 
 
 def test_a_reference_table_adds_its_sampling_error():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from oracles import (
+    BooleanCube,
     CellQuery,
     Correction,
     ExactOracle,
@@ -14,6 +15,7 @@ from oracles import (
     Halfspace,
     NoisyOracle,
     Term,
+    UnanswerableQuery,
     UniformFlips,
     World,
 )
@@ -88,3 +90,17 @@ def test_a_huge_budget_gives_answers_to_match(visible):
     ):
         assert np.abs(answer.value - truth.value).max() <= answer.tolerance < 2e-5
     assert oracle.ledger.samples == 10**12
+
+
+@pytest.mark.parametrize("inputs", [INPUTS, BooleanCube(2)])
+def test_whole_examples_show_no_coordinate_alone(inputs):
+    oracle = NoisyOracle(inputs, Halfspace([1, 1]), 0.1, samples=10**12, rng=0)
+    with pytest.raises(UnanswerableQuery, match="alone"):
+        oracle.ask([CellQuery((0,), [[0.5]], alone=True)])
+
+
+@pytest.mark.parametrize("others", [np.eye(3)[:2], [[0.7, 0.1, 0.2], [0.1, 0.6, 0.3]]])
+def test_flips_that_make_a_class_a_blend_of_others_cannot_be_undone(others):
+    """The second matrix is singular only up to rounding."""
+    with pytest.raises(ValueError, match="look alike"):
+        Correction(np.vstack([others, np.dot([0.3, 0.7], others)]))

@@ -8,11 +8,22 @@ import pytest
 from scipy.special import ndtr
 from scipy.stats import chi2, kstest
 
-from oracles import CellQuery, Gaussian, Halfspace, PrivateOracle, Query, SampleOracle
+from oracles import (
+    CellQuery,
+    Correction,
+    Gaussian,
+    Halfspace,
+    Partition,
+    PrivateOracle,
+    Query,
+    SampleOracle,
+)
 from oracles.backends.private import rounds
 from oracles.backends.private.accountant import total_rho
+from oracles.backends.private.estimates import ReleasePlan, Spread
 from oracles.backends.private.mechanisms import FrequencyMechanism, VectorMechanism
 from oracles.backends.private.randomness import SecureRandomness, SimulatedRandomness
+from oracles.backends.private.statistics import CellCounts
 from oracles.backends.reusable import Transcript
 from tests.margins import FALSE_ALARM, margin
 from tests.private import audit
@@ -46,6 +57,25 @@ def test_rounds_of_any_size_add_up_to_the_budget_at_the_true_sensitivity(visible
         spent += tables * squared_distance / (2 * answer.added_variance * answer.effective_size**2)
     assert spent == pytest.approx(total_rho(1, 1e-6), rel=1e-9)
     assert oracle.remaining == oracle.can_answer(cells[0]) == 0
+
+
+@pytest.mark.parametrize(("visible", "tables"), [(1, 3), (2, 4), (3, 5)])
+def test_tables_of_one_coordinate_all_hold_a_row_that_shows_it(visible, tables):
+    inner = SampleOracle(Gaussian.correlated(3), visible=visible, samples=1000, rng=0)
+    cells = [CellQuery((c,), [[edge]]) for edge, c in enumerate([0, 1, 1, 1, 2])]
+    answer = PrivateOracle(inner, privacy=(1, 1e-6)).ask(cells)[0]
+    variance = answer.added_variance * answer.effective_size**2
+    assert variance == pytest.approx(tables / total_rho(1, 1e-6))
+
+
+def test_a_tolerance_covers_the_noise_on_a_total_and_on_its_rows_and_the_draw():
+    counts = CellCounts(Partition((0,), [[0]]), 2)
+    noises = {"noise": Spread(3, 5), "rows_noise": Spread(6, 7)}
+    plan = ReleasePlan(statistic=counts, people=10_000, chance=1, delta=0.03, **noises)
+    on_rows, on_each = 7 * math.sqrt(2 * math.log(200)), 5 * math.sqrt(2 * math.log(800))
+    fewest = 10_000 - 6 * 6 - on_rows
+    expected = (on_each + on_rows) / fewest + math.sqrt(math.log(800) / (2 * fewest))
+    assert plan.answer(plan.expected, Correction.none(2)).tolerance == pytest.approx(expected)
 
 
 def test_what_answers_reveal_widens_the_tolerance_of_later_functions():
