@@ -112,6 +112,9 @@ else:
             raise AttributeError(f"module 'oracles' has no attribute {name!r}")
         return getattr(importlib.import_module(f"oracles.backends.{_LAZY[name]}"), name)
 
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "DEFAULT_DELTA",
