@@ -19,9 +19,10 @@ from sqlearn.cells.scaling import Scaling
 from sqlearn.learners.cutting_plane.moments import CoarseChow
 
 _SHORTEST = math.sqrt(2 / math.pi)  # Of the whitened Chow vectors of Gaussian halfspaces.
-_SCORES = np.concatenate([[-40], np.linspace(-6, 6, 12_001), [40]])
-_BALANCES = 2 * ndtr(_SCORES) - 1
-_LATITUDES = np.arctan2(_BALANCES, _SHORTEST * np.exp(-(_SCORES**2) / 2))
+SCORES = np.concatenate([[-40], np.linspace(-6, 6, 12_001), [40]])
+_BALANCES = 2 * ndtr(SCORES) - 1
+LATITUDES = np.arctan2(_BALANCES, _SHORTEST * np.exp(-(SCORES**2) / 2))
+"""For each standard score of a Gaussian halfspace, the angle of E[s] to the length of E[s x]."""
 _RAMPS = np.geomspace(1e-7, 1, 36)
 
 
@@ -84,7 +85,7 @@ def _balances(
     """
     answered = chow.value[-1] + chow.errors[-1] * np.array([[-1], [1]])
     direct, latitudes = answered / [least, 1], np.arctan2(answered, [shortest, longest])
-    low, high = np.searchsorted(_LATITUDES, [latitudes.min(), latitudes.max()])
+    low, high = np.searchsorted(LATITUDES, [latitudes.min(), latitudes.max()])
     by_latitude = _BALANCES[np.clip([low - 1, high], 0, len(_BALANCES) - 1)]
     return max(by_latitude[0], direct.min()), min(by_latitude[1], direct.max())
 

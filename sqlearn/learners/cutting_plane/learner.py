@@ -32,7 +32,8 @@ class CuttingPlaneLearner:
     mean counterexample. Uniform noise multiplies c by 1 - 2 rate, so the search minimises
     E|w.z| / w.c: the target is the minimiser, and the minimum gives the rate. Directions in which
     the answers' error outweighs the inputs' spread are shrunk, which keeps collinear tables stable.
-    Refitting removes the bias of coarse cells, with no new query.
+    Refitting removes the bias of coarse cells, with no new query. The first point tried is the
+    minimiser for Gaussian inputs, which therefore seldom need a cut.
 
     Guarantee
         If a halfspace gives the true labels and `Fit.guaranteed` is set, the error is at most

@@ -7,12 +7,14 @@ import numpy as np
 
 from oracles.arrays import Floats
 from oracles.distributions import Gaussian
+from oracles.distributions.gaussian import normal_density
 from oracles.interface import Oracle
 from sqlearn.cells.chow_vector import ChowEstimate
 from sqlearn.cells.flips import highest_rate
 from sqlearn.cells.scaling import CellMoments
 from sqlearn.geometry.chow_cuts import ChowCuts
 from sqlearn.geometry.vaidya import Cut, SearchStatus, vaidya
+from sqlearn.learners.cutting_plane.certificate import LATITUDES, SCORES
 from sqlearn.learners.cutting_plane.moments import CoarseChow
 
 MAX_REFITS = 12
@@ -116,19 +118,36 @@ class _Teacher:
         return slope
 
 
+def _gaussian_minimiser(target: Floats, penalty: Floats) -> Floats:
+    """The teacher's point, if the inputs are Gaussian. Its gradient there is the weights times a
+    gain, plus the ridge's part. That gain hardly depends on the threshold."""
+    gain = 2 / math.pi
+    for _ in range(3):
+        moments = target[:-1] / (gain * (1 - penalty) + penalty)
+        length = math.sqrt(np.square(moments) @ (1 - penalty))
+        score = np.interp(math.atan2(target[-1], gain * length), LATITUDES, SCORES).clip(-6, 6)
+        density = 2 * normal_density(score)
+        gain = density * (density + score * math.erf(score / math.sqrt(2)))
+    return np.append(moments / length, score)
+
+
 def _search(teacher: _Teacher, epsilon: float) -> SearchStatus:
-    """First in the plane of the moments and the threshold, which on round inputs is enough."""
-    # On a Gaussian, the gradient is the weights times about 2 / pi, plus the ridge's part.
-    gains = 2 / math.pi * (1 - teacher.penalty) + teacher.penalty
-    moments = np.append(teacher.cuts.target[:-1], 0) / gains
-    dimension, log_width = len(moments), math.log(RESOLUTION * epsilon)
-    if dimension > 2 and moments.any():
-        plane = np.array([moments / np.linalg.norm(moments), np.eye(dimension)[-1]])
+    """First where a Gaussian would have it, and then in the plane of that direction and the
+    threshold, which on round inputs is enough."""
+    target, log_width = teacher.cuts.target, math.log(RESOLUTION * epsilon)
+    dimension = len(target)
+    if np.square(target[:-1]).sum() > 1e-200:
+        guess = _gaussian_minimiser(target, teacher.penalty[:-1])
+        if teacher(guess) is None:
+            return "found"
+        plane = np.array(
+            [np.append(guess[:-1] / np.linalg.norm(guess[:-1]), 0), np.eye(dimension)[-1]]
+        )
 
         def in_plane(point: Floats) -> Cut | None:
             cut = teacher(point @ plane)
             return None if cut is None else Cut(plane @ cut.normal, cut.depth)
 
-        if vaidya(in_plane, 2, log_volume=log_width).status == "found":
+        if dimension > 2 and vaidya(in_plane, 2, log_volume=log_width).status == "found":
             return "found"
     return vaidya(teacher, dimension, log_volume=dimension * log_width).status
