@@ -16,6 +16,8 @@ from sqlearn.cells.score import Effect, EffectStatus, Estimate, Kind, RiskScore
 
 TAIL = 0.005
 """The share at each end that is clipped before measuring spread, so that outliers do not set it."""
+LEAST_VARIANCE = 1e-4
+"""Of a column, so that a level too rare for a sample has no room for an unlimited weight."""
 _FARTHEST = 1e6  # Spreads. Further out, a row's label is certain and its square may overflow.
 _BLOCK = 2**13  # Few enough rows at a time for their columns to stay in cache.
 _LARGEST = float(np.finfo(np.float64).max)
@@ -216,8 +218,7 @@ class Design:
         trimmed = [b.trimmed(x) for b, x in zip(self.bases, sample.points.T, strict=True)]
         columns = self.matrix(np.array(trimmed).T)[:, :-1]
         columns = (columns - sample.weights @ columns) * np.sqrt(sample.weights)[:, None]
-        # A level too rare for the sample must not have room for an unlimited weight.
-        return np.asarray(columns.T @ columns + 1e-4 * np.eye(self.width))
+        return np.asarray(columns.T @ columns + LEAST_VARIANCE * np.eye(self.width))
 
     def contrasts(self) -> Floats:
         """Every basis's, as rows that combine all the coefficients."""

@@ -14,7 +14,15 @@ from oracles.distributions import Distribution, Gaussian, Nodes
 from oracles.distributions.gaussian import bivariate_normal, normal_density
 from oracles.interface import Partition
 from sqlearn.cells.averages import CellAverages
-from sqlearn.cells.bases import BandBasis, Basis, Design, LevelBasis, LinearBasis, StratumBasis
+from sqlearn.cells.bases import (
+    LEAST_VARIANCE,
+    BandBasis,
+    Basis,
+    Design,
+    LevelBasis,
+    LinearBasis,
+    StratumBasis,
+)
 from sqlearn.cells.score import Kind, sigmoid
 from sqlearn.cells.splines import SplineBasis
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
@@ -101,7 +109,7 @@ class GaussianAverages:
         with_columns = inputs.covariance[:, fitted] / scales
 
         self._mean = design.matrix(inputs.mean[None])[0]
-        self._covariance = with_columns[fitted] / scales[:, None]
+        self.covariance = with_columns[fitted] / scales[:, None]
         self._loadings = (with_columns / deviations[:, None])[coordinates]
         standard = (edges - inputs.mean[coordinates]) / deviations[coordinates]
         self._edges = np.clip(standard, -_FAR, _FAR)[:, None]
@@ -124,13 +132,13 @@ class GaussianAverages:
         by_variance = -(heights * by_height + cosines * by_cosine) @ (1 / spreads)
         below = by_height.sum(axis=1)[:, None] * self._mean
         below[:, :-1] += by_cosine.sum(axis=1)[:, None] * self._loadings
-        below[:, :-1] += by_variance[:, None] * (self._covariance @ coefficients[:-1])
+        below[:, :-1] += by_variance[:, None] * (self.covariance @ coefficients[:-1])
         return self._between_edges(below) * self._inverse_masses[:, None]
 
     def _geometry(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Of the log odds less each normal: its SD, its mean in SDs and its angle to each axis."""
         weights = coefficients[:-1]
-        spreads = np.sqrt(weights @ self._covariance @ weights + MIXTURE_SCALES**2)
+        spreads = np.sqrt(weights @ self.covariance @ weights + MIXTURE_SCALES**2)
         cosines = (self._loadings @ weights)[:, None] / spreads
         return spreads, self._mean @ coefficients / spreads, cosines, np.sqrt(1 - cosines**2)
 
@@ -220,9 +228,13 @@ def lay_out(
     """``steps`` holds the edges of each feature that has a weight for each level, band or knot."""
     gaussian = None if steps else _plain_gaussian(inputs, tables)
     nodes = inputs.nodes(SAMPLE_ROWS if gaussian else NODES, rng=rng)
+    observed = {c for partition in tables.partitions for c in partition.focus}
+    if gaussian:
+        return _in_closed_form(
+            gaussian, nodes, tables, design or _standardising(gaussian, observed)
+        )
     chosen, weights = thinned(nodes.weights, SAMPLE_ROWS)
     few = Nodes(nodes.points[chosen], weights)
-    observed = {c for partition in tables.partitions for c in partition.focus}
     design = design or design_of(nodes, few, kinds, steps, matched, observed)
     for c in sorted(set(matched) - observed):
         tables = with_matched_table(tables, Partition((c,), [steps[c]]), design.bases[c].centres)
@@ -241,11 +253,31 @@ def lay_out(
         nodes=nodes,
         rows=rows,
         sample=DesignRows(rows.design[chosen], cells.subset(chosen, weights)),
-        averages=GaussianAverages(gaussian, design, tables.partitions) if gaussian else rows,
+        averages=rows,
         column_covariance=design.covariance(few),
-        reference_rows=math.inf if gaussian else size,
+        reference_rows=size,
         sampled=math.isfinite(inputs.effective_size),
     )
+
+
+def _standardising(inputs: Gaussian, observed: set[int]) -> Design:
+    scales = enumerate(np.sqrt(inputs.covariance.diagonal()).tolist())
+    bases = (
+        LinearBasis(inputs.mean[[c]], "fitted" if c in observed else "unobserved", scale)
+        for c, scale in scales
+    )
+    return Design(tuple(bases))
+
+
+def _in_closed_form(
+    inputs: Gaussian, nodes: Nodes, tables: CellTables, design: Design
+) -> Population:
+    """The few ``nodes`` serve only for checks and summaries."""
+    cells = CellAverages.of(nodes.points, nodes.weights, tables.partitions)
+    rows = DesignRows(design.matrix(nodes.points), cells)
+    averages = GaussianAverages(inputs, design, tables.partitions)
+    covariance = averages.covariance + LEAST_VARIANCE * np.eye(design.width)
+    return Population(tables, design, nodes, rows, rows, averages, covariance, math.inf, False)
 
 
 def design_of(

@@ -72,10 +72,12 @@ class Profile:
     def _plausible_rates(self) -> tuple[Floats, float]:
         """Mean rates across the region, and the chi-squared at its edge."""
         lowest, highest = self.noise.lowest_rate, self.noise.highest_rate
-        for _ in range(2):  # The first pass narrows the range of rates.
+        for _ in range(2):  # The first pass may only narrow the range of rates.
             misfits = self._least_misfits(rates := self._grid(lowest, highest))
             threshold = float(misfits.min() + CHI_SQUARED_95)
             inside, spacing = rates[misfits <= threshold], (highest - lowest) / (_FINE_STEPS - 1)
+            if len(inside) > _FINE_STEPS / 4 or not spacing:
+                break
             lowest = max(inside.min() - spacing, self.noise.lowest_rate)
             highest = min(inside.max() + spacing, self.noise.highest_rate)
         kept = np.linspace(0, len(inside) - 1, min(len(inside), _STEPS)).round().astype(int)
