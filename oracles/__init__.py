@@ -1,99 +1,15 @@
 """The statistical-query model: queries, oracles, input distributions, targets and noise."""
 
+# ruff: noqa: F403, F405
+
 import importlib
 from typing import TYPE_CHECKING
 
-from oracles.backends import (
-    AdversarialOracle,
-    CountsOracle,
-    CountTable,
-    ExactOracle,
-    NoisyOracle,
-    ReusableOracle,
-    SampleOracle,
-    StreamOracle,
-    TableOracle,
-    VersionSpaceOracle,
-)
-from oracles.concepts import (
-    UNLABELLED,
-    AxisBox,
-    Concept,
-    Conjunction,
-    DecisionList,
-    Halfspace,
-    LinearClassifier,
-    Parity,
-    Stripes,
-)
-from oracles.distributions import (
-    Atoms,
-    BooleanCube,
-    Box,
-    Conditional,
-    Distribution,
-    Empirical,
-    Gaussian,
-    Mixture,
-    Nodes,
-    Polytope,
-    Product,
-    Segment,
-)
-from oracles.interface import (
-    DEFAULT_DELTA,
-    ROUNDING,
-    Answer,
-    AnyQuery,
-    CellAnswer,
-    CellQuery,
-    ClassFlipsUpTo,
-    Clean,
-    Focus,
-    FragmentQuery,
-    Ledger,
-    Member,
-    Noise,
-    Oracle,
-    OracleWrapper,
-    Outer,
-    Partition,
-    Query,
-    QueryFamily,
-    Request,
-    Round,
-    SimpleOracle,
-    StepFunction,
-    Term,
-    UnanswerableQuery,
-    UniformUpTo,
-    Unmodelled,
-    View,
-    Views,
-    conditional_mean,
-    correlational,
-)
-from oracles.noise import (
-    NOISE_FAMILIES,
-    AttributeNoise,
-    BoundaryFlips,
-    ClassFlips,
-    Correction,
-    DecoyFlips,
-    Flips,
-    MaliciousExamples,
-    MassartNoise,
-    NoiseModel,
-    OneSidedFlips,
-    OverlappingClasses,
-    PairFlips,
-    Poison,
-    RegionFlips,
-    TransitionFlips,
-    TsybakovNoise,
-    UniformFlips,
-    gaussian_classes,
-)
+from oracles.backends import *
+from oracles.concepts import *
+from oracles.distributions import *
+from oracles.interface import *
+from oracles.noise import *
 from oracles.world import World, random_halfspace
 
 if TYPE_CHECKING:

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import oracles
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -14,3 +16,7 @@ def test_no_two_classes_share_a_name():
             places[name].append(str(path.relative_to(ROOT)))
     assert len(places["Oracle"]) == 1
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
+
+
+def test_oracles_has_every_name_that_it_lists():
+    assert [name for name in oracles.__all__ if not hasattr(oracles, name)] == []

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
-from oracles.arrays import Bools, Floats
+from oracles.arrays import Bools, Floats, one_hot
 from oracles.distributions import Empirical
 from sqlearn.data.choice import Roles, among, read_features, without
 from sqlearn.data.features import MOST_LEVELS, Feature, code_columns, describe_features
@@ -93,7 +93,7 @@ def _complete_rows_are_unlike(columns: Arrays, categorical: Sequence[str]) -> bo
         if ours.all() or not ours.any():
             continue
         if feature.levels:
-            values = values == np.arange(len(feature.levels))
+            values = one_hot(values[:, 0], len(feature.levels))
             if not values[ours].any(axis=0).all():
                 return True
         error = values.std(axis=0) * np.sqrt(1 / ours.sum() + 1 / (~ours).sum())

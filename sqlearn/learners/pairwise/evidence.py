@@ -1,6 +1,5 @@
 """Two ways to weigh two halfspaces against fragments: by likelihood and by means."""
 
-import functools
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -8,7 +7,7 @@ import numpy as np
 
 from oracles.arrays import Bools, Floats, Ints
 from oracles.concepts import Halfspace
-from oracles.distributions import Distribution, Nodes
+from oracles.distributions import Nodes
 from oracles.interface import (
     ROUNDING,
     Answer,
@@ -86,10 +85,12 @@ class _Forecast:
 
 def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
     """Section 1.2's test, on cells that keep nearly all that tells the candidates apart."""
-    seen = visible_coordinates(oracle)
-    comparisons = tuple(_Comparison(oracle.inputs, pair, i, oracle.edges(i)) for i in seen)
-    bound = highest_rate(oracle.noise)
-    laws, forecast, queries = _round(comparisons, bound)
+    bound, seen = highest_rate(oracle.noise), visible_coordinates(oracle)
+    published = tuple(None if (row := oracle.edges(i)) is None else row.tobytes() for i in seen)
+    # Trials repeat a comparison, and planning it takes longer than asking.
+    laws, forecast, queries = oracle.inputs.remembered(
+        (pair, bound, tuple(seen), published), lambda: _round(oracle, pair, seen, bound)
+    )
     *answers, decisive = oracle.ask(queries, rounds=1, strict=False)
     terms = map(likelihood_terms, [law.tables for law in laws], answers)
     chances, observed = zip(*terms, strict=True)
@@ -97,20 +98,11 @@ def by_likelihood(oracle: Oracle, pair: Pair) -> Evidence:
     return Evidence(-profile.losses, forecast.allows(decisive))
 
 
-@attrs.frozen
-class _Comparison:
-    inputs: Distribution = attrs.field(eq=id)
-    pair: Pair
-    coordinate: int
-    published: Floats | None = attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False)
-
-
-@functools.lru_cache(maxsize=8)
 def _round(
-    comparisons: tuple[_Comparison, ...], bound: float
+    oracle: Oracle, pair: Pair, seen: list[int], bound: float
 ) -> tuple[tuple[Laws, ...], _Forecast, list[CellQuery]]:
     """Each coordinate's laws, the forecast for the last query, and all the queries."""
-    laws, intervals = zip(*map(_plan, comparisons), strict=True)
+    laws, intervals = zip(*(_plan(oracle, pair, i) for i in seen), strict=True)
     # A tolerance holds cell by cell, so it takes one wide cell to rule a candidate out.
     interval = max(intervals, key=lambda law: _Forecast.of_cells(law, bound).gap)
     forecast = _Forecast.of_cells(interval, bound)
@@ -119,15 +111,13 @@ def _round(
     return laws, forecast, cell_queries(partitions, tolerance)
 
 
-@functools.lru_cache(maxsize=32)
-def _plan(comparison: _Comparison) -> tuple[Laws, Laws]:
-    """The laws on fine cells and on the most telling interval. Trials repeat a comparison."""
-    first, second = (World(comparison.inputs, candidate) for candidate in comparison.pair)
-    focus = (comparison.coordinate,)
-    if comparison.published is None:
-        laws = observation_laws(first, second, comparison.coordinate)
+def _plan(oracle: Oracle, pair: Pair, coordinate: int) -> tuple[Laws, Laws]:
+    """The laws on fine cells and on the most telling interval."""
+    focus, (first, second) = (coordinate,), (World(oracle.inputs, each) for each in pair)
+    if (published := oracle.edges(coordinate)) is None:
+        laws = observation_laws(first, second, coordinate)
     else:
-        laws = Laws.on(Partition(focus, [comparison.published]), first, second)
+        laws = Laws.on(Partition(focus, [published]), first, second)
     lead = np.cumsum(np.append(0, laws.tables[0, :, 1] - laws.tables[1, :, 1]))
     ends = np.r_[-np.inf, laws.partition.edges[0], np.inf][[lead.argmin(), lead.argmax()]]
     return laws, Laws.on(Partition(focus, [np.unique(ends[np.isfinite(ends)])]), first, second)

@@ -96,7 +96,7 @@ def _with_flips(start: Contender, flipping: Flipping) -> Contender:
 
 def _sharpened(plain: Contender, full: Contender, assumed: Assumed) -> Contender:
     """The sigmoid loss, from whichever of the two misses fewer labels."""
-    rounds = plain.position.objective.rounds
+    rounds = plain.position.rounds
     errors = evidence.contest(rounds, plain.rule, full.rule)
     rule = (plain if errors.first < errors.second else full).rule.flipping_at(0)
     length = math.sqrt(rule.size) or 1
@@ -110,7 +110,7 @@ def _sharpened(plain: Contender, full: Contender, assumed: Assumed) -> Contender
 def _inferred(plain: Contender, full: Contender) -> Contender:
     """Observed error cannot choose: under one-sided flips it favours a boundary that has moved.
     So the sigmoid loss is taken where flip rates vary with the input, and else the likelihood."""
-    rounds = plain.position.objective.rounds
+    rounds = plain.position.rounds
     # Scores that a strong ridge holds back would show a trend of their own, so it is eased first.
     wide = plain.position.determined > _MANY_SLOPES and is_crowded(plain.position)
     if wide:
@@ -169,7 +169,7 @@ def _without_cluster(plain: Contender, best: Contender) -> Contender:
 
     It is sought in the pull on the logistic rule. A sharper rule that has moved to take the cluster
     in has no doubt of it left."""
-    rounds = best.position.objective.rounds
+    rounds = best.position.rounds
     frame = rounds.frame
     if not best.position.objective.sigmoid and best.rule.size > _ABRUPT:
         return best

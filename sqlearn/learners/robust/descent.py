@@ -86,6 +86,10 @@ class Position:
     def rule(self) -> Rule:
         return self.found.rule
 
+    @property
+    def rounds(self) -> Rounds:
+        return self.objective.rounds
+
     @functools.cached_property
     def _prior(self) -> tuple[float, Floats, Floats]:
         return self.objective.prior(self.rule)
@@ -98,7 +102,7 @@ class Position:
     def resolution(self) -> float:
         """A small part of what fitting pure chance gains; all of it, if the rows keep changing."""
         chance = (self.rule.weights.size + 4) / 2
-        if self.objective.rounds.fresh:
+        if self.rounds.fresh:
             return 2 * chance
         return self.roughness * 0.02 * math.sqrt(chance)
 
@@ -145,7 +149,7 @@ class Position:
 
     def _compared(self, rule: Rule, curved: bool) -> tuple[float, Floats, Measurement]:
         """The gain from moving to ``rule`` and the change in gradient, on the same examples."""
-        if self.objective.rounds.fresh:
+        if self.rounds.fresh:
             after, before = self.objective.measured(rule, self.rule, curved=curved)
         else:
             [after], before = self.objective.measured(rule, curved=curved), self.found
@@ -180,7 +184,7 @@ class Position:
         scale of a log-likelihood once it is multiplied by twice its contrast.
 
         With few rows a weight, that ridge lets the rule memorise wrong labels, so it is raised."""
-        crowding = 1 + _CROWDING * (self.determined / self.objective.rounds.rows) ** 2
+        crowding = 1 + _CROWDING * (self.determined / self.rounds.rows) ** 2
         return crowding * self.determined / max(2 * self.found.contrast * self.rule.size, 1e-300)
 
 
@@ -211,14 +215,14 @@ def relaxed(here: Position) -> tuple[Position, bool]:
 
 
 def is_crowded(here: Position) -> bool:
-    return here.rule.classes == 2 and here.determined > _CROWDED * here.objective.rounds.rows
+    return here.rule.classes == 2 and here.determined > _CROWDED * here.rounds.rows
 
 
 def least_left_out(here: Position, converged: bool) -> tuple[Position, bool, float]:
     """The minimum under the ridge of least leave-one-out loss, whether it was reached, and that
     loss. Laplace's approximation to the evidence asks for far too strong a ridge where many
     features nearly separate the classes."""
-    loss, rounds = here.objective, here.objective.rounds
+    loss, rounds = here.objective, here.rounds
     # At the blank rule, every row's curvature is a quarter.
     moments = 4 * _hessian(loss.at(rounds.blank)) / rounds.rows
     best, least, idle = (here, converged), _left_out(here, moments), 0
@@ -243,7 +247,7 @@ def _hessian(here: Position) -> Floats:
 def _left_out(here: Position, moments: Floats) -> float:
     """Leaving a row z out moves its margin by its slope times z' H^-1 z, for the Hessian H of the
     other rows. With many features that factor is much the same for every row: its mean is used."""
-    rounds, hessian = here.objective.rounds, _hessian(here)
+    rounds, hessian = here.rounds, _hessian(here)
     ridges = here.objective.prior(here.rule)[2][: len(hessian)]
     factor = float(np.trace(np.linalg.solve(hessian + np.diag(ridges), moments)))
     [mean] = rounds.ask([rounds.member(statistics.left_out_loss, here.rule, factor)])
