@@ -12,26 +12,25 @@ from sqlearn.cells.mixture import Component
 BLOCK = 1 << 19  # Array elements worked on at once.
 LONGEST_RUN = 1024
 
-# sigmoid(t) is within 5e-5 of the sum of share * Phi(slope * t), whose Gaussian mean is exact.
-PROBIT_SHARES = (0.252201578098282, 0.585225059235736, 0.162573362665982)
-PROBIT_SLOPES = (0.907930837449693, 0.577787276140136, 0.364037729479770)
+# A logistic variable, as a mixture of normal ones. The sigmoid is then within 2e-5, and within 1%
+# down to risks of one in a million, of a sum of probits, whose Gaussian means are exact.
+LOGISTIC_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.00678810])
+LOGISTIC_SCALES = np.array([0.99610887, 1.43354051, 2.01876227, 2.78316574, 3.79871228])
 
 
 def mean_sigmoid(mean: Floats, variance: Floats) -> Floats:
     from scipy.special import ndtr
 
-    total = np.zeros_like(mean)
-    for share, slope in zip(PROBIT_SHARES, PROBIT_SLOPES, strict=True):
-        total += share * ndtr(mean * (slope / np.sqrt(1 + slope**2 * variance)))
-    return total
+    scores = mean[..., None] / np.sqrt(np.add.outer(variance, LOGISTIC_SCALES**2))
+    return np.asarray(ndtr(scores, out=scores) @ LOGISTIC_SHARES)
 
 
 def _mean_sigmoid_slopes(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """Its derivative by the mean, and twice that by the variance."""
-    by_mean, by_variance = np.zeros_like(mean), np.zeros_like(mean)
-    for share, slope in zip(PROBIT_SHARES, PROBIT_SLOPES, strict=True):
-        precision = slope**2 / (1 + slope**2 * variance)
-        density = np.exp(np.maximum(mean**2 * (precision / -2), -200))  # Underflow is slow.
+    by_mean, by_variance, squares = np.zeros_like(mean), np.zeros_like(mean), mean**2
+    for share, scale in zip(LOGISTIC_SHARES, LOGISTIC_SCALES, strict=True):
+        precision = 1 / (scale**2 + variance)
+        density = np.exp(np.maximum(squares * (precision / -2), -200))  # Underflow is slow.
         density *= share * np.sqrt(precision / (2 * np.pi))
         by_mean += density
         by_variance -= density * precision
@@ -44,7 +43,7 @@ def conditional_risks(
     """One risk for each row of ``x``, in which NaN marks a hidden value."""
     risks = np.empty(len(x))
     for rows, given in _conditioned(components, slopes, x):
-        risks[rows] = (given.claims * mean_sigmoid(offset + given.means, given.variances)).sum(1)
+        risks[rows] = given.risks(offset)
     return risks
 
 
@@ -65,7 +64,7 @@ def sensitivities(
         claims, log_odds = given.claims, offset + given.means
         by_mean, by_variance = _mean_sigmoid_slopes(log_odds, given.variances)
         by_mean *= claims
-        found.risks[rows] = (claims * mean_sigmoid(log_odds, given.variances)).sum(axis=1)
+        found.risks[rows] = given.risks(offset)
         found.by_offset[rows] = by_mean.sum(axis=1)
         found.by_slopes[rows] = given.combined(by_mean, claims * by_variance)
         if spreads:
@@ -113,6 +112,10 @@ class _Given:
     forms: _Forms
     """Of the shown block of the covariances, or of the hidden block of the precisions."""
     of_shown: bool
+
+    def risks(self, offset: float) -> Floats:
+        terms = mean_sigmoid(offset + self.means, self.variances)
+        return np.asarray(np.einsum("pkn,pkn->pn", self.claims, terms))
 
     def combined(self, on_means: Floats, on_spreads: Floats) -> Floats:
         """As [pattern, row, feature]: a weighted sum over the components of each feature's mean,

@@ -6,11 +6,12 @@ import attrs
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
-from scipy.special import expit, ndtr
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from oracles import BooleanCube, Gaussian, Halfspace, SampleOracle
 from sqlearn.cells.averages import CellAverages
+from sqlearn.cells.conditioning import mean_sigmoid
 from sqlearn.cells.layout import MAX_PAIRS, standard_queries, table_foci
 from sqlearn.cells.score import implied_auc
 from sqlearn.cells.thinning import thinned
@@ -19,8 +20,6 @@ from sqlearn.learners.likelihood.intervals import Uncertainty
 from sqlearn.learners.likelihood.model import CellModel
 from sqlearn.learners.likelihood.parameters import FreeClassRates, FreeFlipRate, KnownFlips, Space
 from sqlearn.learners.likelihood.population import (
-    MIXTURE_SCALES,
-    MIXTURE_SHARES,
     DesignRows,
     lay_out,
 )
@@ -49,10 +48,10 @@ def population():
     )
 
 
-def test_the_normal_mixture_is_the_sigmoid():
-    log_odds = np.linspace(-30, 30, 2001)
-    mixed = ndtr(log_odds[:, None] / MIXTURE_SCALES) @ MIXTURE_SHARES
-    assert mixed == pytest.approx(expit(log_odds), abs=2e-5)
+def test_the_normal_mixture_is_the_sigmoid_even_for_rare_risks():
+    log_odds, rare = np.linspace(-30, 30, 2001), np.linspace(-13.8, 0, 200)
+    assert mean_sigmoid(log_odds, 0.0) == pytest.approx(expit(log_odds), abs=2e-5)
+    assert mean_sigmoid(rare, 0.0) == pytest.approx(expit(rare), rel=0.01)
 
 
 def test_the_closed_form_agrees_with_a_sum_over_points(population):

@@ -23,6 +23,7 @@ from sqlearn.cells.bases import (
     LinearBasis,
     StratumBasis,
 )
+from sqlearn.cells.conditioning import LOGISTIC_SCALES, LOGISTIC_SHARES
 from sqlearn.cells.score import Kind, sigmoid
 from sqlearn.cells.splines import SplineBasis
 from sqlearn.cells.thinning import SAMPLE_ROWS, thinned
@@ -38,9 +39,6 @@ _BENDS = 4
 _COLLINEAR = 0.05  # Of a principal component's variance; two features reach it at correlation 0.95.
 _RAKING_SWEEPS = 20
 _NEGLIGIBLE_SLOPE = 1e-4
-# A least-squares fit of the logistic distribution by normal ones. Its error is below 2e-5.
-MIXTURE_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.00678810])
-MIXTURE_SCALES = np.array([0.99610887, 1.43354051, 2.01876227, 2.78316574, 3.79871228])
 _FAR = 9.0
 _LEAST_MASS = 1e-10  # A smaller difference of probabilities is mostly rounding.
 
@@ -120,13 +118,13 @@ class GaussianAverages:
 
     def risks(self, coefficients: Floats) -> Floats:
         _, heights, cosines, sines = self._geometry(coefficients)
-        below = bivariate_normal(self._edges, heights, -cosines, sines) @ MIXTURE_SHARES
+        below = bivariate_normal(self._edges, heights, -cosines, sines) @ LOGISTIC_SHARES
         return np.clip(self._between_edges(below) * self._inverse_masses, 0, 1)
 
     def jacobian(self, coefficients: Floats) -> Floats:
         spreads, heights, cosines, sines = self._geometry(coefficients)
         on_boundary = (self._edges + cosines * heights) / sines
-        density = MIXTURE_SHARES * normal_density(heights) / spreads
+        density = LOGISTIC_SHARES * normal_density(heights) / spreads
         by_height = density * ndtr(on_boundary)
         by_cosine = -density * normal_density(on_boundary) / sines
         by_variance = -(heights * by_height + cosines * by_cosine) @ (1 / spreads)
@@ -138,7 +136,7 @@ class GaussianAverages:
     def _geometry(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Of the log odds less each normal: its SD, its mean in SDs and its angle to each axis."""
         weights = coefficients[:-1]
-        spreads = np.sqrt(weights @ self.covariance @ weights + MIXTURE_SCALES**2)
+        spreads = np.sqrt(weights @ self.covariance @ weights + LOGISTIC_SCALES**2)
         cosines = (self._loadings @ weights)[:, None] / spreads
         return spreads, self._mean @ coefficients / spreads, cosines, np.sqrt(1 - cosines**2)
 

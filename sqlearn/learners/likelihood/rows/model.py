@@ -17,10 +17,10 @@ from sqlearn.cells.conditioning import sensitivities
 from sqlearn.cells.mixture import Component, fit_mixture, matched_to
 from sqlearn.cells.score import sigmoid
 from sqlearn.geometry.whitening import whitening
+from sqlearn.learners.likelihood.model import flipped
 
 SKETCHES = 128
 """Random changes of the reference, over which the variance that it causes is averaged."""
-_LEAST_RATE = 1e-12
 
 
 class Chances(NamedTuple):
@@ -133,7 +133,7 @@ class RowsWithGaps:
 def _observed(risks: Floats, gradient: Floats, shifts: Floats, parameters: Floats) -> Chances:
     """After flips, and after the offsets that multiply the columns of ``shifts``."""
     signal = 1 - parameters[0] - parameters[1]
-    rates = np.clip(parameters[0] + signal * risks, _LEAST_RATE, 1 - _LEAST_RATE)
+    rates = flipped(risks, parameters[:2])
     steepness = 1 / (rates * (1 - rates))
     by_flips = [(1 - risks) * steepness, -risks * steepness]
     jacobian = np.column_stack([gradient * (signal * steepness)[:, None], *by_flips, shifts])
