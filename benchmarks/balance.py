@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from benchmarks.harness import load_table, main, report
 from oracles import CountsOracle, TableOracle
 from sqlearn import FragmentClassifier, LikelihoodLearner
-from sqlearn.fitting.comparisons import DISAGREEMENT_LEVEL
+from sqlearn.fitting.wording import DISAGREEMENT_LEVEL
 from tests.likelihood.worlds import (
     count_table,
     estimates,

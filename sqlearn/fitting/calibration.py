@@ -6,7 +6,6 @@ the flip rate if noise was declared, are those under which the one-coordinate ce
 
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from oracles.arrays import Floats
@@ -21,28 +20,15 @@ from sqlearn.cells.score import Effect, Estimate, RiskScore, implied_auc, sigmoi
 from sqlearn.data.features import Feature
 from sqlearn.fitting.model import summary_nodes
 from sqlearn.fitting.options import Options
-from sqlearn.learners.likelihood import TableFit
+from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
 
 STEEPNESSES = np.geomspace(0.1, 50, 28)  # Log odds for a standard deviation of the margin.
 
 
-@attrs.frozen(eq=False)
-class Calibrated:
-    """What a `LikelihoodFit` reports, without its intervals and its test."""
-
-    score: RiskScore | None
-    """None unless the hypothesis is a halfspace."""
-    noise: Estimate
-    tables: tuple[TableFit, ...]
-    auc: float
-    prevalence: float
-    dependent: tuple[tuple[int, ...], ...]
-    goodness: None = None
-
-
 def calibrate(
     oracle: Oracle, hypothesis: Concept, features: Sequence[Feature], options: Options
-) -> Calibrated:
+) -> LikelihoodFit:
+    """It has no intervals and no test. Unless the hypothesis is a halfspace, its score is flat."""
     nodes, partitions = summary_nodes(oracle.inputs), coordinate_partitions(oracle)
     if isinstance(hypothesis, Halfspace):
         margins = hypothesis.margin(nodes.points)
@@ -59,16 +45,24 @@ def calibrate(
     most = highest_rate(oracle.noise) if options.noise else least
     losses, rates = likelihood_profile(chances, observed, most, least)
     rate = float(rates[steepness := losses.argmin()])
-    score = None
+    width, tied = len(features), tuple[tuple[int, ...], ...]()
+    score = RiskScore(0.0, (Effect("linear", (Estimate(0.0),)),) * width)
     if isinstance(hypothesis, Halfspace):
         score = _as_score(hypothesis, float(scales[steepness]), features)
+        tied = dependence(nodes.points, nodes.weights, np.eye(width), np.arange(width)).groups
     starts = np.cumsum([partition.size for partition in partitions])[:-1]
     cells = (np.split(a, starts) for a in (averages.masses, after_flips(chances[steepness], rate)))
-    tables = tuple(map(_table_fit, partitions, answers, *cells))
-    auc, prevalence = implied_auc(risks[steepness], nodes.weights), nodes.weights @ risks[steepness]
-    width = len(features)
-    tied = dependence(nodes.points, nodes.weights, np.eye(width), np.arange(width)).groups
-    return Calibrated(score, Estimate(rate), tables, auc, float(prevalence), tied)
+    return LikelihoodFit(
+        hypothesis=score,
+        score=score,
+        noise=Estimate(rate),
+        flips=(Estimate(rate), Estimate(rate)),
+        tables=tuple(map(_table_fit, partitions, answers, *cells)),
+        goodness=GoodnessOfFit(0.0, 0.0, 1.0),
+        auc=implied_auc(risks[steepness], nodes.weights),
+        prevalence=float(nodes.weights @ risks[steepness]),
+        dependent=tied,
+    )
 
 
 def _as_score(halfspace: Halfspace, scale: float, features: Sequence[Feature]) -> RiskScore:

@@ -23,7 +23,6 @@ from sqlearn.data.published.tables import (
     rows_in_common,
     same_subjects,
 )
-from sqlearn.data.published.tilting import with_summaries_counted
 from sqlearn.data.reference import Reference
 from sqlearn.data.rows import SourceRows
 from sqlearn.fitting.options import Options
@@ -60,8 +59,11 @@ def oracle_of(dataset: Dataset, options: Options) -> OracleOfData:
     reference, parts = dataset.prepare(prevalence=options.prevalence)
     if not parts:
         return _of_rows(dataset, reference, labels, options)
-    shaped = (*options.banded, *options.smooth)
-    parts = [with_summaries_counted(p, reference, options.prevalence, shaped) for p in parts]
+    if any(part.summaries for part in parts):
+        from sqlearn.data.published.tilting import with_summaries_counted  # Slow to import.
+
+        shaped = (*options.banded, *options.smooth)
+        parts = [with_summaries_counted(p, reference, options.prevalence, shaped) for p in parts]
     if not dataset.rows:
         return _of_counts(pooled(parts), reference, options)
     rows = _of_rows(dataset, reference, labels, options, alone=False)

@@ -2,7 +2,6 @@
 
 import attrs
 import numpy as np
-from scipy.linalg import eigh
 
 from oracles.arrays import Floats, Ints, frozen_floats
 from sqlearn.fitting.transitions import Matrix, as_rows, has_shape
@@ -40,6 +39,8 @@ class Factors:
     @classmethod
     def of(cls, x: Floats, weights: Floats) -> "Factors":
         """Each covariance comes from the rows that show both of its columns."""
+        from scipy.linalg import eigh  # Slow to import, and predictions never need it.
+
         shown = ~np.isnan(x)
         totals = np.maximum(weights @ shown, 1e-300)
         means = weights @ np.where(shown, x, 0) / totals

@@ -1,7 +1,5 @@
 """A fitted model: all that prediction needs, and no row of the data or the reference."""
 
-from collections.abc import Sequence
-
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
@@ -200,16 +198,12 @@ def summarise_inputs(score: RiskScore, inputs: Distribution) -> InputSummary:
     risks = sigmoid(score.intercept + measures @ slopes)
     knots = int(min(MOST_KNOTS, size / ROWS_A_KNOT))
     marginals = [_marginal(column, weights, risks, knots) for column in measures.T]
+    means, scales = np.array([(marginal.mean, marginal.scale) for marginal in marginals]).T
     return InputSummary(
         min(float(weights @ risks), 1.0),
         tuple(marginals),
-        fit_mixture(_standardised(measures, marginals), weights, size),
+        fit_mixture((measures - means) / scales, weights, size),
     )
-
-
-def _standardised(measures: Floats, marginals: Sequence[Marginal]) -> Floats:
-    means, scales = np.array([(marginal.mean, marginal.scale) for marginal in marginals]).T
-    return np.asarray((measures - means) / scales)
 
 
 def _marginal(values: Floats, weights: Floats, risks: Floats, knots: int) -> Marginal:

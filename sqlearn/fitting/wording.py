@@ -1,27 +1,38 @@
-"""A learner's results, which know only coordinates, put in terms of names and levels."""
+"""What a fit has to tell its user, in words and by the features' names: notes and refusals."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from oracles.arrays import Floats
 from oracles.concepts import Concept
 from sqlearn.cells.gap_offsets import GapOffsets
-from sqlearn.cells.score import Effect, RiskScore
+from sqlearn.cells.score import RiskScore
 from sqlearn.data.dataset import Dataset
 from sqlearn.data.features import Feature
 from sqlearn.data.labels import Labels
 from sqlearn.data.names import listed
 from sqlearn.data.notes import Diagnostic
-from sqlearn.fitting.findings import Coefficient, EffectCurve, RateTable, TermStatus
+from sqlearn.fitting.naming import names_of
 from sqlearn.learners.fit import Fit
-from sqlearn.learners.likelihood import GoodnessOfFit, LikelihoodFit, TableFit
+from sqlearn.learners.likelihood import (
+    FeatureMismatch,
+    ImpossibleCounts,
+    LikelihoodFit,
+    OversampledCases,
+    TableFit,
+)
 
-MOST_SOURCES = 12
-FEW_KNOTS = 7
+MOST_LISTED = 12
 UNNAMED = "(unnamed)"
+DISAGREEMENT_LEVEL = 0.01
+"""For all the features together."""
 
+_DIFFERENT = (
+    "The values of {} are spread differently in the labelled rows and in the reference, beyond "
+    "chance. "
+)
 _UNFITTED = {
     "unobserved": "No labelled row shows {}, so no weight was fitted: it is 0.",
     "constant": "The reference has a single value for {}, so no weight was fitted: it is 0.",
@@ -40,65 +51,72 @@ def input_files(dataset: Dataset) -> tuple[tuple[str, str], ...]:
     return tuple((role, str(path)) for role, path in paths if path)
 
 
+@contextlib.contextmanager
+def named_refusals(features: Sequence[Feature], advice: str) -> Iterator[None]:
+    """``advice`` is added to the message if a feature disagrees with the reference."""
+    try:
+        yield
+    except FeatureMismatch as error:
+        message = f"{features[error.coordinate].name!r} {error.problem} {advice}"
+        raise _NamedMismatch(error.coordinate, message.rstrip()) from None
+    except OversampledCases as error:
+        raise _AdvisedOversampling(error.sample_rate, error.implied_rate) from None
+    except ImpossibleCounts as error:
+        names = listed(names_of(error.coordinates, features))
+        raise ImpossibleCounts(error.coordinates, names) from None
+
+
+class _AdvisedOversampling(OversampledCases):
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()} A case-control study needs --case-control --prevalence P "
+            "(case_control=True, prevalence=P in the estimator)."
+        )
+
+
+class _NamedMismatch(FeatureMismatch):
+    """Its ``problem`` is the whole message, with the feature's name."""
+
+    def __str__(self) -> str:
+        return self.problem
+
+
 def stopped_early(fit: Fit[Concept]) -> Iterator[Diagnostic]:
     if fit.status != "converged":
         message = f"The learner stopped early ({fit.status}). {fit.note}".strip()
         yield Diagnostic("not converged", (), message)
 
 
-def terms(score: RiskScore, features: Sequence[Feature], spreads: Floats) -> Iterator[Coefficient]:
-    for feature, effect, spread in zip(features, score.effects, spreads.tolist(), strict=True):
-        if effect.kind == "linear":
-            yield Coefficient(feature.name, "", effect.weights[0], effect.status, spread)
-            continue
-        if effect.kind == "smooth":
-            levels = [f"at {knot:.10g}" for knot in effect.edges]
-        else:
-            levels = feature.describe_cells(effect.edges)
-        for index, (level, weight) in enumerate(zip(levels, effect.weights, strict=True)):
-            if effect.kind == "smooth" and not _is_listed(index, effect):
-                continue
-            is_baseline = index == effect.baseline and effect.status == "fitted"
-            status: TermStatus = "baseline" if is_baseline else effect.status
-            yield Coefficient(feature.name, level, weight, status)
+def fit_notes(
+    fit: LikelihoodFit, features: Sequence[Feature], labels: Labels
+) -> Iterator[Diagnostic]:
+    yield from _unfitted(fit.score, features)
+    yield from _duplicates(fit.dependent, features)
+    yield from _open_ends(fit, features)
+    yield from _sources(fit)
+    yield from _disagreeing(fit, features)
+    yield from _adjusted(fit, features)
+    yield from _one_class(fit.tables, features, labels)
+    if fit.gap_offsets:
+        yield _telling_gaps(fit.gap_offsets, features)
+    else:
+        yield from _offsets(fit.tables, features)
+    if fit.goodness.poor:
+        yield _poor_fit(fit, features)
 
 
-def _is_listed(knot: int, effect: Effect) -> bool:
-    """Of many knots, every other inner one: about the 5th, 20th, 50th, 80th and 95th centiles."""
-    away, count = knot - (effect.baseline or 0), len(effect.edges)
-    return count <= FEW_KNOTS or not away or (0 < knot < count - 1 and away % 2 == 0)
-
-
-def curves(score: RiskScore, features: Sequence[Feature]) -> Iterator[EffectCurve]:
-    for feature, effect in zip(features, score.effects, strict=True):
-        if effect.kind == "smooth":
-            yield EffectCurve(feature.name, effect.edges, effect.weights)
-
-
-def rate_table(table: TableFit, features: Sequence[Feature]) -> RateTable:
-    axes = [features[i].describe_cells(e) for i, e in zip(table.focus, table.edges, strict=True)]
-    return RateTable(
-        _names(table, features),
-        tuple(" & ".join(cell) for cell in itertools.product(*axes)),
-        tuple(round(share * (table.size or 0), 6) for share in table.shares),
-        table.observed,
-        table.fitted,
-        table.source,
-    )
-
-
-def unfitted(score: RiskScore, features: Sequence[Feature]) -> Iterator[Diagnostic]:
+def _unfitted(score: RiskScore, features: Sequence[Feature]) -> Iterator[Diagnostic]:
     for status in ("unobserved", "constant", "matched"):
         pairs = zip(features, score.effects, strict=True)
         if names := tuple(feature.name for feature, effect in pairs if effect.status == status):
             yield Diagnostic(status, names, _UNFITTED[status].format(listed(names)))
 
 
-def duplicates(
+def _duplicates(
     groups: Iterable[tuple[int, ...]], features: Sequence[Feature]
 ) -> Iterator[Diagnostic]:
     for group in groups:
-        names = tuple(features[coordinate].name for coordinate in group)
+        names = names_of(group, features)
         message = (
             f"In the reference, one of {listed(names)} is determined by the rest, so they share an "
             "effect and the data cannot say how. Predictions are unharmed; for weights that can be "
@@ -107,9 +125,9 @@ def duplicates(
         yield Diagnostic("duplicate", names, message)
 
 
-def open_ends(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagnostic]:
+def _open_ends(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagnostic]:
     """Why intervals are open, or leave out their estimate."""
-    if names := tuple(features[coordinate].name for coordinate in fit.separated):
+    if names := names_of(fit.separated, features):
         message = (
             f"Some level or range of {listed(names)} has rows of one label at most (separation), "
             "so the data set no limit to the effect on one side. The interval is open there, and "
@@ -142,15 +160,14 @@ def open_ends(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagn
         yield Diagnostic("shrunk", tuple(shrunk), message)
 
 
-def sources(fit: LikelihoodFit) -> Iterator[Diagnostic]:
+def _sources(fit: LikelihoodFit) -> Iterator[Diagnostic]:
     intercepts = {table.source: table.intercept for table in fit.tables}
     if len(intercepts) > 1:
-        ranked = sorted(intercepts.items(), key=lambda pair: -abs(pair[1]))
-        each = [f"{name or UNNAMED!r} {shift:+.2f}" for name, shift in ranked[:MOST_SOURCES]]
+        shifts = [(name or UNNAMED, shift) for name, shift in intercepts.items()]
         message = (
-            f"Each of the {len(ranked)} sources has its own intercept, so effects are measured "
-            f"within sources. In log odds against their mean: {', '.join(each)}"
-            f"{' and smaller ones' * (len(ranked) > len(each))}. Predictions use the overall rate."
+            f"Each of the {len(shifts)} sources has its own intercept, so effects are measured "
+            f"within sources. In log odds against their mean: {_largest(shifts)}. Predictions use "
+            "the overall rate."
         )
         yield Diagnostic("sources", (), message)
     if fit.left_out:
@@ -161,19 +178,43 @@ def sources(fit: LikelihoodFit) -> Iterator[Diagnostic]:
         yield Diagnostic("sources", (), message)
 
 
-def reference_differs(
-    coordinates: Sequence[int], features: Sequence[Feature], *, adjusted: bool = False
-) -> Iterator[Diagnostic]:
-    if names := tuple(features[coordinate].name for coordinate in coordinates):
-        message = "Adjusting the reference was not enough. " * adjusted + (
-            f"The values of {listed(names)} are spread differently in the labelled rows and in the "
-            "reference, beyond chance. The weights may be biased by more than their intervals "
-            "allow. Check that both describe one population, and that gaps do not depend on values."
+def _disagreeing(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagnostic]:
+    tests = fit.disagreements
+    found = (test.coordinate for test in tests if test.p_value * len(tests) < DISAGREEMENT_LEVEL)
+    if names := names_of(found, features):
+        message = (
+            f"The sources disagree on the effect of {listed(names)}, beyond chance. Each weight is "
+            "their average, and its interval need not hold at any one source, or at a new one. "
+            "Check that they code the feature alike, or fit them apart."
+        )
+        yield Diagnostic("sources disagree", names, message)
+
+
+def _adjusted(fit: LikelihoodFit, features: Sequence[Feature]) -> Iterator[Diagnostic]:
+    if fit.balance:
+        names = names_of(fit.balance.differing, features)
+        message = _DIFFERENT.format(listed(names)) + (
+            "So the reference was adjusted to match those rows, and intervals allow for that. "
+            f"Risks are now for a population in which {100 * fit.prevalence:.3g}% are positive. "
+            "Check that this is yours, and that both use the same units. If cases were "
+            "oversampled, declare a case-control study."
         )
         yield Diagnostic("reference differs", names, message)
 
 
-def one_class(
+def reference_differs(
+    coordinates: Sequence[int], features: Sequence[Feature], *, adjusted: bool
+) -> Iterator[Diagnostic]:
+    if names := names_of(coordinates, features):
+        message = "Adjusting the reference was not enough. " * adjusted
+        message += _DIFFERENT.format(listed(names)) + (
+            "The weights may be biased by more than their intervals allow. Check that both "
+            "describe one population, and that gaps do not depend on values."
+        )
+        yield Diagnostic("reference differs", names, message)
+
+
+def _one_class(
     tables: Sequence[TableFit], features: Sequence[Feature], labels: Labels
 ) -> Iterator[Diagnostic]:
     """By feature, since a small two-way table often has one class by chance."""
@@ -188,7 +229,7 @@ def one_class(
             yield Diagnostic("one class", (feature.name,), message)
 
 
-def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator[Diagnostic]:
+def _offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator[Diagnostic]:
     shifted = sorted((table for table in tables if table.offset), key=lambda t: -abs(t.offset))
     if shifted:
         each = (f"{_title(table, features)} {table.offset:+.2f}" for table in shifted)
@@ -196,39 +237,41 @@ def offsets(tables: Sequence[TableFit], features: Sequence[Feature]) -> Iterator
             "The sources' label rates differ beyond chance, so each was given its own offset in "
             f"log odds: {', '.join(each)}. Predictions use the pooled rate."
         )
-        names = dict.fromkeys(name for table in shifted for name in _names(table, features))
-        yield Diagnostic("offset", tuple(names), message)
+        coordinates = dict.fromkeys(c for table in shifted for c in table.focus)
+        yield Diagnostic("offset", names_of(coordinates, features), message)
 
 
-def telling_gaps(offsets: GapOffsets, features: Sequence[Feature]) -> Diagnostic:
+def _telling_gaps(offsets: GapOffsets, features: Sequence[Feature]) -> Diagnostic:
     pairs = [(f.name, offset) for f, offset in zip(features, offsets.hidden, strict=True) if offset]
     pairs.sort(key=lambda pair: -abs(pair[1]))
-    each = [f"{name!r} {offset:+.2f}" for name, offset in pairs[:MOST_SOURCES]]
     message = (
         "Which values are missing predicts the label, so predictions use that too. In log odds, a "
-        f"gap adds: {', '.join(each)}{' and smaller ones' * (len(pairs) > len(each))}. A complete "
-        f"row gets {offsets.complete:+.2f}. This holds only where gaps arise as in these rows."
+        f"gap adds: {_largest(pairs)}. A complete row gets {offsets.complete:+.2f}. This holds "
+        "only where gaps arise as in these rows."
     )
     return Diagnostic("offset", tuple(name for name, _ in pairs), message)
 
 
-def poor_fit(
-    goodness: GoodnessOfFit, tables: Sequence[TableFit], features: Sequence[Feature], *, noisy: bool
-) -> Iterator[Diagnostic]:
-    if goodness.poor:
-        worst = max(tables, key=_misfit)
-        causes = ["a curved effect (try --smooth FEATURE, or smooth= in Python)"]
-        if not noisy:
-            causes.append("flipped labels (--noise uniform, or noise='uniform')")
-        if worst.source:
-            causes.append("effects that vary between sources")
-        message = (
-            f"No linear rule explains the counts (chi-squared {goodness.statistic:.0f} on "
-            f"{goodness.degrees_of_freedom:.0f} degrees of freedom), so the intervals may be too "
-            f"narrow. The fit is worst for {_title(worst, features)}. The cause may be "
-            f"{', '.join(causes)}, or a reference that differs from the labelled rows' population."
-        )
-        yield Diagnostic("poor fit", _names(worst, features), message)
+def _largest(shifts: Sequence[tuple[str, float]]) -> str:
+    ranked = sorted(shifts, key=lambda pair: -abs(pair[1]))
+    each = ", ".join(f"{name!r} {shift:+.2f}" for name, shift in ranked[:MOST_LISTED])
+    return each + " and smaller ones" * (len(ranked) > MOST_LISTED)
+
+
+def _poor_fit(fit: LikelihoodFit, features: Sequence[Feature]) -> Diagnostic:
+    worst, goodness = max(fit.tables, key=_misfit), fit.goodness
+    causes = ["a curved effect (try --smooth FEATURE, or smooth= in Python)"]
+    if not fit.noise.value and fit.noise.high is None:
+        causes.append("flipped labels (--noise uniform, or noise='uniform')")
+    if worst.source:
+        causes.append("effects that vary between sources")
+    message = (
+        f"No linear rule explains the counts (chi-squared {goodness.statistic:.0f} on "
+        f"{goodness.degrees_of_freedom:.0f} degrees of freedom), so the intervals may be too "
+        f"narrow. The fit is worst for {_title(worst, features)}. The cause may be "
+        f"{', '.join(causes)}, or a reference that differs from the labelled rows' population."
+    )
+    return Diagnostic("poor fit", names_of(worst.focus, features), message)
 
 
 def _misfit(table: TableFit) -> float:
@@ -241,9 +284,5 @@ def _misfit(table: TableFit) -> float:
 
 
 def _title(table: TableFit, features: Sequence[Feature]) -> str:
-    title = " by ".join(map(repr, _names(table, features)))
+    title = " by ".join(map(repr, names_of(table.focus, features)))
     return f"{title} from {table.source!r}" if table.source else title
-
-
-def _names(table: TableFit, features: Sequence[Feature]) -> tuple[str, ...]:
-    return tuple(features[coordinate].name for coordinate in table.focus)
