@@ -14,6 +14,7 @@ from sqlearn.losses.margins import margins_differ
 from sqlearn.reports.analysis_page import write_analysis_report
 from sqlearn.reports.summary import summary
 from tests.likelihood.worlds import flipped, fragments, gaussian_rows, logistic_labels
+from tests.margins import most_failures
 
 
 def noted(model, kind):
@@ -61,11 +62,12 @@ def test_a_reference_that_differs_is_named_and_earns_no_bound(scale, shift):
 @pytest.mark.parametrize("masses", [np.full(128, 1 / 128), np.array([0.002, 0.9, 0.098])])
 @pytest.mark.parametrize("sizes", [(100, 10**5), (10**5, 300), (5000, 5000)])
 def test_fair_samples_are_seldom_said_to_differ(masses, sizes):
-    """At the stated rate of 1e-3, over five alarms in 300 have chance under 1e-6."""
     rng, (rows, others) = np.random.default_rng(0), sizes
     draws = (rng.multinomial(size, masses, 300) / size for size in sizes)
     pairs = zip(*draws, strict=True)
-    assert sum(margins_differ(a, rows, b, others, features=1) for a, b in pairs) <= 5
+    assert sum(margins_differ(a, rows, b, others, features=1) for a, b in pairs) <= most_failures(
+        300, 1e-3, 1e-6
+    )
 
 
 def test_wrong_correlations_that_make_the_bound_negative_earn_none():
@@ -173,11 +175,10 @@ def test_a_sum_of_other_features_is_named_and_their_weights_are_unbounded():
 
 
 def test_intervals_allow_a_large_difference_of_nearly_equal_features():
-    """If intervals cover even 85% of the time, fewer than 3 in 10 do with chance 1e-5."""
     rng, covered = np.random.default_rng(0), 0
     for _ in range(10):
         x, reference = rng.normal(size=(2, 4000, 1)) + 0.02 * rng.normal(size=(2, 4000, 2))
         y = logistic_labels(x @ [6, -5], rng)
         weight = FragmentClassifier(reference).fit(fragments(x, rng), y).findings_.terms[0].weight
         covered += weight.low <= 6 <= weight.high
-    assert covered >= 3
+    assert 10 - covered <= most_failures(10, 0.15, 1e-5)

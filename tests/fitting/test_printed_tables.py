@@ -58,10 +58,35 @@ def test_summaries_give_the_adjusted_weights_and_claim_no_more(style, error):
     assert "rebuilt" in findings.error_bound_note
 
 
-def test_a_case_control_table_gives_the_same_weights():
-    model = FragmentClassifier(PEOPLE, case_control=True, prevalence=RISKS.mean())
-    model.fit_counts(ideal_table("mean (SD)", sizes=(10_000, 10_000)))
-    assert weights(model) == pytest.approx(WEIGHTS, rel=0.05)  # They are shrunk a little.
+def case_control(table):
+    return FragmentClassifier(PEOPLE, case_control=True, prevalence=RISKS.mean()).fit_counts(table)
+
+
+def test_a_large_case_control_table_gives_the_same_weights():
+    model = case_control(ideal_table("mean (SD)", sizes=(300_000, 100_000)))
+    assert weights(model) == pytest.approx(WEIGHTS, rel=0.02)
+
+
+def test_intervals_allow_for_the_shape_that_means_alone_leave_unknown():
+    table = ideal_table("mean (SD)", sizes=(300_000, 100_000))
+    alone = case_control(table.replace(r" \([\d.SD]+\)", "", regex=True))
+    assert (np.abs(weights(alone) - WEIGHTS) < widths(alone) / 2).all()
+
+
+def test_the_variance_of_rounding_is_that_of_the_weights_that_it_could_give():
+    def crp(controls, cases):
+        table = [{"": "crp, mean (SD)", "Well (n=90000)": controls, "Cases (n=30000)": cases}]
+        model = FragmentClassifier(PEOPLE, case_control=True, prevalence=0.01).fit_counts(table)
+        return weights(model)[0], widths(model)[0] / 3.92
+
+    def printed(figures):
+        return "{:.4f} ({:.4f})".format(*figures[:2]), "{:.4f} ({:.4f})".format(*figures[2:])
+
+    figures = np.array([1.3, 1.0, 1.8, 1.5])
+    weight, error = crp(*printed(figures))
+    moves = [crp(*printed(figures + step))[0] - weight for step in 0.1 / 12**0.5 * np.eye(4)]
+    expected = np.linalg.norm([error, *moves])
+    assert crp("1.3 (1.0)", "1.8 (1.5)")[1] == pytest.approx(expected, rel=0.15)
 
 
 def test_rounding_and_quartiles_widen_the_intervals():
@@ -100,7 +125,7 @@ def test_only_the_trend_of_a_rebuilt_table_is_fitted():
 def test_a_reference_that_differs_is_still_noticed(style):
     def doubts(reference):
         model = FragmentClassifier(reference).fit_counts(ideal_table(style))
-        return {n.features for n in model.findings_.diagnostics if "one population" in n.message}
+        return {n.features for n in model.findings_.diagnostics if "Check that" in n.message}
 
     assert not doubts(PEOPLE)
     assert doubts(PEOPLE.assign(age=60 + 1.5 * (PEOPLE.age - 60))) == {("age",)}

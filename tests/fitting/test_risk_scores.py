@@ -16,6 +16,7 @@ from tests.fitting.worlds import (
     people,
     people_risks,
 )
+from tests.margins import margin
 
 SURVEY, COHORT = people(8000, 0), people(30_000, 1)
 PREPARED = prepare_reference(frame_columns(SURVEY))
@@ -51,9 +52,10 @@ def test_categories_in_rows_in_any_letter_case():
     design = pd.get_dummies(COHORT, prefix_sep="=")[model.coef_names_].to_numpy(float)
     chances = expit(design @ model.coef_[0] + model.intercept_)
     np.testing.assert_allclose(model.predict_proba(COHORT)[:, 1], chances)
+    fewest = COHORT["smoking"].value_counts().min() / 3  # A third of the rows show it.
     only = COHORT.assign(age=np.nan, bmi=np.nan)
     expected = pd.Series(Y).groupby(COHORT["smoking"]).transform("mean")
-    np.testing.assert_allclose(model.predict_proba(only)[:, 1], expected, atol=0.05)
+    np.testing.assert_allclose(model.predict_proba(only)[:, 1], expected, atol=margin(fewest))
     with pytest.raises(ValueError, match="'smoking' has 'pipe', in 30,000 row"):
         model.predict(COHORT.assign(smoking="pipe"))
 
@@ -100,9 +102,8 @@ def test_a_banded_feature_follows_a_u_shape():
     ]
     banded = FragmentClassifier(SURVEY, banded="age").fit_counts(lines).findings_
     assert [term.level for term in banded.terms[:2]] == ["under 40", "40 to under 50"]
-    np.testing.assert_allclose(
-        [t.weight.value for t in banded.terms[:5]], [0, -1.2, -1.2, -1.2, 0], atol=0.25
-    )
+    for term in banded.terms[1:4]:
+        assert_recovers(term, -1.2)
     assert not banded.goodness.poor
 
 

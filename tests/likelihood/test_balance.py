@@ -1,14 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
+from scipy.stats import multivariate_normal, norm
 
-from oracles import CountsOracle, CountTable, TableOracle
+from oracles import CountsOracle, CountTable, Empirical, Gaussian, TableOracle
 from oracles.distributions import Nodes
 from oracles.interface import Partition
 from sqlearn import FragmentClassifier, LikelihoodLearner
 from sqlearn.cells.calibrating import Margin, moved, reweighted
-from sqlearn.learners.likelihood import FeatureMismatch
+from sqlearn.learners.likelihood import FeatureMismatch, OversampledCases
+from sqlearn.learners.likelihood.departure import Departure, Fault
 from sqlearn.reports.summary import summary
 from tests.likelihood.worlds import (
     assert_near,
@@ -18,10 +20,16 @@ from tests.likelihood.worlds import (
     gaussian_rows,
     logistic_labels,
 )
+from tests.margins import FALSE_ALARM
 
 WEIGHTS, EDGES = np.array([0.9, -0.7, 0.4]), np.linspace(-1.5, 1.5, 7)
-RIGHT = gaussian_rows(30_000, 3, np.random.default_rng(1))
+RIGHT = Gaussian.correlated(3, 0.5).nodes(2**15, rng=1).points  # Evenly spread, so nearly exact.
 SHIFTED = RIGHT * [1.1, 0.9, 1.1] + [0.2, 0.2, -0.2]
+
+
+def allowed(rows):
+    """For a mean of values with variance 1."""
+    return norm.isf(FALSE_ALARM / 2) / np.sqrt(rows)
 
 
 def study(size, seed=0, weights=WEIGHTS, intercept=-0.5):
@@ -67,6 +75,53 @@ def test_a_shifted_reference_is_adjusted(design):
     assert np.sum(high - low) > 1.1 * np.sum(np.diff(ends, axis=0))
 
 
+def expected_counts(risks, reference, rows, mix=None):
+    """Tables without sampling error. ``mix`` is the share of cases, if a design sets it."""
+    shares = np.column_stack([1 - risks, risks]) / len(risks)
+    shares *= 1 if mix is None else [1 - mix, mix] / shares.sum(axis=0)
+    cells = [np.eye(len(EDGES) + 1)[np.digitize(column, EDGES)] for column in RIGHT.T]
+    tables = [CountTable((c,), [EDGES], np.rint(rows * cells[c].T @ shares)) for c in range(3)]
+    return CountsOracle(tables, reference=reference, shared_rows=np.full((3, 3), rows - 16))
+
+
+@pytest.mark.parametrize("slopes", [(0.8, 0, 0), (-0.8, 0, 0), (0.5, 0, 0.5)])
+def test_a_reference_selected_on_risk_factors_is_reweighted_and_not_refused(slopes):
+    weights = np.array([1.0, 0.1, 0.5])
+    risks, reference = expit(RIGHT @ weights - 1), Empirical(RIGHT, expit(RIGHT @ slopes))
+    fit = LikelihoodLearner().learn(expected_counts(risks, reference, 20_000))
+    assert np.array_equal(fit.balance.inputs.points, RIGHT), "no value was moved"
+    assert fit.prevalence == pytest.approx(risks.mean(), abs=0.003)
+    _, low, high = estimates(fit)
+    assert ((low < weights) & (weights < high)).all()
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [RIGHT, SHIFTED, Empirical(RIGHT, expit(0.6 * RIGHT[:, 1]))],
+    ids=["right", "displaced", "selected"],
+)
+def test_oversampled_cases_are_refused_even_if_the_reference_is_off_too(reference):
+    risks = expit(RIGHT @ [1.2, -0.9, 0.9] - 5)
+    with pytest.raises(OversampledCases):
+        LikelihoodLearner().learn(expected_counts(risks, reference, 20_000, mix=0.5))
+
+
+def test_a_faults_evidence_is_its_chance_times_a_normal_density():
+    rng = np.random.default_rng(0)
+    (gap, contrast), root = rng.normal(size=(2, 5)), rng.normal(size=(5, 8))
+    faults = [Fault(0.2, rng.normal(size=(5, 2))), Fault(0.8, np.zeros((5, 1)))]
+    excesses, noise = np.array([0, 0.4]), root @ root.T
+    expected = [
+        np.log(fault.chance)
+        + multivariate_normal(gap, noise + fault.loadings @ fault.loadings.T).logpdf(
+            np.outer(excesses, contrast)
+        )
+        for fault in faults
+    ]
+    found = Departure(gap, contrast, noise, 0 * noise, faults).evidence(excesses)
+    np.testing.assert_allclose(found - 2.5 * np.log(2 * np.pi), expected)
+
+
 def test_other_units_are_still_refused():
     x, y, _ = study(5000)
     with pytest.raises(FeatureMismatch):
@@ -78,7 +133,7 @@ def test_cases_and_controls_are_mixed_at_the_prevalence():
     kept, learner = (y == 1) | (rng.random(len(y)) < 0.1), LikelihoodLearner(prevalence=y.mean())
     assert learner.learn(counted(x[kept], y[kept], RIGHT)).balance is None
     fit = learner.learn(counted(x[kept], y[kept], SHIFTED))
-    np.testing.assert_allclose(fit.balance.inputs.mean, 0, atol=0.04)
+    np.testing.assert_allclose(fit.balance.inputs.mean, 0, atol=allowed(np.sum(y[kept] == 0)))
     assert_near(fit, WEIGHTS, width=0.25)
 
 
@@ -101,12 +156,12 @@ def test_the_findings_show_the_balance_and_predictions_follow_it():
     rows = frame(x).where(~np.isnan(fragments(x, rng)))
     model = FragmentClassifier(frame(SHIFTED), bound_error=True).fit(rows, y)
     by_name = {(r.feature, r.level or r.statistic): r for r in model.findings_.balance}
-    assert by_name["a", "mean"].difference_before == pytest.approx(0.2, abs=0.04)
+    assert by_name["a", "mean"].difference_before == pytest.approx(0.2, abs=allowed(len(y) / 3))
     assert by_name["b", "SD"].before == pytest.approx(0.9, abs=0.02)
     assert by_name["c", "high"].before == pytest.approx(0.43, abs=0.02)
     assert max(abs(row.difference_after) for row in by_name.values()) < 0.01
     assert model.error_bound_ is None
-    assert model.model_.inputs.marginals[0].mean == pytest.approx(0, abs=0.04)
+    assert model.model_.inputs.marginals[0].mean == pytest.approx(0, abs=allowed(len(y) / 3))
     assert "difference after" in summary(model.findings_)
 
 

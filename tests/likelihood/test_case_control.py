@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from oracles import CountsOracle, Empirical
 from sqlearn import FeatureMismatch, LikelihoodLearner, OversampledCases
-from tests.likelihood.worlds import Disease, assert_near, count_table, estimates, logistic_labels
+from tests.likelihood.worlds import Disease, assert_near, count_table, estimates
 
 DISEASE = Disease()
 KINDS = {"banded": Disease.BANDED, "categorical": Disease.CATEGORICAL}
@@ -30,11 +30,13 @@ def test_one_way_tables_give_adjusted_odds_ratios_and_calibrated_risks(study, su
     assert [effect.baseline for effect in fit.score.effects] == [None, None, 0, 0]
     assert (fit.noise_rate, fit.prevalence) == (0, pytest.approx(Disease.PREVALENCE))
 
-    rng = np.random.default_rng(3)
-    people = DISEASE.people(400_000, rng)
-    scores, ill = fit.score.log_odds(people), logistic_labels(DISEASE.log_odds(people), rng)
-    assert expit(scores).mean() == pytest.approx(Disease.PREVALENCE, rel=0.05)
-    assert fit.auc == pytest.approx(roc_auc_score(ill, scores), abs=0.025)
+    # By the model's own risks on the survey, so that no sampling error enters.
+    scores = fit.score.log_odds(survey.points)
+    risks, labels = expit(scores), np.repeat([1, 0], len(scores))
+    assert risks @ survey.weights == pytest.approx(Disease.PREVALENCE)
+    weights = np.r_[risks, 1 - risks] * np.tile(survey.weights, 2)
+    auc = roc_auc_score(labels, np.tile(scores, 2), sample_weight=weights)
+    assert fit.auc == pytest.approx(auc, abs=1e-3)
 
 
 def test_a_two_way_table_serves_both_features(study, survey):

@@ -3,8 +3,8 @@
 The margin is split between the outcomes by a logistic curve, and each part is reweighted until it
 matches what was printed. That invents the detail of a number's bands, so such a table is declared
 `trend_only`, and a learner fits just each outcome's mean. Means are the sufficient statistics of
-logistic regression, so little is lost. Rounding, and what quartiles or a published interval know
-less than a mean would, lower the table's `efficiency`.
+a cohort's logistic regression, so little is lost. Rounding, the doubt in the invented detail, and
+what quartiles or a published interval know less than a mean would, lower the table's `efficiency`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -231,10 +231,9 @@ def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, f
     with it, in its rank. The curve is taken halfway, and the efficiency allows for either."""
     means = (printed.means - margin.centre) / margin.scale
     by_value, start, by_rank = (_with_gap(margin, means, rate, bend) for bend in (0, 1 / 2, 1))
-    expected = variances = margin.variances(start)
-    if spreads := printed.deviations is not None and bool(printed.deviations.all()):
-        assert printed.deviations is not None
-        variances = (printed.deviations / margin.scale) ** 2
+    deviations = np.zeros(2) if printed.deviations is None else printed.deviations / margin.scale
+    expected, spreads = margin.variances(start), bool(deviations.all())
+    variances = deviations**2 if spreads else expected
     standard = (margin.values - means[:, None]) / np.sqrt(variances)[:, None]
     moments = np.stack([standard, standard**2 - 1], axis=-1)
     if spreads:

@@ -2,8 +2,9 @@
 
 The two can come apart in two ways. If other people were selected, new weights repair the reference,
 and its correlations change with them. If the same kind of people measure otherwise, moving its
-values repairs it, and correlations stay. Both repairs are fitted. The likelier gives the estimates,
-and intervals span those of both, unless the label rates refute just one.
+values repairs it, and correlations stay. Each repair is fitted. The one that the margins favour
+gives the estimates, unless another fits the label rates far better. Intervals span those of all
+that the label rates do not refute.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -82,11 +83,13 @@ class Imbalance:
                 break
         if not fits:
             raise refusals[0]
-        if len(fits) > 1 and _fits_better(fits[1][0], fits[0][0]):
-            fits.reverse()
-        (fit, inputs), other = fits[0], fits[-1][0]
-        if other is not fit and not (other.goodness.poor and fit.goodness.p_value > _PASSING):
-            fit = _spanning(fit, other)
+        fit, inputs = fits[0]
+        for other, its_inputs in fits[1:]:
+            if _fits_better(other, fit):
+                fit, inputs = other, its_inputs
+        for other, _ in fits:
+            if not (other.goodness.poor and fit.goodness.p_value > _PASSING):
+                fit = _spanning(fit, other)
         before, after = self.inputs.nodes(), inputs.nodes()
         lines = tuple(line for each in self.compared for line in _lines(each.margin, before, after))
         return attrs.evolve(fit, balance=Balance(self.differing, lines, inputs))
@@ -107,6 +110,12 @@ class Imbalance:
             yield reweighted(moved(reweighted(nodes, levels), numbers), margins)
             if plausible and not likelier:
                 yield selected
+        if plausible and likelier and len(selecting) != 1:
+            # Margins cannot say whether features select one by one, as so far, or by a joint score.
+            # A logistic chance of such a score adds about half the square of the log weights.
+            logs = np.log(selected.weights / nodes.weights)
+            joint = nodes.weights * np.exp(np.minimum((logs - nodes.weights @ logs) ** 2 / 2, 1))
+            yield reweighted(Nodes(nodes.points, joint / joint.sum()), margins, selecting)
 
 
 def _size(nodes: Nodes) -> float:

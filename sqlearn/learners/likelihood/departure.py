@@ -17,7 +17,7 @@ from oracles.arrays import Floats
 from oracles.distributions import Nodes
 from oracles.interface import Partition
 from sqlearn.cells.bases import LevelBasis, LinearBasis
-from sqlearn.cells.calibrating import Margin
+from sqlearn.cells.calibrating import Margin, reweighted
 from sqlearn.cells.one_way import one_way
 from sqlearn.cells.ranks import normal_scores
 from sqlearn.cells.thinning import SAMPLE_ROWS, few_nodes
@@ -29,17 +29,19 @@ _OVERSAMPLINGS = np.linspace(PLAIN_OVERSAMPLING, 6, 200)
 _HARMLESS = 1.5
 """The cost of a needless refusal, in log loss, over the prior odds of undeclared oversampling: 0.15
 over 1 to 10. Chosen in simulations and on real tables."""
-_RARE, _BALANCED, _UNDESIGNED = 0.3, 0.6, 0.1
+_RARE, _BALANCED, _UNDESIGNED = 0.3, 0.6, 0.03
 """A design oversamples a rare label until it is at most about as common as the other. Oversampling
 from above the first share, or to above the second, has the third as its relative chance."""
 
 _MOST_FEATURES = 16
 _NARROW_SELECTION, _BROAD_SELECTION = 0.4, 0.15
 """The prior SD of the log chance of selection, for one SD of one of a few features, or of each."""
-_SELECTION_SHAPE, _STRAYS = np.array([1, 0.4, 0.2]), np.array([0.4, 0.4, 0.3, 0.2])
-"""For a number's moments in turn: how much they select, and how far they stray when displaced."""
-_LEVEL_SHAPE = 0.7
-"""Both of those, for a level."""
+_BENDS = (0.1, 0.4)
+"""How far the chance of selection may bend, against its slope: a little, or as at a cut-off."""
+_STRAYS, _LEVEL_SHAPE = np.array([0.4, 0.4, 0.3, 0.2]), 0.7
+"""Against a shift: how far a number's moments stray by themselves, and any change in a level."""
+_EFFECT = 0.5
+"""The prior SD of a moment's weight in the log odds."""
 _SHIFT = 0.2
 """A typical displacement, in SDs. Spreads change by half as much."""
 _SLACK = 0.05
@@ -94,14 +96,14 @@ def looks_oversampled(population: Population, rate: float, implied: float) -> bo
     every risk would be wrong, while a needless refusal costs a second run. So each amount of
     oversampling counts by the log loss that ignoring it would add.
     """
-    # The study is less sure of its margins at a mix of the labels that is not its own.
-    inflation = implied**2 / rate + (1 - implied) ** 2 / (1 - rate)
-    departure = Departure.of(population, compare(population, rate), inflation)
+    departure = Departure.of(population, compare(population, rate))
     rates = expit(logit(rate) + np.r_[-_OVERSAMPLINGS, _OVERSAMPLINGS])
     before, after = (np.where(rates < rate, share, 1 - share) for share in (rates, rate))
     prior = np.where((before < _RARE) & (after < _BALANCED), 1, _UNDESIGNED)
     harms = rel_entr(rates, rate) + rel_entr(1 - rates, 1 - rate)
-    cohort, *oversampled = logsumexp(departure.evidence(np.r_[0, rate - rates]), axis=0)
+    cohort = logsumexp(departure.evidence(np.zeros(1)))
+    noise = departure.noise + (rate - implied) ** 2 * departure.contrast_noise
+    oversampled = attrs.evolve(departure, noise=noise).evidence(rate - rates)
     harm = logsumexp(oversampled, b=prior * harms / len(_OVERSAMPLINGS))
     return bool(harm - cohort > np.log(_HARMLESS))
 
@@ -111,6 +113,7 @@ class Fault:
     """Something that may be wrong with a reference."""
 
     chance: float
+    """Relative to that of a reference that is right."""
     loadings: Floats
     """It leaves a gap of these columns times standard normal sizes."""
     selecting: tuple[int, ...] | None = None
@@ -125,42 +128,51 @@ class Departure:
     contrast: Floats
     noise: Floats
     """The covariance of ``gap`` when nothing is wrong."""
+    contrast_noise: Floats
     faults: list[Fault]
+    """The first is that nothing is wrong."""
 
     @classmethod
-    def of(
-        cls, population: Population, compared: Sequence[Comparison], inflation: float = 1.0
-    ) -> "Departure":
-        """``inflation`` multiplies the variance of the study's moments."""
+    def of(cls, population: Population, compared: Sequence[Comparison]) -> "Departure":
         compared = sorted(compared, key=lambda each: each.gap @ each.gap)[-_MOST_FEATURES:]
         margins, few = [each.margin for each in compared], few_nodes(population.nodes, SAMPLE_ROWS)
         columns = np.hstack([margin.moments_at(few.points) for margin in margins])
-        weighted = (columns - few.weights @ columns).T * few.weights
+        # Covariances halfway between the reference and the study predict a large gap far better.
+        halfway = np.sqrt(few.weights * reweighted(few, margins).weights)
+        halfway /= halfway.sum()
+        weighted = (columns - halfway @ columns).T * halfway
         covariance, gap = weighted @ columns, np.concatenate([each.gap for each in compared])
         # The study's moments are correlated as the reference's are, where they share rows.
         parts = np.sqrt([each.table_rows / each.table_rows.sum() for each in compared])
         owners = np.repeat(np.arange(len(margins)), [m.moments.shape[1] for m in margins])
         shared = np.minimum(parts @ population.tables.overlap @ parts.T, 1)[np.ix_(owners, owners)]
-        variances = np.array([inflation / margin.rows for margin in margins])[owners]
+        variances = np.array([1 / margin.rows for margin in margins])[owners]
         scales = np.sqrt(variances / np.maximum(np.diag(covariance), 1e-12))
-        noise = covariance * (shared * np.outer(scales, scales) + 1 / population.reference_rows)
-        noise += np.diag(0.1 * variances + _SLACK**2 * gap @ gap / len(margins))
-        contrast = np.concatenate([each.contrast @ each.margin.moments for each in compared])
-        return cls(gap, contrast, noise, list(_faults(few, margins, weighted)))
+        drawn = covariance * shared * np.outer(scales, scales) + np.diag(0.1 * variances)
+        noise = drawn + covariance / population.reference_rows
+        noise += _SLACK**2 * gap @ gap / len(margins) * np.eye(len(gap))
+        # The contrast is a covariance with the risk, so correlated features smooth its noise.
+        rate = population.tables.pooled_rate
+        prior = _EFFECT**2 * (covariance @ covariance + 0.02 * np.eye(len(gap)))
+        smoother = prior @ np.linalg.pinv(prior + drawn / (rate * (1 - rate)), hermitian=True)
+        contrast = smoother @ np.concatenate([c.contrast @ c.margin.moments for c in compared])
+        faults = list(_faults(few, margins, weighted))
+        return cls(gap, contrast, noise, prior - smoother @ prior, faults)
 
     def selection(self) -> tuple[tuple[int, ...], bool]:
         """The features by which the reference was most likely selected, and whether selection is
-        likelier than not. An empty tuple stands for all."""
-        evidence = self.evidence(np.zeros(1))[:, 0]
-        selected = np.array([fault.selecting is not None for fault in self.faults])
-        best = self.faults[np.where(selected, evidence, -np.inf).argmax()]
+        the likelier kind of fault. An empty tuple stands for all."""
+        faults, evidence = self.faults[1:], self.evidence(np.zeros(1))[1:, 0]
+        selected = np.array([fault.selecting is not None for fault in faults])
+        best = faults[np.where(selected, evidence, -np.inf).argmax()]
         return best.selecting or (), bool(softmax(evidence)[selected].sum() > 1 / 2)
 
     def evidence(self, excesses: Floats) -> Floats:
         """As ``[fault, excess]``, the log of the fault's chance times its likelihood, if the
         study's share of positives exceeds the reference's by so much."""
         variances, axes = np.linalg.eigh(self.noise)
-        standard = (axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))).T
+        scales = np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))
+        standard = (axes / scales).T
         both, found = standard @ np.column_stack([self.gap, self.contrast]), []
         for fault in self.faults:
             loadings = standard @ fault.loadings
@@ -169,27 +181,29 @@ class Departure:
             (gap, across), (_, contrast) = both.T @ both - explained.T @ explained
             misfit = gap - 2 * excesses * across + excesses**2 * contrast
             found.append(np.log(fault.chance) - np.log(np.diag(factor)).sum() - misfit / 2)
-        return np.array(found)
+        return np.asarray(found - np.log(scales).sum())
 
 
 def _faults(nodes: Nodes, margins: Sequence[Margin], weighted: Floats) -> Iterator[Fault]:
     """``weighted`` takes a function of the nodes to its covariance with each moment."""
     from scipy.linalg import block_diag
 
-    selections = {m.coordinate: weighted @ _selectors(nodes, m) for m in margins}
-    for count, chance in ((1, 0.2), (2, 0.15)):
-        subsets = list(itertools.combinations(selections, count))
+    yield Fault(1.0, np.zeros((len(weighted), 0)))
+    slopes, bends = zip(
+        *([weighted @ f for f in _selectors(nodes, m)] for m in margins), strict=True
+    )
+    for (count, chance), bend in itertools.product(((1, 0.1), (2, 0.075)), _BENDS):
+        subsets = list(itertools.combinations(range(len(margins)), count))
         for subset in subsets:
-            loadings = _NARROW_SELECTION * np.hstack([selections[c] for c in subset])
-            yield Fault(chance / len(subsets), loadings, subset)
-    # Selection on many features moves their means, and hardly their spreads.
-    means = [selections[m.coordinate][:, : 1 if m.is_smooth else None] for m in margins]
-    yield Fault(0.1, broad := _BROAD_SELECTION * np.hstack(means), ())
+            loadings = np.hstack([np.c_[slopes[i], bend * bends[i]] for i in subset])
+            selecting = tuple(margins[i].coordinate for i in subset)
+            yield Fault(chance / len(subsets), _NARROW_SELECTION * loadings, selecting)
+    yield Fault(0.1, broad := _BROAD_SELECTION * np.hstack(slopes), ())
 
     shifts = [_shifts(nodes, margin) for margin in margins]
     strays = [_STRAYS if m.is_smooth else [_LEVEL_SHAPE] * len(m.shares) for m in margins]
     apart = _SHIFT * np.hstack([block_diag(*shifts), np.diag(np.concatenate(strays))])
-    for chance, size in ((0.27, 0), (0.08, 0.25), (0.1, 1), (0.02, 2.5)):
+    for chance, size in ((0.08, 0.25), (0.1, 1), (0.02, 2.5)):
         yield Fault(chance, size * apart)
     yield Fault(0.03, np.hstack([_SHIFT * np.vstack(shifts), 0.15 * apart]))  # All drift alike.
     yield Fault(0.05, np.hstack([broad, 0.5 * apart]))
@@ -209,10 +223,11 @@ def _shifts(nodes: Nodes, margin: Margin) -> Floats:
     return np.asarray((above - below) / (2 * _SHIFT))
 
 
-def _selectors(nodes: Nodes, margin: Margin) -> Floats:
-    """The functions of a feature by which people may be selected, each at its relative size."""
+def _selectors(nodes: Nodes, margin: Margin) -> tuple[Floats, Floats]:
+    """The functions of a feature by which people may be selected: straight ones, and bends."""
+    moments = margin.moments_at(nodes.points)
     if not margin.is_smooth:
-        return _LEVEL_SHAPE * margin.moments_at(nodes.points)
+        return _LEVEL_SHAPE * moments, moments[:, :0]
     ties = np.unique(nodes.points[:, margin.coordinate], return_inverse=True)[1]
     z = normal_scores(np.bincount(ties, nodes.weights).astype(np.float64), 0.005)[ties]
-    return np.asarray(np.c_[z, z**2 / 2**0.5, (z**3 - 3 * z) / 6**0.5] * _SELECTION_SHAPE)
+    return z[:, None], np.c_[z**2, z - moments[:, 0], moments[:, 1:]] / 2
