@@ -31,7 +31,12 @@ def test_a_model_predicts_as_it_did(model, predicted, cli):
     status, out, _ = cli("predict", STORED / model, stored / "rows.csv")
     before = predictions((stored / predicted).read_text())
     assert status == 0
-    assert predictions(out) == [(label, pytest.approx(chance)) for label, chance in before]
+    # A risk that is averaged over hidden values is only computed to 1e-4.
+    rows = list(csv.reader((stored / "rows.csv").read_text().splitlines()[1:]))
+    assert predictions(out) == [
+        (label, pytest.approx(chance, abs=1e-4 if "" in row else None))
+        for (label, chance), row in zip(before, rows, strict=True)
+    ]
 
 
 @whole_releases

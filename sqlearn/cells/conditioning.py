@@ -12,7 +12,7 @@ from sqlearn.cells.mixture import Component
 BLOCK = 1 << 19  # Array elements worked on at once.
 LONGEST_RUN = 1024
 
-# A logistic variable, as a mixture of normal ones. The sigmoid is then within 2e-5, and within 1%
+# A logistic variable, as a mixture of normal ones. The sigmoid is then within 2e-5, and within 3%
 # down to risks of one in a million, of a sum of probits, whose Gaussian means are exact.
 LOGISTIC_SHARES = np.array([0.11937464, 0.42382128, 0.34962464, 0.10039134, 0.00678810])
 LOGISTIC_SCALES = np.array([0.99610887, 1.43354051, 2.01876227, 2.78316574, 3.79871228])

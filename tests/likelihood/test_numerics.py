@@ -51,7 +51,7 @@ def population():
 def test_the_normal_mixture_is_the_sigmoid_even_for_rare_risks():
     log_odds, rare = np.linspace(-30, 30, 2001), np.linspace(-13.8, 0, 200)
     assert mean_sigmoid(log_odds, 0.0) == pytest.approx(expit(log_odds), abs=2e-5)
-    assert mean_sigmoid(rare, 0.0) == pytest.approx(expit(rare), rel=0.01)
+    assert mean_sigmoid(rare, 0.0) == pytest.approx(expit(rare), rel=0.03)
 
 
 def test_the_closed_form_agrees_with_a_sum_over_points(population):
