@@ -16,7 +16,7 @@ from sqlearn import FragmentClassifier
 REAL = ("occupancy", "htru2", "shuttle", "dry_bean", "magic", "rice", "banknote", "heart_gaps")
 HEART_CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "thal"]
 STYLES = ("means", "means alone", "medians", "odds ratios")
-SEED, SPLITS, STUDIES = 2028, 5, 150
+SEED, SPLITS, STUDIES = 2028, 5, 200
 
 
 def printed(value, spread):
@@ -149,13 +149,15 @@ def simulated(options):
                 ends = np.array(
                     [(t.weight.low, t.weight.high) for t in terms if t.status == "fitted"]
                 )
-                covered = np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1]))
+                covered = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
                 auc = roc_auc_score(held_y, model.decision_function(held)) if study < 20 else np.nan
-                results.append((covered, np.mean(np.ptp(ends, axis=1) / np.abs(truth)), auc))
-        _, width, auc = np.nanmean(found["counts"], axis=0)
+                width = np.mean(np.ptp(ends, axis=1) / np.abs(truth))
+                results.append((covered.mean(), width, auc, covered[2]))
+        _, width, auc, _ = np.nanmean(found["counts"], axis=0)
         for style, results in found.items():
             own = np.nanmean(results, axis=0)
             report(f"{title}, {style}: coverage", own[0], at_least=0.92, at_most=0.98)
+            report("  of the skewed feature", own[3], at_least=0.9)
             if style != "counts":
                 report("  width over that from full counts", own[1] / width)
                 report("  AUC lost", auc - own[2], at_most=0.01)
