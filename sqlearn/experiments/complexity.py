@@ -24,10 +24,16 @@ from sqlearn.experiments.building import (
 )
 from sqlearn.experiments.learning import LearnExperiment
 from sqlearn.experiments.names import suggestion
-from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS, check_search
+from sqlearn.experiments.need import (
+    DEFAULT_DELTA,
+    DEFAULT_MOST,
+    DEFAULT_RUNS,
+    Cost,
+    check_search,
+    learner_cost,
+)
 from sqlearn.experiments.rows import Row
 from sqlearn.experiments.scaling import against_formula, exponents
-from sqlearn.experiments.search import Cost, learner_cost
 from sqlearn.experiments.sweep import Task, Work, as_seed, sweep
 from sqlearn.experiments.trial import Trial
 from sqlearn.experiments.worlds import Split, build_learner, build_oracle, build_world

@@ -1,4 +1,4 @@
-"""The search for the budget at which something starts to succeed."""
+"""The search for the budget at which something, such as a learner's trial, starts to succeed."""
 
 import itertools
 import math
@@ -7,13 +7,17 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from oracles import Ledger, Oracle
 from oracles.arrays import Floats, Seed, probability, whole_number
 from oracles.backends.sampling import MAX_SAMPLES
+from sqlearn.experiments.rows import Row
+from sqlearn.experiments.trial import Failure, Trial, attempt
 
 DEFAULT_DELTA = 0.1
 DEFAULT_RUNS = 100
 DEFAULT_MOST = 10**15
 MAX_RUNS = 10**5
+_AMPLE = 10**5  # A crash with this many examples is not for want of them.
 _CLIMB = 8  # No budget exceeds the largest tried by more, since large ones can be slow.
 # Runs below the estimate show how steep the curve is, and those above whether it levels off.
 _PROBES = (1, 0.4, 1, 6)
@@ -121,3 +125,63 @@ class _Curves:
         place = np.searchsorted(below, share * self._weights.sum())
         need = math.exp(self._places[place]) if place < len(below) else math.inf
         return math.ceil(need) if need <= self._most else math.inf
+
+
+@attrs.frozen
+class Cost:
+    need: SampleNeed
+    ledger: Ledger | None
+    """Of the successful run nearest to the need; None if the need is out of reach."""
+    failure: Failure | None
+    """Of the last run, if it raised."""
+    crashes: int
+    ever_succeeded: bool
+
+    def check(self) -> None:
+        """Raise the learner's own error, if no budget overcame it."""
+        if self.failure and not self.ever_succeeded and self.failure.cause != "oracle refused":
+            raise self.failure.error
+
+    def columns(self) -> Row:
+        self.check()
+        row: Row = {"need": self.need.samples, "need_low": self.need.low}
+        row |= {"need_high": self.need.high, "reached": self.ledger is not None}
+        if self.ledger is not None:
+            names = "queries", "rounds", "smallest_tolerance"
+            row |= {name: getattr(self.ledger, name) for name in names}
+        elif self.failure:
+            row["refusal"] = str(self.failure.error)
+        return row | ({"crashes": self.crashes} if self.crashes else {})
+
+
+def learner_cost(
+    trial_at: Callable[[int], Trial[Oracle]],
+    epsilon: float,
+    *,
+    delta: float,
+    runs: int,
+    most: int,
+    rng: np.random.Generator,
+) -> Cost:
+    """A run that raises has missed, since a budget can be too small to learn from at all."""
+    ledgers, crashes, last = dict[int, Ledger](), list[int](), list[Failure]()
+
+    def succeeds(samples: int, rng: np.random.Generator) -> bool:
+        if not ledgers and max(crashes, default=0) >= _AMPLE:
+            return False  # It is broken, and larger budgets could take hours to say so.
+        trial = trial_at(samples)
+        last.clear()
+        if isinstance(outcome := attempt(trial.run), Failure):
+            if outcome.cause == "machine":
+                raise outcome.error
+            last.append(outcome)
+            crashes.extend([samples] * (outcome.cause == "crash"))
+            return False
+        if outcome.error <= epsilon:
+            ledgers[samples] = trial.data.ledger
+        return outcome.error <= epsilon
+
+    need, ledger = samples_needed(succeeds, delta=delta, runs=runs, most=most, rng=rng), None
+    if need.reached and ledgers:
+        ledger = ledgers[min(ledgers, key=lambda samples: abs(math.log(samples / need.samples)))]
+    return Cost(need, ledger, last[0] if last else None, len(crashes), bool(ledgers))

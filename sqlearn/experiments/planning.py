@@ -13,10 +13,9 @@ from sqlearn.display import Displayed
 from sqlearn.experiments.building import Builder, as_table
 from sqlearn.experiments.complexity import NeedExperiment, build_rivals
 from sqlearn.experiments.names import suggestion
-from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS
+from sqlearn.experiments.need import DEFAULT_DELTA, DEFAULT_MOST, DEFAULT_RUNS, Cost
 from sqlearn.experiments.rows import Row
 from sqlearn.experiments.scenario import Scenario, load_scenario
-from sqlearn.experiments.search import Cost
 from sqlearn.experiments.worlds import Split
 from sqlearn.theory import cover_sample_size, kappa
 from sqlearn.theory.cramer_rao import cramer_rao_error

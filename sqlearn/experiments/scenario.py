@@ -135,40 +135,31 @@ def load_scenario(source: str | Path, *, seed: int | None = None) -> Scenario:
         for key in keys.keys() - _COMMON_KEYS:
             if close := difflib.get_close_matches(key, _COMMON_KEYS, n=1, cutoff=0.85):
                 raise ValueError(f"unknown key {key!r}. Did you mean {close[0]!r}?")
-        common = {key: keys.pop(key) for key in _COMMON_KEYS if key in keys}
-        if seed is not None:
-            common["seed"] = seed
-        return _scenario(path, text, keys, **common)
+        if (version := keys.pop("format", FORMAT)) != FORMAT:
+            raise ValueError(
+                f"format={version!r}, but this version reads {FORMAT}; upgrade sqlearn."
+            )
+        return _scenario(path, text, keys if seed is None else keys | {"seed": seed})
 
 
-def _scenario(
-    path: Path,
-    text: str,
-    settings: dict[str, Any],
-    *,
-    format: object = FORMAT,
-    description: object = "",
-    kind: object = "learn",
-    seed: object = 0,
-    trials: object = 1,
-    grid: object = None,
-    expect: object = (),
-) -> Scenario:
-    if format != FORMAT:
-        raise ValueError(f"format={format!r}, but this version reads {FORMAT}; upgrade sqlearn.")
-    if str(kind) not in _KINDS:
-        raise ValueError(f"kind={kind!r} is unknown. {suggestion(str(kind), _KINDS)}")
-    if not isinstance(expect, list | tuple):
+def _scenario(path: Path, text: str, keys: dict[str, Any]) -> Scenario:
+    settings = {key: value for key, value in keys.items() if key not in _COMMON_KEYS}
+    if (kind := str(keys.get("kind", "learn"))) not in _KINDS:
+        raise ValueError(f"kind={kind!r} is unknown. {suggestion(kind, _KINDS)}")
+    if not isinstance(expect := keys.get("expect", []), list):
         raise ValueError("write each expectation under [[expect]], with double brackets.")
-    repeats, axes = whole_number(trials, "trials"), _axes({} if grid is None else grid, settings)
-    check_size(repeats * math.prod(map(len, axes.values())))
+    trials, grid = (
+        whole_number(keys.get("trials", 1), "trials"),
+        _axes(keys.get("grid", {}), settings),
+    )
+    check_size(trials * math.prod(map(len, grid.values())))
     return Scenario(
         path=path,
-        description=str(description),
-        kind=str(kind),
-        seed=whole_number(seed, "seed", least=0),
-        trials=repeats,
-        grid=axes,
+        description=str(keys.get("description", "")),
+        kind=kind,
+        seed=whole_number(keys.get("seed", 0), "seed", least=0),
+        trials=trials,
+        grid=grid,
         expectations=tuple(call(Expectation, e, f"expect[{i}]") for i, e in enumerate(expect)),
         settings=settings,
         text=text,

@@ -1,5 +1,6 @@
 """Is a claimed inequality true?"""
 
+import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -76,26 +77,19 @@ def check_bound(
     is_random = "rng" in takes
     asked_runs = None if runs is None else whole_number(runs, "runs")
 
-    def prepared(case: Case, rng: np.random.Generator) -> tuple[Callable[[], object], float, int]:
-        """A run of the case, the chance that it may miss, and the fewest runs to make."""
-        chance = case.get("delta", delta)
-        values = case | {"rng": rng, "delta": chance}
-        given = {name: values[name] for name in names}
-        allowed = 0.0 if chance is None else probability(chance, "delta")
+    def judge(case: Case, rng: np.random.Generator, level: float, again: bool = False) -> Outcome:
+        values = {"delta": delta} | case | {"rng": rng}
+        run = functools.partial(claim, **{name: values[name] for name in names})
+        if means:
+            test = means.decide if again else means.look
+            return test(lambda: _draw(run()), level, asked_runs or USUAL_RUNS)
+        allowed = 0.0 if values["delta"] is None else probability(values["delta"], "delta")
         least = (asked_runs or _usual_runs(allowed)) if is_random else 1
-        return lambda: claim(**given), allowed, (asked_runs or USUAL_RUNS) if means else least
-
-    def judge(case: Case, rng: np.random.Generator, level: float) -> Outcome:
-        run, allowed, least = prepared(case, rng)
-        if means:
-            return means.look(lambda: _draw(run()), level, least)
+        if again:
+            return decide(
+                lambda: _compare(run()), allowed, level, math.ceil(least * _RETEST_FACTOR)
+            )
         return repeat(lambda: _compare(run()), allowed, level, range(least, least * _PERSISTENCE))
-
-    def retest(case: Case, rng: np.random.Generator, level: float) -> Outcome:
-        run, allowed, least = prepared(case, rng)
-        if means:
-            return means.decide(lambda: _draw(run()), level, least)
-        return decide(lambda: _compare(run()), allowed, level, math.ceil(least * _RETEST_FACTOR))
 
     drawn = {
         n: s if isinstance(s, st.SearchStrategy) else st.just(s) for n, s in strategies.items()
@@ -109,7 +103,7 @@ def check_bound(
         rng=rng,
         shrink_runs=_SHRINK_RUNS if is_random else 300,
         climb=True,
-        retest=retest if is_random else None,
+        retest=functools.partial(judge, again=True) if is_random else None,
     )
     return attrs.evolve(summary, of_mean=means is not None)
 

@@ -32,16 +32,16 @@ def twin_squares() -> Rivals:
         return Mixture([Box(np.array(corner), np.add(corner, 1)) for corner in corners])
 
     return (
-        World(squares((0, 0), (4, 2), (1, 2), (5, 4)), _above([0.5, -1], -1)),
-        World(squares((0, 2), (4, 0), (1, 4), (5, 2)), _above([-0.5, -1], -4)),
+        World(squares((0, 0), (4, 2), (1, 2), (5, 4)), Halfspace([0.5, -1], -1)),
+        World(squares((0, 2), (4, 0), (1, 4), (5, 2)), Halfspace([-0.5, -1], -4)),
     )
 
 
 def twin_atoms() -> Rivals:
     """Fact 1, corrected: one law of fragments, and opposite labels for the origin."""
     return (
-        World(_atoms([[0, 0], [1, 1], [0, -1], [-1, 0]]), _above([1, 1], -0.5)),
-        World(_atoms([[0, 1], [1, 0], [0, 0], [-1, -1]]), _above([1, 1], 0.5)),
+        World(_atoms([[0, 0], [1, 1], [0, -1], [-1, 0]]), Halfspace([1, 1], -0.5)),
+        World(_atoms([[0, 1], [1, 0], [0, 0], [-1, -1]]), Halfspace([1, 1], 0.5)),
     )
 
 
@@ -61,8 +61,8 @@ def twin_boolean_layers(dimension: int = 4) -> Rivals:
 def twin_boolean_corners() -> Rivals:
     """Fact 21 in three dimensions: one law of fragments, and opposite labels for 000 and 010."""
     return (
-        World(_atoms([[0, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]]), _above([1, -1, -1], -0.5)),
-        World(_atoms([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 1, 1]]), _above([1, 1, -1], 0.5)),
+        World(_atoms([[0, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]]), Halfspace([1, -1, -1], -0.5)),
+        World(_atoms([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 1, 1]]), Halfspace([1, 1, -1], 0.5)),
     )
 
 
@@ -90,7 +90,7 @@ def parallel_segments(xi: float) -> Rivals:
     if probability(xi, "xi") > 0.5:
         raise ValueError(f"xi={xi!r} must be at most 0.5, where every fragment tells already.")
     inputs = Mixture([_segment([xi, 0], [1, 1 - xi]), _segment([0, xi], [1 - xi, 1])])
-    return _rivals(inputs, _above([1, -1]), _above([-1, 1]))
+    return _rivals(inputs, Halfspace([1, -1]), Halfspace([-1, 1]))
 
 
 def four_tubes(epsilon: float) -> Rivals:
@@ -113,8 +113,8 @@ def nested_segments(growth: Growth, level: int, depth: int | None = None) -> Riv
     for j, size in enumerate(_sizes(growth, 1, len(masses), MAX_NESTED_GROWTH)):
         offset = np.array([2 * j + 3, -2 * j - 1, -2]) / ((4 * j + 6) * size)
         segments += [Segment(offset, offset + 1), Segment(-offset, 1 - offset)]
-    rival = _above([level - 1, level + 2, -2 * level - 1])
-    return _rivals(_in_pairs(segments, masses), _above([1, 1, -2]), rival)
+    rival = Halfspace([level - 1, level + 2, -2 * level - 1])
+    return _rivals(_in_pairs(segments, masses), Halfspace([1, 1, -2]), rival)
 
 
 def nested_segments_variation(growth: Growth, level: int, depth: int | None = None) -> Fraction:
@@ -137,8 +137,8 @@ def widening_blocks(growth: Growth, level: int, depth: int | None = None) -> Riv
     length = lengths[level]
     return _rivals(
         _in_pairs(segments, masses),
-        _above([length + 1, -length], ends[level]),
-        _above([1 - length, length], ends[level + 1]),
+        Halfspace([length + 1, -length], ends[level]),
+        Halfspace([1 - length, length], ends[level + 1]),
     )
 
 
@@ -146,10 +146,6 @@ def widening_blocks_variation(growth: Growth, level: int, depth: int | None = No
     """The exact total variation between those rivals, also where doubles cannot hold them."""
     level, masses = _levels(level, depth)
     return masses[level] / (2 * _size(growth, 2 ** (level + 2)))
-
-
-def _above(weights: Sequence[float], threshold: float = 0.0) -> Halfspace:
-    return Halfspace(np.array(weights), threshold)
 
 
 def _segment(start: Sequence[float], end: Sequence[float]) -> Segment:

@@ -24,7 +24,7 @@ from oracles import (
     correlational,
 )
 from sqlearn import DecisionListLearner, Fit, GradientLearner, against_adversary, theory
-from sqlearn.experiments.measures.lower_bounds import TryEach
+from sqlearn.experiments.measures.limits import TryEach
 from sqlearn.testing import check_oracle
 
 CUBE, PARITIES = BooleanCube(6), theory.parities(6)

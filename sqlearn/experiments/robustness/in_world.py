@@ -10,12 +10,12 @@ from oracles import Clean, Concept, Halfspace, NoiseModel, NoisyOracle, Oracle, 
 from oracles.arrays import Floats, Ints, Seed, whole_number
 from oracles.backends.sampling import MAX_SAMPLES
 from oracles.interface import Bound
+from sqlearn.experiments.need import learner_cost
 from sqlearn.experiments.robustness import backend
 from sqlearn.experiments.robustness.goals import Goal
 from sqlearn.experiments.robustness.noises import disclosed
 from sqlearn.experiments.robustness.subjects import Subject, as_concept
 from sqlearn.experiments.rows import Row
-from sqlearn.experiments.search import learner_cost
 from sqlearn.experiments.trial import ScoredFit, Trial
 from sqlearn.learners.fit import Fit, Learner
 from sqlearn.learners.wrapper import declared_visibility
