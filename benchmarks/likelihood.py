@@ -119,6 +119,9 @@ def compare_on(tables, seeds, at_most):
         report(f"{flips:.0%} flips: the best peer for each table", np.mean(hindsight))
         ratio = best.pop("ours") / min(best.values())
         report(f"{flips:.0%} flips: ours over the best peer", ratio, at_most=at_most)
+        own = np.array(pooled.pop(("ours", "likelihood")))
+        gaps = own - min(pooled.values(), key=np.mean)
+        report(f"{flips:.0%} flips: standard error of the gap", gaps.std() / len(gaps) ** 0.5)
 
 
 def real_tables(options):
@@ -136,7 +139,8 @@ def bundled_tables(_options):
         "diabetes": (diabetes.data, (diabetes.target > np.median(diabetes.target)).astype(int)),
         "wine": (wine.data, (wine.target == 0).astype(int)),
     }
-    compare_on(tables, range(100, 108), at_most=None)
+    # A test set has as few as 36 rows, so it takes many splits to see a gap of one point.
+    compare_on(tables, range(100, 180), at_most=1)
 
 
 def coverage(_options):

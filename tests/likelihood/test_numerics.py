@@ -204,5 +204,5 @@ def test_the_ridge_favours_what_features_share_only_if_the_counts_do():
         shape = likely_shape(space, jacobian, jacobian[:, :8] @ slopes, np.zeros(10))
         return contrast @ shape @ contrast / (shared @ shape @ shared)
 
-    assert preference(0.3 * shared) > 5
+    assert preference(0.3 * shared) > 10
     assert preference(1.5 * contrast) < 1

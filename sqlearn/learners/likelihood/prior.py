@@ -14,9 +14,9 @@ from sqlearn.learners.likelihood.parameters import Space
 
 FAINT_RIDGE = 1e-3
 """Keeps the intercept and the rate finite when the counts say nothing of them."""
-_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 6, 0.6
-_POWERS = np.linspace(-1, 1.5, 6)
-_VARIANCE_FLOORS = (0.1, 2.0)
+_IMAGINED_WEIGHTS, _TYPICAL_SQUARE = 6, 0.5
+_POWERS = np.linspace(-1, 2, 7)
+_VARIANCE_FLOORS = (0.1, 1.0)
 """Added to each principal component's variance, under a negative power and under a positive one.
 So favouring the main components leaves the minor ones alike, and rules out no direction."""
 _RELATIVE_RIDGES = np.logspace(-3, 1.5, 37)
