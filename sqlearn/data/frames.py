@@ -16,6 +16,8 @@ Selection: TypeAlias = str | int | Iterable[str | int] | None
 
 def _native_columns(table: Any) -> Mapping[Any, Any] | None:
     """The columns of a frame or a mapping, and None for anything else."""
+    if isinstance(table, np.ndarray):  # Narwhals takes longer to say so than a small prediction.
+        return None
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError as error:

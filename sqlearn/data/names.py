@@ -107,6 +107,8 @@ def match_columns(
 ) -> list[int]:
     """The position of each wanted name. An exact match beats one that ignores case and spaces."""
     names = [str(name) for name in available]
+    if list(wanted) == names and len(set(names)) == len(names):
+        return list(range(len(names)))
     similar: dict[str, list[int]] = {}
     for position, name in enumerate(names):
         similar.setdefault(name_key(name), []).append(position)

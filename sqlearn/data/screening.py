@@ -8,7 +8,7 @@ import numpy as np
 
 from oracles.arrays import Floats
 from sqlearn.data.codes import ends_of, likely_codes, usual_span
-from sqlearn.data.features import Feature
+from sqlearn.data.features import LARGEST_VALUE, Feature
 from sqlearn.data.names import code_values, listed, number_text
 from sqlearn.data.notes import Diagnostic
 from sqlearn.data.source import Chunk
@@ -108,14 +108,15 @@ class FarValues:
     _examples: dict[str, Floats] = attrs.field(factory=dict)
 
     def add(self, x: Floats) -> None:
-        for feature, column, extremes in zip(self.features, x.T, _extremes(x), strict=True):
-            Feature(feature.name).code(extremes)  # Refuses infinity.
-            low, high = feature.span or (-np.inf, np.inf)
-            if (extremes[0] < low or extremes[1] > high) and (far := feature.is_far(column)).any():
-                name = feature.name
+        spans = [feature.span or (-np.inf, np.inf) for feature in self.features]
+        extremes, (lows, highs) = _extremes(x), np.clip(spans, -LARGEST_VALUE, LARGEST_VALUE).T
+        for i in np.flatnonzero((extremes[:, 0] < lows) | (extremes[:, 1] > highs)):
+            name, column = self.features[i].name, x[:, i]
+            Feature(name).code(extremes[i])  # Refuses infinity.
+            if (far := self.features[i].is_far(column)).any():
                 self._rows[name] = self._rows.get(name, 0) + int(far.sum())
                 values = np.union1d(column[far], self._examples.get(name, ()))
-                farthest = np.argsort(-np.abs(values - (low + high) / 2))
+                farthest = np.argsort(-np.abs(values - (lows[i] + highs[i]) / 2))
                 self._examples[name] = values[farthest[:_MOST_NAMED]]
 
     def messages(self) -> Iterator[str]:
