@@ -78,6 +78,18 @@ class _Margin:
         sums, masses = (np.bincount(self.bands, self.weights * x) for x in (self.values, 1))
         return np.asarray(sums[self.bands] / masses[self.bands])
 
+    def curve(self, bend: float) -> Floats:
+        """A skewed feature's log odds may be straight in its value (0) or, through the features
+        that go with it, in its rank (1). No printed figure says which."""
+        return (1 - bend) * self.values + bend * normal_scores(self.weights, 1e-6)
+
+    def scores(self, counts: Floats) -> Floats:
+        """What a row of each outcome and value adds to the trend's score, which has variance 1."""
+        risks, values = counts[1] / counts.sum(axis=0), self.band_means
+        weights = counts[0] * risks + 1e-300
+        centred = values - weights @ values / weights.sum()
+        return np.asarray([-risks, 1 - risks] * centred / np.sqrt(weights @ centred**2 + 1e-300))
+
     def variances(self, parts: Floats) -> Floats:
         return np.maximum(parts @ self.values**2 - (parts @ self.values) ** 2, 1e-12)
 
@@ -227,8 +239,7 @@ def _means_differ(printed: Means, margin: _Margin, rate: float) -> bool:
 
 
 def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, float]:
-    """A skewed feature's log odds may be straight in its value or, through the features that go
-    with it, in its rank. The curve is taken halfway, and the efficiency allows for either."""
+    """The curve is taken halfway between value and rank, and the efficiency allows for either."""
     means = (printed.means - margin.centre) / margin.scale
     by_value, start, by_rank = (_with_gap(margin, means, rate, bend) for bend in (0, 1 / 2, 1))
     deviations = np.zeros(2) if printed.deviations is None else printed.deviations / margin.scale
@@ -256,10 +267,10 @@ def _from_means(printed: Means, margin: _Margin, rate: float) -> tuple[Floats, f
 
 
 def _with_gap(margin: _Margin, means: Floats, rate: float, bend: float) -> Floats:
-    """The split whose means differ as these do. Its log odds ``bend`` from value toward rank."""
+    """The split whose means differ as these do."""
     from scipy.optimize import brentq
 
-    curve = (1 - bend) * margin.values + bend * normal_scores(margin.weights, 1e-6)
+    curve = margin.curve(bend)
 
     def gap(slope: float) -> float:
         parts = _split(margin.weights, slope * curve, rate)
@@ -280,13 +291,9 @@ def _excess_variance(
     through the slopes. The residuals are what the reference must supply: it does so with sampling
     error, and under a curve that may be anywhere along the difference ``bend`` of two splits.
     """
-    counts, values = parts * rows[:, None], margin.band_means
-    risks = counts[1] / counts.sum(axis=0)
-    weights = counts[0] * risks + 1e-300
-    centred = values - weights @ values / weights.sum()
     rounded, unseen, bent = 0.0, 0.0, 0.0
-    for label, (size, part) in enumerate(zip(rows, parts, strict=True)):
-        scores, roots = centred * (label - risks), np.sqrt(part)
+    for label, scores in enumerate(margin.scores(parts * rows[:, None])):
+        size, part, roots = rows[label], parts[label], np.sqrt(parts[label])
         design = np.column_stack([moments[label], np.ones(len(part))])
         slopes = np.linalg.lstsq(design * roots[:, None], scores * roots)[0]
         residuals = scores - design @ slopes
@@ -294,7 +301,7 @@ def _excess_variance(
         unseen += size * part @ residuals**2
         bent += size * bend[label] @ residuals
     unseen *= 1 + rows.sum() / margin.rows
-    return float((rounded + unseen + bent**2 / 12) / (weights @ centred**2 + 1e-300))
+    return float(rounded + unseen + bent**2 / 12)
 
 
 def _tilted(weights: Floats, columns: Floats, ridges: ArrayLike) -> Floats:
@@ -304,13 +311,24 @@ def _tilted(weights: Floats, columns: Floats, ridges: ArrayLike) -> Floats:
 
 
 def _from_quantiles(printed: Quantiles, margin: _Margin, rate: float) -> tuple[Floats, float]:
+    """As for means, the curve may lie anywhere between value and rank."""
+    by_value, efficiency = _with_quantiles(printed, margin, rate, 0)
+    by_rank, rows = _with_quantiles(printed, margin, rate, 1)[0], printed.rows[:, None]
+    parts = (by_value + by_rank) / 2
+    bent = np.sum(rows * (by_rank - by_value) * margin.scores(rows * parts))
+    return parts, float(1 / (1 / efficiency + bent**2 / 12))
+
+
+def _with_quantiles(
+    printed: Quantiles, margin: _Margin, rate: float, bend: float
+) -> tuple[Floats, float]:
     """Least squares on the shares below each quantile, for the slope and a shift of both outcomes,
     and then a tilt to those shares. Among the values that round to a quantile, the share may lie
     anywhere.
     """
     from scipy.optimize import least_squares
 
-    scores = normal_scores(margin.weights, 1e-6)
+    scores, curve = margin.curve(1), margin.curve(bend)
     shares = np.array(printed.shares)
     below, through = (
         margin.values < ((printed.values + half - margin.centre) / margin.scale)[..., None]
@@ -321,7 +339,7 @@ def _from_quantiles(printed: Quantiles, margin: _Margin, rate: float) -> tuple[F
 
     def parts_at(parameters: Floats) -> Floats:
         slope, shift = parameters
-        return _split(margin.weights * np.exp(shift * scores), slope * margin.values, rate)
+        return _split(margin.weights * np.exp(shift * scores), slope * curve, rate)
 
     def misfit(start: Floats) -> Callable[[Floats], Floats]:
         tied = np.einsum("cqv,cv->cq", ties, parts_at(start))
