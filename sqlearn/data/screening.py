@@ -110,7 +110,7 @@ class FarValues:
     def add(self, x: Floats) -> None:
         spans = [feature.span or (-np.inf, np.inf) for feature in self.features]
         extremes, (lows, highs) = _extremes(x), np.clip(spans, -LARGEST_VALUE, LARGEST_VALUE).T
-        for i in np.flatnonzero((extremes[:, 0] < lows) | (extremes[:, 1] > highs)):
+        for i in np.flatnonzero((extremes[:, 0] < lows) | (extremes[:, 1] > highs)).tolist():
             name, column = self.features[i].name, x[:, i]
             Feature(name).code(extremes[i])  # Refuses infinity.
             if (far := self.features[i].is_far(column)).any():
