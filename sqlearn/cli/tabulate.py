@@ -47,9 +47,8 @@ def command(
     from sqlearn.data.published.counts_file import write_counts
     from sqlearn.fitting.evidence import tabulate
     from sqlearn.fitting.options import Options
-    from sqlearn.fitting.publishing import private_counts
     from sqlearn.output import printable
-    from sqlearn.reports.summary import notes
+    from sqlearn.reports.sections import notes
 
     if out.suffix.lower() in (".gz", ".parquet"):
         raise ValueError(f"--out {out}: counts are written as plain CSV. End the name in .csv.")
@@ -83,6 +82,8 @@ def command(
             "noise. Give public rows of other people."
         )
     else:
+        from sqlearn.fitting.publishing import private_counts
+
         counts = private_counts(dataset, options, (privacy, delta))
     write_counts(out, counts)
     print(f"Wrote {len(counts.tables):,} table(s) of counts to {printable(out)}.")

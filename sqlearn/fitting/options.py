@@ -9,9 +9,8 @@ from oracles.arrays import as_tuple, probability
 from sqlearn.cells.score import Kind
 from sqlearn.data.features import Feature
 from sqlearn.data.names import listed, match_columns, name_key
-from sqlearn.learners.fit import Learner
+from sqlearn.learners.fit import NOISE_KINDS, Learner
 from sqlearn.learners.likelihood import LikelihoodLearner
-from sqlearn.learners.robust import NOISE_KINDS
 
 FLIPS = ("uniform", "class-conditional")
 """The `NOISE_KINDS` that the likelihood learner fits too."""

@@ -9,6 +9,8 @@ from oracles.interface import Oracle
 
 Hypothesis_co = TypeVar("Hypothesis_co", bound=Concept, covariant=True)
 Status: TypeAlias = Literal["converged", "budget exhausted", "iteration limit", "precision limit"]
+NOISE_KINDS = ("unknown", "uniform", "class-conditional", "massart", "malicious")
+"""What a user may tell a learner about wrong labels."""
 
 
 @attrs.frozen

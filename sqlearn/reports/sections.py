@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import attrs
 
+from sqlearn.data.notes import Diagnostic
 from sqlearn.output import printable
 from sqlearn.reports.text import Lines, text_table
 
@@ -56,6 +57,10 @@ def wrapped(paragraphs: Iterable[str]) -> str:
         WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(wrapper.fill(printable(paragraph)) for paragraph in paragraphs if paragraph)
+
+
+def notes(diagnostics: Iterable[Diagnostic]) -> str:
+    return wrapped(f"Note: {diagnostic.message}" for diagnostic in diagnostics)
 
 
 def _section_text(section: Section) -> str:

@@ -1,13 +1,10 @@
 """What ``fit`` and ``evaluate`` print."""
 
-from collections.abc import Iterable
-
-from sqlearn.data.notes import Diagnostic
 from sqlearn.fitting.evaluation import Evaluation
 from sqlearn.fitting.findings import ClassFindings, Findings
 from sqlearn.reports import analysis_text as words
 from sqlearn.reports.evaluation_text import class_rows, evaluation_heading, measured_facts
-from sqlearn.reports.sections import Section, plain_text, wrapped
+from sqlearn.reports.sections import Section, notes, plain_text, wrapped
 from sqlearn.reports.text import text_table
 
 WIDEST_MATRIX = 4
@@ -43,7 +40,3 @@ def evaluation_summary(evaluation: Evaluation) -> str:
         text_table(class_rows(evaluation)),
         notes(evaluation.diagnostics),
     )
-
-
-def notes(diagnostics: Iterable[Diagnostic]) -> str:
-    return wrapped(f"Note: {diagnostic.message}" for diagnostic in diagnostics)

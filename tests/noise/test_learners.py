@@ -292,3 +292,20 @@ def test_concepts_label_as_defined():
     assert DecisionList([(0, 1, 0), (1, 1, 1)], 0).predict(x).tolist() == [0, 1, 0, 0]
     assert Parity([0, 1]).predict(x).tolist() == [0, 1, 1, 0]
     assert AxisBox([0, 1], [1, np.inf]).predict(x).tolist() == [0, 1, 0, 0]
+
+
+def test_a_sweep_on_fragments_stops_short_of_a_grid_that_could_prove_nothing():
+    world, runs = World(BooleanCube(40), Conjunction([0], [1])), []
+
+    class Counted:
+        visibility = 1
+
+        def learn(self, oracle):
+            runs.append(oracle)
+            return ConjunctionLearner(0.02).learn_clean(oracle)
+
+    oracle = NoisyOracle(world.inputs, world.target, 0.2, bound=0.4, visible=1, rng=0)
+    fit = UnknownRateLearner(Counted(), guesses=4).learn(oracle)
+    assert len(runs) == 2 * 8 * 4
+    assert not fit.guaranteed
+    assert fit.hypothesis == world.target

@@ -9,14 +9,13 @@ from scipy.special import softmax
 from oracles.arrays import Seed, probability
 from oracles.concepts import LinearClassifier
 from oracles.interface import Oracle
-from sqlearn.learners.fit import require_whole_examples
+from sqlearn.learners.fit import NOISE_KINDS, require_whole_examples
 from sqlearn.learners.frugal import NOTE, FlipRates, fit_frugally
 from sqlearn.learners.robust.choice import calibrated, choose, on_all_rows
 from sqlearn.learners.robust.evidence import transition_interval
 from sqlearn.learners.robust.result import Assumed, RobustFit, as_hypothesis
 from sqlearn.learners.robust.rounds import Rounds
 
-NOISE_KINDS = ("unknown", "uniform", "class-conditional", "massart", "malicious")
 MOST_CLASSES = 100
 _DEFAULT_EPSILON = 0.01
 _NOTES = {

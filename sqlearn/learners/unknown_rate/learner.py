@@ -24,6 +24,7 @@ class UnknownRateLearner(Wrapper):
 
     The grid grows as fine as the answers demand, but a sweep stops once ``guesses`` runs have
     earned no guarantee, or ``fresh_runs`` have spent examples; runs share their cell queries.
+    On fragments it also stops after eight times ``guesses`` runs of any kind.
     Unless that settles it, a second sweep starts at the rate that the first one found. On a
     `Clean` oracle this is just ``learner``. Where there is no budget, a learner of whole examples
     that claims no guarantee first gets a shorter search, `RateSearch.settled`.

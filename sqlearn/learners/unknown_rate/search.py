@@ -25,6 +25,7 @@ from sqlearn.learners.wrapper import declared_visibility
 MAX_RUNS = 2000
 _ZOOM = 0.05  # Guesses crowd within about this relative distance of an estimated gain.
 _SETTLING_RUNS = 7
+_RUNS_A_GUESS = 8  # Limits a sweep whose selection, being on cells, can prove nothing.
 _BOXES = ((1, 0.08, 0.05), (0.6, 0.15, 0.08), (0.2, 0.8, 1))
 """The side of each over the bounds; then, of what is left of a budget, the parts for its runs and
 for choosing among them."""
@@ -87,7 +88,8 @@ class RateSearch:
 
         gaps, fits = [gap(1, shared.most_gain)], []
         guesses, fresh_runs = self.guesses, self.fresh_runs
-        for number in range(MAX_RUNS):
+        provable = selection.sees_whole(self.oracle, declared_visibility(self.learner))
+        for number in range(MAX_RUNS if provable else min(_RUNS_A_GUESS * guesses, MAX_RUNS)):
             if not (gaps and guesses and fresh_runs):
                 break
             _, low, high = heapq.heappop(gaps)
