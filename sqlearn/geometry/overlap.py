@@ -8,8 +8,8 @@ the exact values of the doubles given.
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy  # It loads `linalg` on first use, which most commands are spared.
 from numpy.typing import NDArray
-from scipy.linalg import qr, solve_triangular
 
 from oracles.arrays import Floats, Ints
 
@@ -92,9 +92,11 @@ def _expose_rounding(exact: Exact) -> Exact:
         return exact
     bits = np.array([peak.bit_length() for peak in np.abs(exact).max(axis=0)], dtype=object)
     exact = exact << (bits.max() - bits)
-    triangle, order = qr((exact / (1 << bits.max())).astype(np.float64), mode="r", pivoting=True)
+    triangle, order = scipy.linalg.qr(
+        (exact / (1 << bits.max())).astype(np.float64), mode="r", pivoting=True
+    )
     rank = int((np.abs(triangle.diagonal()) > NEGLIGIBLE * abs(triangle[0, 0])).sum())
-    coefficients = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    coefficients = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
     rounded = np.rint(np.ldexp(coefficients, COEFFICIENT_BITS)).astype(np.int64).astype(object)
     kept, dependent = exact[:, order[:rank]], exact[:, order[rank:]]
     return _varying(np.hstack([kept, (dependent << COEFFICIENT_BITS) - kept @ rounded]))

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # It loads `linalg` on first use, which most commands are spared.
 
 from oracles.arrays import Floats
 from sqlearn.geometry.products import product, upper_gram
@@ -141,10 +141,10 @@ def _inverse_factor(matrix: Floats) -> Floats:
     """
     if len(matrix) <= LAPACK_BLOCK:
         # LAPACK directly: at these sizes the wrappers' checks cost more than the factorisation.
-        factor, failed = lapack.dpotrf(matrix)
+        factor, failed = scipy.linalg.lapack.dpotrf(matrix)
         if failed:
             raise FloatingPointError("The polytope is flat to within rounding.")
-        return np.asarray(lapack.dtrtri(factor, overwrite_c=True)[0])
+        return np.asarray(scipy.linalg.lapack.dtrtri(factor, overwrite_c=True)[0])
     half, result = len(matrix) // 2, np.zeros_like(matrix)
     result[:half, :half] = first = _inverse_factor(matrix[:half, :half])
     coupling = product(first.T, matrix[:half, half:])

@@ -5,7 +5,7 @@ busy machine every one then waits for a core, far longer than the arithmetic tak
 """
 
 import numpy as np
-from scipy.linalg import blas
+import scipy  # It loads `linalg` on first use, which most commands are spared.
 
 from oracles.arrays import Floats
 
@@ -40,5 +40,5 @@ def upper_gram(rows: Floats) -> Floats:
         return rows.T @ rows
     total = np.zeros((size, size), order="F")
     for start in range(0, len(rows), step):
-        blas.dsyrk(1.0, rows[start : start + step].T, 1.0, total, overwrite_c=True)
+        scipy.linalg.blas.dsyrk(1.0, rows[start : start + step].T, 1.0, total, overwrite_c=True)
     return total

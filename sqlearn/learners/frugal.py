@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy.linalg import helmert, solve_triangular
+import scipy  # It loads `linalg` on first use, which most commands are spared.
 from scipy.special import chdtrc
 
 from oracles.arrays import Floats, Ints, Seed
@@ -80,7 +80,12 @@ class _Model:
     def on(cls, inputs: Distribution, classes: int, flips: FlipRates) -> "_Model":
         spread = np.sqrt(np.maximum(inputs.covariance.diagonal(), 0))
         spread = np.where(spread > 1e-12 * np.abs(inputs.mean), spread, np.inf)
-        return cls(inputs.mean, whitening(inputs.covariance, 1e-9, spread), helmert(classes), flips)
+        return cls(
+            inputs.mean,
+            whitening(inputs.covariance, 1e-9, spread),
+            scipy.linalg.helmert(classes),
+            flips,
+        )
 
     @property
     def size(self) -> int:
@@ -212,10 +217,12 @@ class _Moments:
 
         def residuals(parameters: Floats) -> Floats:
             gaps = self._mean(self._labels(parameters)) - seen
-            return np.append(solve_triangular(root, gaps, lower=True), prior * parameters)
+            return np.append(
+                scipy.linalg.solve_triangular(root, gaps, lower=True), prior * parameters
+            )
 
         def jacobian(parameters: Floats) -> Floats:
-            scaled = solve_triangular(root, self._jacobian(parameters), lower=True)
+            scaled = scipy.linalg.solve_triangular(root, self._jacobian(parameters), lower=True)
             return np.vstack([scaled, np.diag(prior)])
 
         highest = np.append(
