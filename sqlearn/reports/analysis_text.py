@@ -113,6 +113,8 @@ def facts(findings: Findings | ClassFindings) -> list[Fact]:
         )
     elif fit is not None:
         remark = f"{fit.statistic:.1f} on {fit.degrees_of_freedom:.0f} degrees of freedom"
+        if fit.tests > 1:
+            remark += f" in the worst of {fit.tests} tables, which p allows for"
         figures.append(("Goodness of fit", f"p = {fit.p_value:.2g}", remark))
     return figures
 

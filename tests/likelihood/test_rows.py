@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.stats import chi2
 
 from oracles import CountsOracle, Gaussian, Halfspace, NoisyOracle, SampleOracle, TableOracle
 from oracles.backends import PooledOracle
@@ -55,6 +56,8 @@ def test_many_complete_rows_take_few_rounds():
     assert_as_statsmodels(fit, x, y)
     assert oracle.ledger.rounds <= 6
     assert not fit.goodness.poor
+    worst = chi2.sf(fit.goodness.statistic, fit.goodness.degrees_of_freedom)
+    assert (fit.goodness.tests, fit.goodness.p_value) == (3, pytest.approx(min(3 * worst, 1)))
     assert learn(x, logistic_labels(x[:, 0] ** 2, np.random.default_rng(3)), None).goodness.poor
 
 

@@ -33,6 +33,13 @@ def test_the_page_states_what_was_found(page):
     assert ["mass" in texts for texts in figures] == [False, False, True]
 
 
+def test_a_p_value_for_several_tables_says_so(page):
+    found = findings(["age"])
+    assert "worst of" not in page(found)[0].text
+    several = attrs.evolve(found, goodness=attrs.evolve(found.goodness, tests=3))
+    assert "28 degrees of freedom in the worst of 3 tables" in page(several)[0].text
+
+
 def test_the_forest_plots_odds_ratios_for_a_round_step(ax):
     terms = (
         Coefficient("age", "", Estimate(0.05, 0.04, 0.06), spread=9.4),

@@ -52,6 +52,8 @@ class GoodnessOfFit:
     statistic: float
     degrees_of_freedom: float
     p_value: float
+    tests: int = 1
+    """If several tables were tested apart, the statistic is the worst's and p allows for all."""
 
     @property
     def poor(self) -> bool:

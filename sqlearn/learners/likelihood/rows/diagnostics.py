@@ -84,9 +84,8 @@ def _worst(tests: Sequence[Floats]) -> GoodnessOfFit:
     """Each table's squared standard residuals give a test. Bonferroni's rule joins them."""
     found = [(chdtrc(len(each), each.sum()), each.sum(), len(each)) for each in tests if len(each)]
     p_value, statistic, freedom = min(found, default=(1.0, 0.0, 0))
-    return GoodnessOfFit(
-        float(statistic), float(freedom), float(min(p_value * (len(found) or 1), 1))
-    )
+    count = len(found) or 1
+    return GoodnessOfFit(float(statistic), float(freedom), float(min(p_value * count, 1)), count)
 
 
 def rate_tables(
