@@ -47,7 +47,8 @@ def open_dataset(
         if survey is None:
             raise ValueError(
                 f"{each.name} is read as a printed table, which needs unlabelled rows from the "
-                "same population: add --reference FILE. If it holds rows, add --label COLUMN."
+                "same population, even for independent features: they settle what each line "
+                "means. Add --reference FILE. If it holds rows, add --label COLUMN."
             )
         counts.append(read_table_one(each, survey, roles))
     return Dataset(rows, counts, survey, roles, scheduler)
