@@ -1,5 +1,6 @@
 """The estimator's speed and calibration, the error bound, and a score from one-way counts."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -176,4 +177,5 @@ def heart_counts(options):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".* is far outside the values")  # The peer's imputed values.
     main(speed, wide, bound_medians, bound_validity, calibration, heart_counts)
