@@ -11,6 +11,7 @@ from oracles import (
     Answer,
     Box,
     CellQuery,
+    Correction,
     CountsOracle,
     CountTable,
     Empirical,
@@ -234,3 +235,24 @@ def test_an_integral_has_students_interval_and_room_for_what_it_missed():
     answer = INPUTS.integrate(tally, delta=DELTA)
     student = stats.t.isf(DELTA / 4, 15) * stats.sem(means)
     assert answer.tolerance == pytest.approx(student + math.log(2 / DELTA) / 2**16)
+
+
+def test_an_integral_divides_delta_among_its_entries():
+    answer = INPUTS.integrate(lambda _: Moments(np.zeros(7), np.zeros(7), 1.0), delta=DELTA)
+    assert answer.tolerance == pytest.approx(math.log(2 * 7 / DELTA) / 2**16)
+
+
+def test_the_gain_is_the_most_that_undoing_unequal_flips_can_magnify_an_error():
+    correction = Correction(np.array([[0.95, 0.05], [0.4, 0.6]]))
+    errors = np.array([[1, 1], [1, -1]])
+    assert correction.gain == pytest.approx(np.abs(correction.cells(errors)).max())
+
+
+def test_noisy_counts_allow_for_the_noise_on_a_cell_and_on_the_total():
+    noisy = CountTable((0,), [[0.5]], np.full((2, 2), 2500), added_variance=9)
+    [answer] = CountsOracle([noisy], reference=INPUTS, delta=DELTA).ask([HALVES])
+    each = DELTA / (2 * 3) / 3
+    on_cell, on_total = math.sqrt(2 * math.log(2 / each)) * np.array([3, 6])
+    fewest = ROWS - 2 * on_total
+    drawn = hoeffding(ROWS, each) * math.sqrt((ROWS + on_total) / fewest)
+    assert answer.tolerance == pytest.approx(drawn + (on_cell + 0.25 * 2 * on_total) / fewest)

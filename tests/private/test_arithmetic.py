@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import attrs
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -16,6 +17,7 @@ from oracles import (
     Partition,
     PrivateOracle,
     Query,
+    ReusableOracle,
     SampleOracle,
 )
 from oracles.backends.private import rounds
@@ -24,7 +26,7 @@ from oracles.backends.private.estimates import ReleasePlan, Spread
 from oracles.backends.private.mechanisms import FrequencyMechanism, VectorMechanism
 from oracles.backends.private.randomness import SecureRandomness, SimulatedRandomness
 from oracles.backends.private.statistics import CellCounts
-from oracles.backends.reusable import Transcript
+from oracles.backends.reusable import HOLDOUT_SHARE, Transcript
 from tests.margins import FALSE_ALARM, margin
 from tests.private import audit
 
@@ -68,14 +70,18 @@ def test_tables_of_one_coordinate_all_hold_a_row_that_shows_it(visible, tables):
     assert variance == pytest.approx(tables / total_rho(1, 1e-6))
 
 
-def test_a_tolerance_covers_the_noise_on_a_total_and_on_its_rows_and_the_draw():
+@pytest.mark.parametrize(("noisy_rows", "least"), [(10_000, 10_000 - 6 * 6), (4000, 4000)])
+def test_a_tolerance_covers_the_noise_on_a_total_and_on_its_rows_and_the_draw(noisy_rows, least):
     counts = CellCounts(Partition((0,), [[0]]), 2)
     noises = {"noise": Spread(3, 5), "rows_noise": Spread(6, 7)}
-    plan = ReleasePlan(statistic=counts, people=10_000, chance=1, delta=0.03, **noises)
+    plan = ReleasePlan(statistic=counts, people=10_000, chance=1, delta=0.03, bias=0.02, **noises)
     on_rows, on_each = 7 * math.sqrt(2 * math.log(200)), 5 * math.sqrt(2 * math.log(800))
-    fewest = 10_000 - 6 * 6 - on_rows
+    fewest = least - on_rows
     expected = (on_each + on_rows) / fewest + math.sqrt(math.log(800) / (2 * fewest))
-    assert plan.answer(plan.expected, Correction.none(2)).tolerance == pytest.approx(expected)
+    answer = plan.answer(
+        attrs.evolve(plan.expected, rows=noisy_rows, bias=0.01), Correction.none(2)
+    )
+    assert answer.tolerance == pytest.approx(expected + 0.02 + 0.01)
 
 
 def test_what_answers_reveal_widens_the_tolerance_of_later_functions():
@@ -167,3 +173,22 @@ def test_the_weights_of_all_transcripts_add_up_to_at_most_one():
     assert 0.74 < sum(unbroken) < 0.75
     # After a miss, the weights must fit in the quarter that the queries without one leave.
     assert 0 < (total(Transcript(), 1) - unbroken[0]) / unbroken[0] ** 2 < 0.25 / 0.75
+
+
+def test_the_repairs_of_one_entry_weigh_the_same_together_however_many_entries_there_are():
+    def total(entries):
+        weight = 0
+        for moves in np.vstack([np.eye(entries), -np.eye(entries)]):
+            (transcript := Transcript()).record(moves, 0)
+            weight += math.exp(-transcript.log_odds)
+        return weight
+
+    # A miss, at the first query, with no widening, of one entry, by one step.
+    assert [total(1), total(9)] == pytest.approx([1 / 4 / 257 / 2 / 6 / 2] * 2)
+
+
+def test_a_holdout_divides_delta_among_entries():
+    inner = SampleOracle(Gaussian.correlated(1, 0), samples=2000, delta=0.01, rng=0)
+    [answer] = ReusableOracle(inner).ask([Query(lambda x, y: np.zeros((len(x), 9)))])
+    log_term = math.log(4 * 9 / 0.01) + Transcript().log_choices(1)
+    assert answer.tolerance == pytest.approx(1.1 * 7 / 3 * log_term / (2000 * HOLDOUT_SHARE - 1))
