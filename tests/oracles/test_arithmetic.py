@@ -1,5 +1,6 @@
 """The arithmetic behind the promise. Sampling rarely exposes a bound that is a little too tight."""
 
+import itertools
 import math
 
 import numpy as np
@@ -243,8 +244,8 @@ def test_an_integral_divides_delta_among_its_entries():
 
 
 def test_the_gain_is_the_most_that_undoing_unequal_flips_can_magnify_an_error():
-    correction = Correction(np.array([[0.95, 0.05], [0.4, 0.6]]))
-    errors = np.array([[1, 1], [1, -1]])
+    correction = Correction(np.array([[0.9, 0.1, 0], [0.3, 0.6, 0.1], [0, 0, 1]]))
+    errors = np.array([*itertools.product([-1, 1], repeat=3)])
     assert correction.gain == pytest.approx(np.abs(correction.cells(errors)).max())
 
 
