@@ -99,6 +99,7 @@ def connect(address: str) -> Iterator["Client"]:
         )
     from distributed import Client
     from distributed.comm.addressing import get_address_host_port
+    from distributed.comm.core import CommClosedError
 
     try:
         # Parsed first: a Client that fails on a malformed address can deadlock when collected.
@@ -122,7 +123,8 @@ def connect(address: str) -> Iterator["Client"]:
             yield client
         except Exception as error:
             # Dask tells of a lost scheduler by several exceptions, according to the moment.
-            if client.status == "running" and not isinstance(error, CancelledError):
+            lost = isinstance(error, CancelledError | CommClosedError)
+            if client.status == "running" and not lost:
                 raise
             raise ValueError(
                 f"The scheduler at {address!r} stopped answering. Start it again, and repeat "

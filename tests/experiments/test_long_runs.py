@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from sqlearn.cluster import connect
 from sqlearn.experiments import run_scenario
 from tests.cluster import cluster  # noqa: F401
 
@@ -80,6 +81,13 @@ def test_a_stopped_scheduler_is_one_clear_error(slow, cluster, monkeypatch):  # 
 
     with pytest.raises(ValueError, match="stopped answering"):
         run_scenario(slow[0], scheduler=cluster.address, progress=kill_midway)
+
+
+def test_a_connection_that_closes_before_the_client_notices_is_that_error(cluster):  # noqa: F811
+    from distributed.comm.core import CommClosedError
+
+    with pytest.raises(ValueError, match="stopped answering"), connect(cluster.address):
+        raise CommClosedError
 
 
 def test_a_trial_that_kills_its_worker_costs_no_other(scenario, tmp_path):
