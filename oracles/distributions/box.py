@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from oracles.arrays import Floats, array_field
-from oracles.concepts import Concept, Halfspace
+from oracles.concepts import AxisBox, Concept, Halfspace
 from oracles.distributions.cube_series import positive_below
 from oracles.distributions.independent import Independent
 from oracles.interface import ROUNDING, Answer, Partition
@@ -57,7 +57,9 @@ class Box(Independent):
     def label_cells(
         self, concept: Concept, partition: Partition, *, tolerance: float | None = None
     ) -> Answer:
-        """One halfspace is cheap in any dimension: by a series, or by its few sloped sides."""
+        """A box is cheap in any dimension. So is one halfspace: by a series, or its few slopes."""
+        if isinstance(concept, AxisBox) and len(concept.low) == self.dimension:
+            return self._box_cells(concept, partition)
         if self._has_positive_below or not isinstance(concept, Halfspace) or partition.focus[1:]:
             return super().label_cells(concept, partition, tolerance=tolerance)
         self._check_coordinates(partition.focus)
@@ -74,6 +76,19 @@ class Box(Independent):
         positive = np.ravel(below.value)
         table = np.diff([shares - positive, positive], axis=1, prepend=0).T
         return Answer(np.maximum(table, 0), 2 * below.tolerance)
+
+    def _box_cells(self, box: AxisBox, partition: Partition) -> Answer:
+        """A cell and its part inside the box are both products of intervals."""
+        self._check_coordinates(partition.focus)
+        edges = dict(zip(partition.focus, partition.edges, strict=True))
+        cells = inside = np.ones((1, 1))
+        for c in [*edges, *(c for c in range(self.dimension) if c not in edges)]:
+            ends = np.r_[-np.inf, edges.get(c, []), np.inf]
+            within = np.clip(ends, box.low[c], box.high[c])
+            cells = np.outer(cells, np.diff(self._shares_below(c, ends)))
+            inside = np.outer(inside, np.diff(self._shares_below(c, within)))
+        table = np.stack([np.maximum(cells - inside, 0), inside], axis=-1)
+        return Answer(table.reshape(*partition.shape, 2), ROUNDING * self.dimension)
 
     def _shares_below(self, coordinate: int, edges: Floats) -> Floats:
         offsets, side = edges - self.low[coordinate], self.sides[coordinate]

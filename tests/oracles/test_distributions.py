@@ -8,6 +8,7 @@ from scipy import stats
 
 from oracles import (
     Atoms,
+    AxisBox,
     BooleanCube,
     Box,
     Conjunction,
@@ -196,3 +197,13 @@ def test_a_rule_on_a_wide_cube_has_the_exact_cells_of_a_narrow_one(rule):
     wide = BooleanCube(100, bias + [0.5] * 95).label_cells(rule, partition)
     assert wide.value == pytest.approx(BooleanCube(5, bias).label_cells(rule, partition).value)
     assert wide.tolerance <= 1e-12
+
+
+@pytest.mark.parametrize("focus", [(0,), (1,), (0, 2), (0, 1, 2)])
+@pytest.mark.parametrize(("low", "high"), [(0.5, 1.5), (1, 2), (0, 1)])
+def test_the_cells_of_a_box_in_a_box_are_those_of_a_grid_that_fits_both(focus, low, high):
+    inputs, target = Box([0, 1, -2], [4, 1, 2]), AxisBox([1, low, -np.inf], [3, high, 1])
+    grid = Atoms([[a + 0.5, 1, b + 0.5] for a in range(4) for b in range(-2, 2)])
+    partition = Partition(focus, [[[2, 3, 9], [1], [-1, 0]][c] for c in focus])
+    found, counted = (each.label_cells(target, partition) for each in (inputs, grid))
+    assert np.abs(found.value - counted.value).max() <= found.tolerance < 1e-9
