@@ -58,7 +58,8 @@ class Box(Independent):
         self, concept: Concept, partition: Partition, *, tolerance: float | None = None
     ) -> Answer:
         """A box is cheap in any dimension. So is one halfspace: by a series, or its few slopes."""
-        if isinstance(concept, AxisBox) and len(concept.low) == self.dimension:
+        # A subclass may predict otherwise than its corners say.
+        if type(concept) is AxisBox and len(concept.low) == self.dimension:
             return self._box_cells(concept, partition)
         if self._has_positive_below or not isinstance(concept, Halfspace) or partition.focus[1:]:
             return super().label_cells(concept, partition, tolerance=tolerance)

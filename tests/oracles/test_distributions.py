@@ -199,7 +199,7 @@ def test_a_rule_on_a_wide_cube_has_the_exact_cells_of_a_narrow_one(rule):
     assert wide.tolerance <= 1e-12
 
 
-@pytest.mark.parametrize("focus", [(0,), (1,), (0, 2), (0, 1, 2)])
+@pytest.mark.parametrize("focus", [(0,), (1,), (0, 2), (2, 0), (0, 1, 2)])
 @pytest.mark.parametrize(("low", "high"), [(0.5, 1.5), (1, 2), (0, 1)])
 def test_the_cells_of_a_box_in_a_box_are_those_of_a_grid_that_fits_both(focus, low, high):
     inputs, target = Box([0, 1, -2], [4, 1, 2]), AxisBox([1, low, -np.inf], [3, high, 1])
@@ -207,3 +207,12 @@ def test_the_cells_of_a_box_in_a_box_are_those_of_a_grid_that_fits_both(focus, l
     partition = Partition(focus, [[[2, 3, 9], [1], [-1, 0]][c] for c in focus])
     found, counted = (each.label_cells(target, partition) for each in (inputs, grid))
     assert np.abs(found.value - counted.value).max() <= found.tolerance < 1e-9
+
+
+def test_a_subclass_of_a_box_is_judged_by_its_own_predictions():
+    class Outside(AxisBox):
+        def predict(self, x):
+            return 1 - super().predict(x)
+
+    found = Box([0], [1]).label_cells(Outside([0], [0.25]), Partition((0,), [[]]))
+    assert np.abs(found.value - [0.25, 0.75]).max() <= found.tolerance < 0.01
