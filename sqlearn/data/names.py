@@ -99,7 +99,7 @@ def listed(values: Iterable[object]) -> str:
     """A few values for a message."""
     quoted = [repr(value) for value in values]
     more = f" and {len(quoted) - MOST_LISTED:,} more" if len(quoted) > MOST_LISTED else ""
-    return ", ".join(quoted[:MOST_LISTED]) + more
+    return ", ".join(quoted[:MOST_LISTED]) + more if quoted else "none"
 
 
 def match_columns(

@@ -171,7 +171,7 @@ def read_odds_ratios(block: Characteristic, odds: TableColumn) -> tuple[OddsRati
     if len(baselines := [level for level, found in by_level.items() if found is None]) != 1:
         raise block.levels[0].fault(
             f"{block.label!r} needs one baseline and an odds ratio for every other level, but "
-            f"those without one are {listed(baselines) or 'none'}. Mark the baseline 'Ref'"
+            f"those without one are {listed(baselines)}. Mark the baseline 'Ref'"
         )
     sides = [Side(name, text=level) for level in by_level]
     try:

@@ -61,7 +61,7 @@ def find_outcomes(table: TableOne, positive: object) -> Outcomes:
     elif groups or not (columns or odds):
         raise ValueError(
             f"{place}: a table needs a column for each of two outcomes, or for the cases and the "
-            f"total, but its groups are {listed(c.name for c in groups) or 'none'}. Delete any "
+            f"total, but its groups are {listed(c.name for c in groups)}. Delete any "
             "others. Odds ratios alone need the heading 'Unadjusted OR'."
         )
     elif positive is not None:

@@ -42,7 +42,7 @@ def read_table_one(table: TableOne, reference: DataSource, roles: Roles) -> Coun
     if not (blocks := [block for block in blocks if roles.candidates([block.column.name])]):
         raise ValueError(
             f"{table.name} and the reference share no feature: the table has "
-            f"{listed(label for _, label in found.unmatched) or 'none'}, and the "
+            f"{listed(label for _, label in found.unmatched)}, and the "
             f"reference has {listed(reference.names)}. Give each feature the same name in both."
         )
     chosen, unused = _best_of_each(table, blocks)
